@@ -1,0 +1,212 @@
+/* shmcoll: collective operations through shared memory, among the ranks of one node.
+ * SPDX-License-Identifier: BSD-3-Clause */
+#ifndef SHMCOLL_H
+#define SHMCOLL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Results ---- */
+
+typedef enum {
+    SHMCOLL_OK = 0,
+
+    /* Positive: declined. Every rank gets the same status and no buffer was touched, so the ranks
+     * can do the work together in another way. */
+    SHMCOLL_DECLINED_SETTING = 1, /* the operation's algorithm is set to "host" */
+    SHMCOLL_DECLINED_LIMIT = 2,   /* the node's limit on shared memory is reached */
+    SHMCOLL_DECLINED_FULL = 3,    /* /dev/shm has too little room */
+    SHMCOLL_DECLINED_SYSTEM = 4,  /* a system call or an allocation failed on some rank */
+    SHMCOLL_DECLINED_APART = 5,   /* the ranks do not see the same /dev/shm */
+    SHMCOLL_DECLINED_ELEMENT = 6, /* one element of the reduction is larger than a cell */
+
+    /* Negative: an error on this rank. */
+    SHMCOLL_ERR_ARGUMENT = -1,
+    SHMCOLL_ERR_MEMORY = -2,
+    SHMCOLL_ERR_CALLBACK = -3, /* one of the caller's functions returned nonzero */
+    SHMCOLL_ERR_MISMATCH = -4  /* the ranks' arguments do not match */
+} shmcoll_status;
+
+/* A few words for a status. Never NULL. */
+const char *shmcoll_status_text(shmcoll_status status);
+
+/* The cause of the last negative status that this thread was given. Never NULL. */
+const char *shmcoll_last_error(void);
+
+/* ---- The host ---- */
+
+/* A set of ranks, and what the engine needs from whoever started them. */
+typedef struct {
+    int rank;
+    int size;
+    /* The CPUs that this rank runs on, such as "0-3,8"; NULL for the calling thread's binding. */
+    const char *cpus;
+    void *context;
+    /* Collects `bytes` from every rank into `all`, in rank order; returns 0 on success.
+     * Called only during set-up. */
+    int (*exchange)(void *context, const void *mine, void *all, size_t bytes);
+    /* Called now and then while a rank waits, with no lock held. May be NULL. */
+    void (*progress)(void *context);
+} shmcoll_host;
+
+/* ---- The job ---- */
+
+/* Collective over all processes of a job, on any number of nodes. Each takes rank 0's settings,
+ * and each distinct complaint about a setting is printed once. Without this call a process keeps
+ * its own settings and prints its own complaints. Fails only if the exchange or an allocation
+ * does. */
+shmcoll_status shmcoll_job_agree(const shmcoll_host *host);
+
+/* Collective over the job's processes on one node, before any team is made. They then share one
+ * limit on shared memory, and know whether the node is crowded. If this is declined or never
+ * called, each process limits only the teams that it leads. */
+shmcoll_status shmcoll_node_attach(const shmcoll_host *host);
+
+typedef struct {
+    uint64_t used_bytes;
+    uint64_t peak_bytes;
+    uint64_t limit_bytes;
+    bool node_wide; /* false: the figures cover only the teams that this process leads */
+    bool crowded;   /* the job's ranks on this node outnumber their CPUs */
+} shmcoll_node_state;
+
+shmcoll_node_state shmcoll_node_query(void);
+
+/* ---- Settings ---- */
+
+/* Names are those of the environment variables, such as "SHMCOLL_WAIT". All three calls fail with
+ * SHMCOLL_ERR_ARGUMENT for an unknown name or a value that is not allowed. */
+
+/* A number, a size in bytes, 0 or 1, or the position of a choice in its list. */
+shmcoll_status shmcoll_setting_number(const char *name, int64_t *value);
+
+/* The value as a user would write it, cut to fit `capacity`. */
+shmcoll_status shmcoll_setting_text(const char *name, char *text, size_t capacity);
+
+/* Affects the teams that this process leads from now on. NULL restores the default. */
+shmcoll_status shmcoll_setting_set(const char *name, const char *text);
+
+/* ---- Teams ---- */
+
+/* Ranks on one node that call the same collectives in the same order. One thread at a time may
+ * use a team; different teams are independent. */
+typedef struct shmcoll_team shmcoll_team;
+
+/* Collective. The team runs with rank 0's settings. `host` is copied, and its context must
+ * outlive the team. Unless the status is SHMCOLL_OK, *team is NULL and nothing is held. */
+shmcoll_status shmcoll_team_create(const shmcoll_host *host, shmcoll_team **team);
+
+/* Local: waits for nobody. The last rank to call it returns the team's memory. Accepts NULL. */
+void shmcoll_team_free(shmcoll_team *team);
+
+typedef struct {
+    const char *operation; /* such as "allreduce" */
+    const char *algorithm; /* such as "sliced" */
+    uint64_t calls;
+} shmcoll_tally;
+
+/* How often the team has run the index-th algorithm. False past the last one. The order and the
+ * strings are the same for all teams, and the strings live as long as the process. */
+bool shmcoll_team_tally(const shmcoll_team *team, size_t index, shmcoll_tally *tally);
+
+/* ---- Describing data ---- */
+
+/* Describes a buffer that is not one run of bytes; NULL stands for one that is. The functions
+ * move whole elements, numbered from 0, and return 0 on success. */
+typedef struct {
+    size_t element_bytes; /* of one element when packed */
+    void *context;
+    int (*pack)(void *context, const void *buffer, size_t first, size_t count, void *packed);
+    int (*unpack)(void *context, void *buffer, size_t first, size_t count, const void *packed);
+} shmcoll_layout;
+
+typedef enum {
+    SHMCOLL_INT8,
+    SHMCOLL_INT16,
+    SHMCOLL_INT32,
+    SHMCOLL_INT64,
+    SHMCOLL_INT128, /* where the compiler has it */
+    SHMCOLL_UINT8,
+    SHMCOLL_UINT16,
+    SHMCOLL_UINT32,
+    SHMCOLL_UINT64,
+    SHMCOLL_FLOAT,
+    SHMCOLL_DOUBLE,
+    SHMCOLL_LONG_DOUBLE,
+    SHMCOLL_FLOAT128, /* IEEE binary128, where the compiler has it */
+    SHMCOLL_COMPLEX_FLOAT,
+    SHMCOLL_COMPLEX_DOUBLE,
+    SHMCOLL_COMPLEX_LONG_DOUBLE,
+    SHMCOLL_COMPLEX_FLOAT128,
+    /* For MINLOC and MAXLOC: a C struct of a value and an index, with its padding. */
+    SHMCOLL_PAIR_INT16_INT32,
+    SHMCOLL_PAIR_INT32_INT32,
+    SHMCOLL_PAIR_INT64_INT32,
+    SHMCOLL_PAIR_INT64_INT64,
+    SHMCOLL_PAIR_FLOAT_INT32,
+    SHMCOLL_PAIR_DOUBLE_INT32,
+    SHMCOLL_PAIR_LONG_DOUBLE_INT32,
+    SHMCOLL_PAIR_FLOAT_FLOAT,
+    SHMCOLL_PAIR_DOUBLE_DOUBLE
+} shmcoll_type;
+
+typedef enum {
+    SHMCOLL_SUM,
+    SHMCOLL_PROD,
+    SHMCOLL_MIN,
+    SHMCOLL_MAX,
+    SHMCOLL_LAND,
+    SHMCOLL_LOR,
+    SHMCOLL_LXOR,
+    SHMCOLL_BAND,
+    SHMCOLL_BOR,
+    SHMCOLL_BXOR,
+    SHMCOLL_MINLOC,
+    SHMCOLL_MAXLOC
+} shmcoll_op;
+
+/* Whether the engine has a loop for this operation on this type. */
+bool shmcoll_op_supported(shmcoll_op op, shmcoll_type type);
+
+/* A built-in operation on a built-in type or, if `apply` is set, the caller's own. */
+typedef struct {
+    shmcoll_op op;
+    shmcoll_type type;
+    /* right[i] = left[i] op right[i] on packed elements, which are aligned as in an array from
+     * malloc. The operation must be associative. Returns 0 on success. */
+    int (*apply)(void *context, const void *left, void *right, size_t count);
+    void *context;
+    size_t element_bytes; /* with `apply` only */
+    bool ordered;         /* with `apply` only: not commutative, so combine in rank order */
+} shmcoll_reduction;
+
+/* ---- Collectives ---- */
+
+/* Layouts may differ between ranks; every other argument but the buffers must be the same. */
+
+shmcoll_status shmcoll_barrier(shmcoll_team *team);
+
+/* `bytes` is the packed size. A rank whose size is not the root's gets SHMCOLL_ERR_MISMATCH and
+ * an untouched buffer, and the team stays usable. */
+shmcoll_status shmcoll_bcast(shmcoll_team *team, void *buffer, size_t bytes,
+                             const shmcoll_layout *layout, int root);
+
+/* `out` is used at the root only. Pass the same pointer as `in` to reduce in place. */
+shmcoll_status shmcoll_reduce(shmcoll_team *team, const void *in, void *out, size_t count,
+                              const shmcoll_reduction *reduction, const shmcoll_layout *layout,
+                              int root);
+
+/* Every rank gets the same bits. Pass the same pointer twice to reduce in place. */
+shmcoll_status shmcoll_allreduce(shmcoll_team *team, const void *in, void *out, size_t count,
+                                 const shmcoll_reduction *reduction, const shmcoll_layout *layout);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,37 @@
+/* A team's piece of shared memory: a segment that is charged to the node's ledger and holds a
+ * header page and one slab for each rank.
+ *
+ * The leader creates it and hands the ticket round; every rank, the leader too, joins; once the
+ * ranks have told each other how that went, they all seal or all leave. */
+#ifndef SHMCOLL_SHM_REGION_H
+#define SHMCOLL_SHM_REGION_H
+
+#include "shm/segment.h"
+
+enum { SHMCOLL_REGION_NOTE_BYTES = 2048 };
+
+/* All zero when nothing is held. */
+typedef struct {
+    shmcoll_segment segment;
+    char *slabs; /* rank r's zeroed slab starts at slabs + r * slab_bytes */
+    size_t slab_bytes;
+    void *note;   /* SHMCOLL_REGION_NOTE_BYTES for the leader to fill before the others join */
+    bool counted; /* among the holders, the last of which refunds the ledger */
+} shmcoll_region;
+
+/* What a region costs. `slab_bytes` is rounded up to whole pages, here and below. */
+uint64_t shmcoll_region_bytes(int ranks, size_t slab_bytes);
+
+/* Declines with LIMIT, FULL or SYSTEM, holding nothing. */
+shmcoll_status shmcoll_region_create(shmcoll_region *region, int ranks, size_t slab_bytes);
+
+/* Maps the region unless this rank created it, checks its header, and reserves this rank's slab.
+ * Declines with APART, FULL or SYSTEM; the caller must still leave. */
+shmcoll_status shmcoll_region_join(shmcoll_region *region, const shmcoll_ticket *ticket, int rank);
+
+void shmcoll_region_seal(shmcoll_region *region);
+
+/* Local, and safe in any state. */
+void shmcoll_region_leave(shmcoll_region *region);
+
+#endif

@@ -1,0 +1,44 @@
+/* POSIX shared-memory segments. A segment has a name only while ranks are attaching. */
+#ifndef SHMCOLL_SHM_SEGMENT_H
+#define SHMCOLL_SHM_SEGMENT_H
+
+#include "shmcoll.h"
+
+/* All that another process needs to open a segment. */
+typedef struct {
+    uint64_t nonce[2];
+    uint64_t bytes;
+} shmcoll_ticket;
+
+/* All zero when nothing is held. */
+typedef struct {
+    char *base;
+    shmcoll_ticket ticket;
+    int descriptor;
+    bool open;    /* `descriptor` is valid: between create or open, and seal */
+    bool creator; /* this rank removes the name */
+} shmcoll_segment;
+
+size_t shmcoll_page_bytes(void);
+
+/* Creates and maps a zeroed segment with no page reserved yet. Declines with FULL if it would not
+ * leave the host room in /dev/shm, and with SYSTEM otherwise. */
+shmcoll_status shmcoll_segment_create(shmcoll_segment *segment, size_t bytes);
+
+/* Maps the segment of another rank. Declines with APART if it is not there, or with SYSTEM. */
+shmcoll_status shmcoll_segment_open(shmcoll_segment *segment, const shmcoll_ticket *ticket);
+
+/* Reserves whole pages on the caller's NUMA node, so that touching them cannot raise SIGBUS.
+ * Declines with FULL or SYSTEM. */
+shmcoll_status shmcoll_segment_reserve(shmcoll_segment *segment, size_t offset, size_t bytes);
+
+/* Gives up the descriptor and, in the creator, the name. The mapping stays. */
+void shmcoll_segment_seal(shmcoll_segment *segment);
+
+/* Seals and unmaps. Does nothing to a segment that holds nothing. */
+void shmcoll_segment_close(shmcoll_segment *segment);
+
+/* Removes this user's names whose creators died before sealing. */
+void shmcoll_segment_sweep(void);
+
+#endif
