@@ -1,0 +1,43 @@
+ACLOCAL_AMFLAGS = -I m4
+
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/include -I$(top_srcdir)/src $(HWLOC_CFLAGS) \
+	$(CMOCKA_CFLAGS)
+AM_CFLAGS = $(SHMCOLL_CFLAGS) -pthread
+
+# Each folder's Makefile.mk adds to these.
+engine_sources =
+unit_tests =
+lib_LTLIBRARIES = libshmcoll.la
+noinst_LTLIBRARIES = libengine.la
+noinst_HEADERS =
+check_LTLIBRARIES =
+check_PROGRAMS =
+TESTS =
+CLEANFILES =
+EXTRA_DIST = LICENSE .clang-format .clang-tidy src/libshmcoll.map
+
+include src/base/Makefile.mk
+include src/shm/Makefile.mk
+include src/topo/Makefile.mk
+include src/kernel/Makefile.mk
+include src/sync/Makefile.mk
+include src/coll/Makefile.mk
+include src/mpi/Makefile.mk
+include src/preload/Makefile.mk
+include test/Makefile.mk
+
+# The engine with its inner names visible, for the unit tests.
+libengine_la_SOURCES = $(engine_sources)
+libengine_la_LIBADD = $(HWLOC_LIBS)
+
+# The same objects, showing only what shmcoll.h declares.
+libshmcoll_la_SOURCES =
+libshmcoll_la_LIBADD = libengine.la
+libshmcoll_la_LDFLAGS = -version-info $(SHMCOLL_SO_VERSION) -Wl,--no-undefined \
+	-Wl,--version-script=$(srcdir)/src/libshmcoll.map -Wl,-Bsymbolic-functions
+EXTRA_libshmcoll_la_DEPENDENCIES = src/libshmcoll.map
+
+include_HEADERS = include/shmcoll.h
+
+pkgconfigdir = $(libdir)/pkgconfig
+pkgconfig_DATA = shmcoll.pc

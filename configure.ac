@@ -1,0 +1,35 @@
+AC_PREREQ([2.69])
+AC_INIT([shmcoll], [0.1.0])
+AC_CONFIG_SRCDIR([include/shmcoll.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([m4])
+dnl No source includes this header, because the engine is also compiled inside MPICH. It only
+dnl keeps the results of the checks off the compiler's command line.
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall])
+AM_SILENT_RULES([yes])
+
+dnl Libtool's current:revision:age for libshmcoll.
+AC_SUBST([SHMCOLL_SO_VERSION], [0:0:0])
+
+AC_CANONICAL_HOST
+AS_CASE([$host_os], [linux*], [], [AC_MSG_ERROR([shmcoll runs on Linux only, not on $host_os])])
+
+AC_PROG_CC
+AM_PROG_AR
+LT_INIT([disable-static])
+
+SHMCOLL_CHECK_COMPILER
+SHMCOLL_CHECK_LIBRARIES
+SHMCOLL_CHECK_ATOMICS
+SHMCOLL_CHECK_MPI
+
+AC_CONFIG_FILES([Makefile shmcoll.pc])
+AC_OUTPUT
+
+AC_MSG_NOTICE([
+
+  prefix:      $prefix
+  MPI:         $shmcoll_mpi_summary
+  unit tests:  $shmcoll_cmocka_summary
+])
