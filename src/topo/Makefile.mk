@@ -1,0 +1,13 @@
+engine_sources += \
+    src/topo/circle.h \
+    src/topo/crown.c \
+    src/topo/group.h \
+    src/topo/hierarchy.c \
+    src/topo/hierarchy.h \
+    src/topo/lanes.c \
+    src/topo/links.h \
+    src/topo/place.c \
+    src/topo/place.h \
+    src/topo/place_hwloc.h \
+    src/topo/tree.c \
+    src/topo/tree.h
