@@ -37,8 +37,6 @@
 
 /* ---- Loops that all versions share ---- */
 
-/* NOLINTBEGIN(bugprone-easily-swappable-parameters): the order is that of shmcoll_reduce_loop */
-
 #ifdef __SIZEOF_INT128__
 INTEGER_LOOPS(scalar, 128, __int128_t, __uint128_t)
 #define INT128_ROW INTEGER_ROW(scalar, SHMCOLL_INT128, int, 128)
@@ -116,8 +114,6 @@ VERSION(baseline);
 VERSION(avx2);
 VERSION(avx512);
 #endif
-
-/* NOLINTEND(bugprone-easily-swappable-parameters) */
 
 const shmcoll_kernels *shmcoll_kernels_select(shmcoll_isa widest)
 {

@@ -11,3 +11,6 @@ engine_sources += \
     src/topo/place_hwloc.h \
     src/topo/tree.c \
     src/topo/tree.h
+
+unit_tests += test/unit/test_circle test/unit/test_place test/unit/test_tree
+noinst_HEADERS += test/unit/machines.h
