@@ -1,0 +1,151 @@
+#include "mpi/datatype.h"
+
+#include <string.h>
+
+#include "mpi/typemap.h"
+
+/* ---- Layouts ---- */
+
+static void *element_at(const shmcoll_mpi_type *type, const void *data, size_t index)
+{
+    return shmcoll_mpi_offset(data, (MPI_Count) index * type->bounds.extent);
+}
+
+static int pack_by_host(void *context, const void *data, size_t first, size_t count, void *packed)
+{
+    const shmcoll_mpi_type *type = context;
+    const void *buffer = shmcoll_mpi_offset(element_at(type, data, first), -type->bounds.true_lb);
+    return shmcoll_front_pack(buffer, count, type->handle, packed,
+                              count * type->packed.element_bytes);
+}
+
+static int unpack_by_host(void *context, void *data, size_t first, size_t count, const void *packed)
+{
+    const shmcoll_mpi_type *type = context;
+    void *buffer = shmcoll_mpi_offset(element_at(type, data, first), -type->bounds.true_lb);
+    return shmcoll_front_unpack(buffer, count, type->handle, packed,
+                                count * type->packed.element_bytes);
+}
+
+/* An array of values, each followed at some distance by an int. */
+typedef struct {
+    size_t stride;
+    size_t index_at;
+} pair_array;
+
+static pair_array pairs_as_structs(const shmcoll_mpi_type *type)
+{
+    return (pair_array){(size_t) type->bounds.extent,
+                        (size_t) type->bounds.true_extent - sizeof(int)};
+}
+
+static pair_array pairs_as_packed(const shmcoll_mpi_type *type)
+{
+    return (pair_array){(size_t) type->bounds.size, (size_t) type->bounds.size - sizeof(int)};
+}
+
+/* Leaves the padding alone: the user may keep something else there. */
+static int copy_pairs(const shmcoll_mpi_type *type, size_t count, char *to, pair_array to_array,
+                      const char *from, pair_array from_array)
+{
+    size_t value_bytes = (size_t) type->bounds.size - sizeof(int);
+    for (size_t i = 0; i < count; i++, to += to_array.stride, from += from_array.stride) {
+        /* The usual size gets a move instead of a call. */
+        if (value_bytes == sizeof(double))
+            memcpy(to, from, sizeof(double));
+        else
+            memcpy(to, from, value_bytes);
+        memcpy(to + to_array.index_at, from + from_array.index_at, sizeof(int));
+    }
+    return 0;
+}
+
+static int pack_pairs(void *type, const void *data, size_t first, size_t count, void *packed)
+{
+    return copy_pairs(type, count, packed, pairs_as_packed(type), element_at(type, data, first),
+                      pairs_as_structs(type));
+}
+
+static int unpack_pairs(void *type, void *data, size_t first, size_t count, const void *packed)
+{
+    return copy_pairs(type, count, element_at(type, data, first), pairs_as_structs(type), packed,
+                      pairs_as_packed(type));
+}
+
+static int read_structs(void *type, const void *data, size_t first, size_t count, void *structs)
+{
+    return copy_pairs(type, count, structs, pairs_as_structs(type), element_at(type, data, first),
+                      pairs_as_structs(type));
+}
+
+static int write_structs(void *type, void *data, size_t first, size_t count, const void *structs)
+{
+    return copy_pairs(type, count, element_at(type, data, first), pairs_as_structs(type), structs,
+                      pairs_as_structs(type));
+}
+
+/* ---- Describing a type ---- */
+
+static void fill(shmcoll_mpi_type *type, MPI_Datatype handle, const shmcoll_mpi_bounds *bounds,
+                 shmcoll_mpi_typemap typemap)
+{
+    *type = (shmcoll_mpi_type){
+        .handle = handle,
+        .run = typemap.run,
+        .contiguous = bounds->size == 0 || (typemap.run && bounds->extent == bounds->size),
+        .element = shmcoll_mpi_element_of(typemap.family, bounds->size),
+        .bounds = *bounds,
+        .packed = {(size_t) bounds->size, type, pack_by_host, unpack_by_host}};
+
+    if (typemap.family == SHMCOLL_MPI_INTEGER_AND_INT ||
+        typemap.family == SHMCOLL_MPI_REAL_AND_INT) {
+        type->packed = (shmcoll_layout){(size_t) bounds->size, type, pack_pairs, unpack_pairs};
+        type->structs =
+            (shmcoll_layout){(size_t) bounds->extent, type, read_structs, write_structs};
+    }
+}
+
+const shmcoll_mpi_type *shmcoll_mpi_type_describe(MPI_Datatype handle, shmcoll_mpi_type *room)
+{
+    if (!shmcoll_front_type_usable(handle))
+        return NULL;
+    shmcoll_mpi_bounds bounds = shmcoll_front_type_bounds(handle);
+    if (bounds.size < 0)
+        return NULL;
+    fill(room, handle, &bounds, shmcoll_mpi_typemap_of(handle, &bounds));
+    return room;
+}
+
+/* ---- The predefined types ---- */
+
+static const struct {
+    MPI_Datatype handle;
+    shmcoll_mpi_family family;
+} named[] = {
+#define TYPE(handle, family) {handle, SHMCOLL_MPI_##family},
+#include "mpi/types.def"
+#undef TYPE
+};
+
+enum { NAMED_COUNT = sizeof named / sizeof named[0] };
+_Static_assert(4 * NAMED_COUNT <= SHMCOLL_MPI_TYPE_SLOTS, "most look-ups should take one probe");
+
+const shmcoll_mpi_type *shmcoll_mpi_predefined[SHMCOLL_MPI_TYPE_SLOTS];
+
+void shmcoll_mpi_types_init(void)
+{
+    static shmcoll_mpi_type described[NAMED_COUNT];
+
+    for (size_t i = 0; i < NAMED_COUNT; i++) {
+        const shmcoll_mpi_type **slot = shmcoll_mpi_type_slot(named[i].handle);
+        /* Two names may share a handle, and a host may lack an optional type. */
+        if (*slot || !shmcoll_front_type_usable(named[i].handle))
+            continue;
+        shmcoll_mpi_bounds bounds = shmcoll_front_type_bounds(named[i].handle);
+        if (bounds.size <= 0)
+            continue;
+        shmcoll_mpi_typemap typemap = {bounds.size == bounds.true_extent, named[i].family};
+        fill(&described[i], named[i].handle, &bounds, typemap);
+        *slot = &described[i];
+    }
+}

@@ -1,0 +1,69 @@
+/* From an MPI datatype to what the engine takes: a run of bytes, or a layout. */
+#ifndef SHMCOLL_MPI_DATATYPE_H
+#define SHMCOLL_MPI_DATATYPE_H
+
+#include "mpi/element.h"
+
+/* Its layouts point back at it, so it is never copied. */
+typedef struct {
+    MPI_Datatype handle;
+    bool run;        /* one element is one ascending run of bytes */
+    bool contiguous; /* and so is any number of them */
+    shmcoll_mpi_element element;
+    shmcoll_mpi_bounds bounds;
+    /* To and from MPI's packed form. Both layouts take the address of the first byte of data, as
+     * shmcoll_mpi_type_data() gives it. */
+    shmcoll_layout packed;
+    /* For a pair with padding, such as MPI_DOUBLE_INT: to and from the engine's C structs. */
+    shmcoll_layout structs;
+} shmcoll_mpi_type;
+
+enum { SHMCOLL_MPI_TYPE_SLOT_BITS = 9, SHMCOLL_MPI_TYPE_SLOTS = 1 << SHMCOLL_MPI_TYPE_SLOT_BITS };
+
+/* The predefined types, by open addressing. Written only by shmcoll_mpi_types_init(). */
+extern const shmcoll_mpi_type *shmcoll_mpi_predefined[SHMCOLL_MPI_TYPE_SLOTS];
+
+/* A front end calls this once, before any communicator has a state that calls will look at. */
+void shmcoll_mpi_types_init(void);
+
+/* Asks the host, and returns `room` filled in; or NULL if the type cannot be used. */
+const shmcoll_mpi_type *shmcoll_mpi_type_describe(MPI_Datatype handle, shmcoll_mpi_type *room);
+
+/* The slot that has this type, or else the empty one where it belongs. */
+static inline const shmcoll_mpi_type **shmcoll_mpi_type_slot(MPI_Datatype handle)
+{
+    uint32_t slot = shmcoll_mpi_hash(SHMCOLL_MPI_KEY(handle), SHMCOLL_MPI_TYPE_SLOT_BITS);
+    while (shmcoll_mpi_predefined[slot] && shmcoll_mpi_predefined[slot]->handle != handle)
+        slot = (slot + 1) % SHMCOLL_MPI_TYPE_SLOTS;
+    return &shmcoll_mpi_predefined[slot];
+}
+
+/* Like shmcoll_mpi_type_describe(), but a predefined type costs no host call. */
+static inline const shmcoll_mpi_type *shmcoll_mpi_type_find(MPI_Datatype handle,
+                                                            shmcoll_mpi_type *room)
+{
+    const shmcoll_mpi_type *type = *shmcoll_mpi_type_slot(handle);
+    return type ? type : shmcoll_mpi_type_describe(handle, room);
+}
+
+/* Adds as integers, because MPI_BOTTOM is a null pointer and offsets from it are addresses. */
+static inline void *shmcoll_mpi_offset(const void *address, MPI_Count bytes)
+{
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    return (void *) ((uintptr_t) address + (uintptr_t) bytes);
+}
+
+/* The lowest byte of the buffer's first element. */
+static inline void *shmcoll_mpi_type_data(const shmcoll_mpi_type *type, const void *buffer)
+{
+    return shmcoll_mpi_offset(buffer, type->bounds.true_lb);
+}
+
+/* NULL if `count` elements are one run of bytes. */
+static inline const shmcoll_layout *shmcoll_mpi_type_layout(const shmcoll_mpi_type *type,
+                                                            MPI_Count count)
+{
+    return type->contiguous || (type->run && count <= 1) ? NULL : &type->packed;
+}
+
+#endif

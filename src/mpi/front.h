@@ -1,0 +1,91 @@
+/* What a front end does for this folder. The preload answers with PMPI_ calls; inside MPICH, where
+ * those are not allowed under the global lock, the answers come from its internals. Nothing else
+ * here calls the host. A function that returns an int returns MPI_SUCCESS or an MPI error code. */
+#ifndef SHMCOLL_MPI_FRONT_H
+#define SHMCOLL_MPI_FRONT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <mpi.h>
+
+#include "shmcoll.h"
+
+/* ---- Handles ---- */
+
+/* A handle is an int in one ABI and a pointer in another. Tables use it as this word. */
+#define SHMCOLL_MPI_KEY(handle) ((uintptr_t) (handle))
+
+/* A slot in a table of 2^bits, from both the low and the high bits of the key. */
+static inline uint32_t shmcoll_mpi_hash(uintptr_t key, unsigned bits)
+{
+    return ((uint32_t) key * UINT32_C(0x9e3779b1)) >> (32 - bits);
+}
+
+/* ---- Communicators ---- */
+
+typedef struct shmcoll_mpi_comm shmcoll_mpi_comm;
+
+/* NULL if the communicator has no state yet. This one is on the path of every call. */
+shmcoll_mpi_comm *shmcoll_front_comm_find(MPI_Comm handle);
+
+/* Gives a communicator its state, without communication. An error has been raised already. */
+int shmcoll_front_comm_add(MPI_Comm handle, shmcoll_mpi_comm **comm);
+
+/* Collective. Fills in `host`, or says why the ranks cannot be a team. */
+shmcoll_status shmcoll_front_comm_host(shmcoll_mpi_comm *comm, shmcoll_host *host);
+
+/* Calls the communicator's error handler, and returns the code that it was given. */
+int shmcoll_front_raise(MPI_Comm handle, int error_class, const char *message);
+
+/* ---- Datatypes ---- */
+
+/* Whether the handle names a committed type. Raises no error. */
+bool shmcoll_front_type_usable(MPI_Datatype type);
+
+typedef struct {
+    MPI_Count size;
+    MPI_Count lb;
+    MPI_Count extent;
+    MPI_Count true_lb;
+    MPI_Count true_extent;
+} shmcoll_mpi_bounds;
+
+shmcoll_mpi_bounds shmcoll_front_type_bounds(MPI_Datatype type);
+
+int shmcoll_front_type_combiner(MPI_Datatype type);
+
+void shmcoll_front_type_name(MPI_Datatype type, char name[MPI_MAX_OBJECT_NAME]);
+
+/* The arguments that a derived type was made from. */
+typedef struct {
+    /* The integers, then the addresses, then the large counts of MPI_Type_get_contents_c. Except
+     * for subarrays and darrays, that is the order of the constructor's arguments. */
+    MPI_Count *numbers;
+    MPI_Datatype *types;
+    MPI_Count type_count;
+} shmcoll_mpi_recipe;
+
+/* Unless this returns false, the caller releases the recipe. */
+bool shmcoll_front_recipe_get(MPI_Datatype type, shmcoll_mpi_recipe *recipe);
+void shmcoll_front_recipe_release(shmcoll_mpi_recipe *recipe);
+
+/* A word that lives and dies with the type; 0 until it is set. Threads may set it at once. */
+uintptr_t shmcoll_front_type_note(MPI_Datatype type);
+void shmcoll_front_type_set_note(MPI_Datatype type, uintptr_t note);
+
+/* Move `count` elements, which are `bytes` when packed. `buffer` may be MPI_BOTTOM. */
+int shmcoll_front_pack(const void *buffer, size_t count, MPI_Datatype type, void *packed,
+                       size_t bytes);
+int shmcoll_front_unpack(void *buffer, size_t count, MPI_Datatype type, const void *packed,
+                         size_t bytes);
+
+/* ---- Operations ---- */
+
+int shmcoll_front_op_commutes(MPI_Op op, bool *commutes);
+
+int shmcoll_front_reduce_local(const void *in, void *inout, int count, MPI_Datatype type,
+                               MPI_Op op);
+
+#endif

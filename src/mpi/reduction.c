@@ -1,0 +1,189 @@
+#include "mpi/reduction.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+#include "base/atomic.h"
+
+/* ---- Operations that the host applies ---- */
+
+enum {
+    ALIGNMENT = _Alignof(max_align_t),
+    STACK_SCRATCH = 4096, /* bytes for each operand */
+    MOST_PADDING = 256
+};
+
+static MPI_Count smaller(MPI_Count a, MPI_Count b)
+{
+    return a < b ? a : b;
+}
+
+/* Where some elements lie in scratch space, laid out as they would be in the user's buffer. */
+typedef struct {
+    MPI_Count count;
+    MPI_Count bytes;  /* a multiple of ALIGNMENT */
+    MPI_Count origin; /* of the buffer, from the start of the space; a multiple too */
+} batch;
+
+/* A user's function may assign whole C structs, and so touch the padding around the data. */
+static MPI_Count padding(MPI_Count gap)
+{
+    return gap > 0 ? smaller(gap, MOST_PADDING) : 0;
+}
+
+static batch plan_batch(const shmcoll_mpi_bounds *bounds, MPI_Count count)
+{
+    MPI_Count true_ub = bounds->true_lb + bounds->true_extent;
+    MPI_Count low = bounds->true_lb - padding(bounds->true_lb - bounds->lb);
+    MPI_Count high = true_ub + padding(bounds->lb + bounds->extent - true_ub);
+
+    /* Fill the stack's space. An element too wide for it may double its own need, which takes in
+     * many more if they interleave, as the columns of a matrix do. */
+    MPI_Count one = high - low + 2 * ALIGNMENT;
+    MPI_Count spare = one <= STACK_SCRATCH ? STACK_SCRATCH - one : one;
+    count = bounds->extent == 0 ? 1 : smaller(count, 1 + spare / llabs(bounds->extent));
+
+    MPI_Count last = (count - 1) * bounds->extent;
+    low = (low + smaller(last, 0)) & -(MPI_Count) ALIGNMENT;
+    high = (high - smaller(-last, 0) + ALIGNMENT - 1) & -(MPI_Count) ALIGNMENT;
+    return (batch){.count = count, .bytes = high - low, .origin = -low};
+}
+
+static int apply_in_batches(const shmcoll_mpi_reduction *reduction, const char *left, char *right,
+                            MPI_Count count, batch plan, char *scratch)
+{
+    const shmcoll_mpi_type *type = reduction->type;
+    const shmcoll_layout *layout = &type->packed;
+    void *in = shmcoll_mpi_offset(scratch, plan.origin);
+    void *inout = shmcoll_mpi_offset(in, plan.bytes);
+    void *in_data = shmcoll_mpi_type_data(type, in);
+    void *inout_data = shmcoll_mpi_type_data(type, inout);
+
+    for (MPI_Count done = 0; done < count; done += plan.count) {
+        size_t now = (size_t) smaller(plan.count, count - done);
+        size_t at = (size_t) done * layout->element_bytes;
+        if (layout->unpack(layout->context, in_data, 0, now, left + at) != 0 ||
+            layout->unpack(layout->context, inout_data, 0, now, right + at) != 0 ||
+            shmcoll_front_reduce_local(in, inout, (int) now, type->handle, reduction->op) != 0 ||
+            layout->pack(layout->context, inout_data, 0, now, right + at) != 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* The engine's elements are packed, and the host wants them as the datatype lays them out. */
+static int apply_unpacked(void *context, const void *left, void *right, size_t count)
+{
+    const shmcoll_mpi_reduction *reduction = context;
+    batch plan = plan_batch(&reduction->type->bounds, smaller((MPI_Count) count, INT_MAX));
+
+    _Alignas(ALIGNMENT) char stack[2 * STACK_SCRATCH];
+    char *heap = NULL;
+    if (plan.bytes > STACK_SCRATCH) {
+        heap = calloc(2, (size_t) plan.bytes);
+        if (!heap)
+            return -1;
+    }
+    int failed =
+        apply_in_batches(reduction, left, right, (MPI_Count) count, plan, heap ? heap : stack);
+    free(heap);
+    return failed;
+}
+
+/* For a contiguous type, whose packed form is its own. */
+static int apply_directly(void *context, const void *left, void *right, size_t count)
+{
+    const shmcoll_mpi_reduction *reduction = context;
+    const shmcoll_mpi_type *type = reduction->type;
+    for (MPI_Count done = 0; done < (MPI_Count) count; done += INT_MAX) {
+        MPI_Count at = done * type->bounds.size - type->bounds.true_lb;
+        int now = (int) smaller((MPI_Count) count - done, INT_MAX);
+        if (shmcoll_front_reduce_local(shmcoll_mpi_offset(left, at), shmcoll_mpi_offset(right, at),
+                                       now, type->handle, reduction->op) != 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* The fields of a packed element keep their alignment if it starts at a multiple of the largest
+ * alignment that its size allows. */
+static bool aligned_when_packed(const shmcoll_mpi_bounds *bounds)
+{
+    MPI_Count sizes = bounds->size | ALIGNMENT;
+    return bounds->true_lb % (sizes & -sizes) == 0;
+}
+
+static void leave_to_host(shmcoll_mpi_reduction *reduction, MPI_Op op, bool commutes,
+                          const shmcoll_mpi_type *type, MPI_Count count)
+{
+    bool direct = type->contiguous && aligned_when_packed(&type->bounds);
+    *reduction =
+        (shmcoll_mpi_reduction){.engine = {.apply = direct ? apply_directly : apply_unpacked,
+                                           .context = reduction,
+                                           .element_bytes = type->packed.element_bytes,
+                                           .ordered = !commutes},
+                                .layout = shmcoll_mpi_type_layout(type, count),
+                                .type = type,
+                                .op = op};
+}
+
+/* ---- Choosing ---- */
+
+static const MPI_Op predefined[] = {
+    [SHMCOLL_SUM] = MPI_SUM,   [SHMCOLL_PROD] = MPI_PROD,     [SHMCOLL_MIN] = MPI_MIN,
+    [SHMCOLL_MAX] = MPI_MAX,   [SHMCOLL_LAND] = MPI_LAND,     [SHMCOLL_LOR] = MPI_LOR,
+    [SHMCOLL_LXOR] = MPI_LXOR, [SHMCOLL_BAND] = MPI_BAND,     [SHMCOLL_BOR] = MPI_BOR,
+    [SHMCOLL_BXOR] = MPI_BXOR, [SHMCOLL_MINLOC] = MPI_MINLOC, [SHMCOLL_MAXLOC] = MPI_MAXLOC};
+
+enum { PREDEFINED_COUNT = sizeof predefined / sizeof predefined[0] };
+
+/* The engine's loops take 0 and 1 as the truth values; some Fortran compilers have others. The
+ * host is asked only once a program uses LOGICAL, since one without Fortran may abort. */
+__attribute__((noinline)) static bool fortran_true_is_one(void)
+{
+    enum { UNKNOWN, YES, NO };
+    static shmcoll_word answer; /* every thread would store the same; orders nothing */
+
+    if (shmcoll_load_relaxed(&answer) == UNKNOWN) {
+        const MPI_Fint in[] = {1, 0};
+        MPI_Fint inout[] = {0, 0};
+        bool same = shmcoll_front_reduce_local(in, inout, 2, MPI_LOGICAL, MPI_LOR) == 0 &&
+                    inout[0] == 1 && inout[1] == 0;
+        shmcoll_store_relaxed(&answer, same ? YES : NO);
+    }
+    return shmcoll_load_relaxed(&answer) == YES;
+}
+
+/* Out of line, like the above, so that the usual case saves no registers. */
+__attribute__((noinline)) static bool init_user_op(shmcoll_mpi_reduction *reduction, MPI_Op op,
+                                                   const shmcoll_mpi_type *type, MPI_Count count)
+{
+    /* Asked on every call, because a freed handle comes back as another operation. */
+    bool commutes = false;
+    if (op == MPI_OP_NULL || op == MPI_REPLACE || op == MPI_NO_OP ||
+        shmcoll_front_op_commutes(op, &commutes) != MPI_SUCCESS)
+        return false;
+    leave_to_host(reduction, op, commutes, type, count);
+    return true;
+}
+
+bool shmcoll_mpi_reduction_init(shmcoll_mpi_reduction *reduction, MPI_Op op,
+                                const shmcoll_mpi_type *type, MPI_Count count)
+{
+    unsigned which = 0;
+    while (predefined[which] != op)
+        if (++which == PREDEFINED_COUNT)
+            return init_user_op(reduction, op, type, count);
+
+    const shmcoll_mpi_element *element = &type->element;
+    if (element->looped >> which & 1 &&
+        (element->family != SHMCOLL_MPI_FORTRAN_LOGICAL || fortran_true_is_one())) {
+        reduction->engine = (shmcoll_reduction){.op = (shmcoll_op) which, .type = element->type};
+        reduction->layout = type->contiguous ? NULL : &type->structs;
+        return true;
+    }
+    if (!(element->allowed >> which & 1))
+        return false;
+    leave_to_host(reduction, op, true, type, count);
+    return true;
+}

@@ -1,0 +1,141 @@
+#include "mpi/report.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define OPERATION_NAME(name, text) text,
+#define REASON_WORD(name, word, sentence) word,
+static const char *const operation_names[] = {SHMCOLL_MPI_OPERATIONS(OPERATION_NAME)};
+static const char *const reason_words[] = {SHMCOLL_MPI_REASONS(REASON_WORD)};
+
+static struct {
+    pthread_mutex_t lock; /* guards the rest */
+    shmcoll_mpi_counts counts;
+    shmcoll_tally *tallies; /* indexed as by shmcoll_team_tally() */
+    size_t tally_count;
+} totals = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+const char *shmcoll_mpi_operation_name(shmcoll_mpi_operation operation)
+{
+    return operation_names[operation];
+}
+
+static void add_tallies(const shmcoll_team *team)
+{
+    shmcoll_tally tally;
+    for (size_t i = 0; shmcoll_team_tally(team, i, &tally); i++) {
+        if (i < totals.tally_count) {
+            totals.tallies[i].calls += tally.calls;
+            continue;
+        }
+        shmcoll_tally *grown = realloc(totals.tallies, (i + 1) * sizeof *grown);
+        if (!grown)
+            return;
+        totals.tallies = grown;
+        totals.tallies[totals.tally_count++] = tally;
+    }
+}
+
+void shmcoll_mpi_report_add(const shmcoll_mpi_counts *counts, const shmcoll_team *team)
+{
+    pthread_mutex_lock(&totals.lock);
+    for (int operation = 0; operation < SHMCOLL_MPI_OPERATION_COUNT; operation++) {
+        totals.counts.shm[operation] += counts->shm[operation];
+        for (int reason = 0; reason < SHMCOLL_MPI_REASON_COUNT; reason++)
+            totals.counts.host[operation][reason] += counts->host[operation][reason];
+    }
+    if (team)
+        add_tallies(team);
+    pthread_mutex_unlock(&totals.lock);
+}
+
+static void print_calls(FILE *out, const char *name, uint64_t shm, const uint64_t *by_reason)
+{
+    uint64_t host = 0;
+    for (int reason = 0; reason < SHMCOLL_MPI_REASON_COUNT; reason++)
+        host += by_reason[reason];
+    if (shm == 0 && host == 0)
+        return;
+
+    fprintf(out, "shmcoll: %s shm=%" PRIu64 " host=%" PRIu64, name, shm, host);
+    const char *separator = " (";
+    for (int reason = 0; reason < SHMCOLL_MPI_REASON_COUNT; reason++) {
+        if (by_reason[reason] == 0)
+            continue;
+        fprintf(out, "%s%s %" PRIu64, separator, reason_words[reason], by_reason[reason]);
+        separator = ", ";
+    }
+    fputs(host > 0 ? ")\n" : "\n", out);
+}
+
+static void print_algorithms(FILE *out, const char *name)
+{
+    bool used = false;
+    for (size_t i = 0; i < totals.tally_count; i++) {
+        const shmcoll_tally *tally = &totals.tallies[i];
+        if (tally->calls == 0 || strcmp(tally->operation, name) != 0)
+            continue;
+        if (!used)
+            fprintf(out, "shmcoll: algorithms for %s:", name);
+        fprintf(out, " %s=%" PRIu64, tally->algorithm, tally->calls);
+        used = true;
+    }
+    if (used)
+        fputc('\n', out);
+}
+
+static void print_report(FILE *out, const shmcoll_node_state *node)
+{
+    pthread_mutex_lock(&totals.lock);
+    for (int i = 0; i < SHMCOLL_MPI_OPERATION_COUNT; i++)
+        print_calls(out, operation_names[i], totals.counts.shm[i], totals.counts.host[i]);
+    for (int i = 0; i < SHMCOLL_MPI_OPERATION_COUNT; i++)
+        print_algorithms(out, operation_names[i]);
+    pthread_mutex_unlock(&totals.lock);
+
+    fprintf(out, "shmcoll: memory used=%" PRIu64 " peak=%" PRIu64 " limit=%" PRIu64 "%s\n",
+            node->used_bytes, node->peak_bytes, node->limit_bytes,
+            node->node_wide ? "" : " (per leader)");
+}
+
+/* In one write, so that the reports of jobs that share the file do not mingle. */
+static bool append(const char *path, const char *text, size_t length)
+{
+    int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+    ssize_t written = fd < 0 ? -1 : write(fd, text, length);
+    bool whole = written == (ssize_t) length;
+    if (!whole)
+        fprintf(stderr, "shmcoll: cannot append to SHMCOLL_REPORT_FILE=%s: %s\n", path,
+                strerror(written < 0 ? errno : ENOSPC));
+    if (fd >= 0)
+        close(fd);
+    return whole;
+}
+
+void shmcoll_mpi_report_write(const shmcoll_node_state *node)
+{
+    int64_t wanted = 0;
+    char path[PATH_MAX] = "";
+    shmcoll_setting_number("SHMCOLL_REPORT", &wanted);
+    shmcoll_setting_text("SHMCOLL_REPORT_FILE", path, sizeof path);
+    if (!wanted && path[0] == '\0')
+        return;
+
+    char *text = NULL;
+    size_t length = 0;
+    FILE *out = open_memstream(&text, &length);
+    if (out)
+        print_report(out, node);
+    if (!out || fclose(out) != 0)
+        fputs("shmcoll: no memory for the report\n", stderr);
+    else if (path[0] == '\0' || !append(path, text, length))
+        fputs(text, stderr);
+    free(text);
+}

@@ -1,0 +1,101 @@
+#include "preload/aside.h"
+
+#include <pthread.h>
+
+#include "base/atomic.h"
+
+enum { NEVER_SENT_TAG = 0, LEAST_TAG_BOUND = 32767 };
+
+static struct {
+    /* Guards `holders`, and changes to the handles, which happen only while nobody uses them. */
+    pthread_mutex_t lock;
+    long holders;
+    MPI_Comm comm;
+    /* Testing a receive that nothing matches makes progress on every host. A probe does not: on
+     * one's own communicator it may do nothing, and on the user's it stops at a waiting message. */
+    MPI_Request receive;
+    /* 1 while a thread tests that receive, which MPI lets only one do at a time. */
+    shmcoll_word testing;
+    shmcoll_word tags;
+} aside = {.lock = PTHREAD_MUTEX_INITIALIZER, .comm = MPI_COMM_NULL, .receive = MPI_REQUEST_NULL};
+
+static int open_from(MPI_Comm parent)
+{
+    int rank = 0;
+    MPI_Group all = MPI_GROUP_NULL;
+    MPI_Group self = MPI_GROUP_NULL;
+    PMPI_Comm_rank(parent, &rank);
+    int error = PMPI_Comm_group(parent, &all);
+    if (error != MPI_SUCCESS)
+        return error;
+    error = PMPI_Group_incl(all, 1, &rank, &self);
+    PMPI_Group_free(&all);
+    if (error != MPI_SUCCESS)
+        return error;
+    error = PMPI_Comm_create_group(parent, self, LEAST_TAG_BOUND, &aside.comm);
+    PMPI_Group_free(&self);
+    if (error != MPI_SUCCESS)
+        return error;
+
+    error = PMPI_Irecv(NULL, 0, MPI_BYTE, 0, NEVER_SENT_TAG, aside.comm, &aside.receive);
+    if (error == MPI_SUCCESS)
+        PMPI_Comm_set_errhandler(aside.comm, MPI_ERRORS_RETURN);
+    else
+        PMPI_Comm_free(&aside.comm);
+    return error;
+}
+
+static void close_if_open(void)
+{
+    if (aside.comm == MPI_COMM_NULL)
+        return;
+    PMPI_Cancel(&aside.receive);
+    PMPI_Wait(&aside.receive, MPI_STATUS_IGNORE);
+    PMPI_Comm_free(&aside.comm);
+}
+
+int shmcoll_aside_hold(MPI_Comm parent)
+{
+    pthread_mutex_lock(&aside.lock);
+    int error = aside.comm == MPI_COMM_NULL ? open_from(parent) : MPI_SUCCESS;
+    if (error == MPI_SUCCESS)
+        aside.holders++;
+    pthread_mutex_unlock(&aside.lock);
+    return error;
+}
+
+void shmcoll_aside_release(void)
+{
+    pthread_mutex_lock(&aside.lock);
+    if (--aside.holders == 0)
+        close_if_open();
+    pthread_mutex_unlock(&aside.lock);
+}
+
+void shmcoll_aside_close(void)
+{
+    pthread_mutex_lock(&aside.lock);
+    close_if_open();
+    pthread_mutex_unlock(&aside.lock);
+}
+
+MPI_Comm shmcoll_aside(void)
+{
+    return aside.comm;
+}
+
+int shmcoll_aside_tag(void)
+{
+    return NEVER_SENT_TAG + 1 + (int) (shmcoll_fetch_add(&aside.tags, 1) % LEAST_TAG_BOUND);
+}
+
+void shmcoll_aside_progress(void *unused)
+{
+    (void) unused;
+    /* If another thread is at it, that serves us too. */
+    if (!shmcoll_compare_and_swap(&aside.testing, 0, 1))
+        return;
+    int done = 0;
+    PMPI_Test(&aside.receive, &done, MPI_STATUS_IGNORE);
+    shmcoll_store_release(&aside.testing, 0); /* pairs with the next thread's compare-and-swap */
+}

@@ -1,0 +1,32 @@
+/* The back end: ordinary MPI code, compiled once for each ABI and linked to no MPI. */
+#ifndef SHMCOLL_PRELOAD_BACKEND_H
+#define SHMCOLL_PRELOAD_BACKEND_H
+
+#include "mpi/front.h"
+#include "preload/bind.h"
+
+SHMCOLL_EXPORT shmcoll_backend_binder shmcoll_backend_bind;
+
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#define HOOK(name, parameters, arguments) SHMCOLL_EXPORT int shmcoll_MPI_##name parameters;
+#define COLLECTIVE(name, operation, parameters, arguments) HOOK(name, parameters, arguments)
+#define LARGE(name, operation, parameters, arguments) HOOK(name##_c, parameters, arguments)
+#include "preload/entries.def"
+
+/* The host's own versions of the entry points, and the functions that an MPI older than 4.0 lacks.
+ * Those are NULL there. Written only by shmcoll_backend_bind(). */
+typedef struct {
+#define HOOK(name, parameters, arguments) int(*name) parameters;
+#define COLLECTIVE(name, operation, parameters, arguments) HOOK(name, parameters, arguments)
+#define LARGE(name, operation, parameters, arguments) HOOK(name##_c, parameters, arguments)
+#include "preload/entries.def"
+    int (*Type_get_envelope_c)(MPI_Datatype, MPI_Count *, MPI_Count *, MPI_Count *, MPI_Count *,
+                               int *);
+    int (*Type_get_contents_c)(MPI_Datatype, MPI_Count, MPI_Count, MPI_Count, MPI_Count, int *,
+                               MPI_Aint *, MPI_Count *, MPI_Datatype *);
+} shmcoll_host_functions;
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+extern shmcoll_host_functions shmcoll_next;
+
+#endif

@@ -1,0 +1,13 @@
+/* From a communicator's handle to its state: shmcoll_front_comm_find() and _add(), and these. */
+#ifndef SHMCOLL_PRELOAD_REGISTRY_H
+#define SHMCOLL_PRELOAD_REGISTRY_H
+
+#include "mpi/front.h"
+
+/* Frees a communicator with the host's MPI_Comm_free or MPI_Comm_disconnect. */
+int shmcoll_registry_free(MPI_Comm *handle, int (*host_free)(MPI_Comm *));
+
+/* Retires the state of every communicator that is left. Makes no MPI call. */
+void shmcoll_registry_retire_all(void);
+
+#endif
