@@ -1,0 +1,15 @@
+engine_sources += \
+    src/sync/cells.c \
+    src/sync/cells.h \
+    src/sync/channel.c \
+    src/sync/channel.h \
+    src/sync/counter.h \
+    src/sync/lines.c \
+    src/sync/lines.h \
+    src/sync/ring.c \
+    src/sync/ring.h \
+    src/sync/slices.c \
+    src/sync/slices.h \
+    src/sync/step.h \
+    src/sync/wait.c \
+    src/sync/wait.h

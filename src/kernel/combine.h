@@ -1,0 +1,28 @@
+/* One way to call a reduction, whether it is built in or the caller's. */
+#ifndef SHMCOLL_KERNEL_COMBINE_H
+#define SHMCOLL_KERNEL_COMBINE_H
+
+#include "kernel/reduce.h"
+
+typedef struct {
+    shmcoll_reduce_loop *loop; /* NULL for the caller's operation */
+    size_t element_bytes;
+    const shmcoll_reduction *reduction;
+    void *spare; /* for the caller's operation: room for the longest operand */
+    bool failed; /* the caller's operation returned an error */
+} shmcoll_combiner;
+
+void shmcoll_combine_by_callback(shmcoll_combiner *combiner, void *out, const void *left,
+                                 const void *right, size_t count);
+
+/* out = left op right, where `out` may be either operand. */
+static inline void shmcoll_combine(shmcoll_combiner *combiner, void *out, const void *left,
+                                   const void *right, size_t count)
+{
+    if (combiner->loop)
+        combiner->loop(out, left, right, count);
+    else
+        shmcoll_combine_by_callback(combiner, out, left, right, count);
+}
+
+#endif

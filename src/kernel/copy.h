@@ -1,0 +1,64 @@
+/* Copy loops and cache hints. */
+#ifndef SHMCOLL_KERNEL_COPY_H
+#define SHMCOLL_KERNEL_COPY_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <string.h>
+
+enum { SHMCOLL_LINE_BYTES = 64 };
+
+/* Up to a line, without a call: two fixed-size moves that overlap as needed. */
+static inline void shmcoll_copy_short(void *to, const void *from, size_t bytes)
+{
+    char *out = to;
+    const char *in = from;
+#define MOVE_ENDS(width) \
+    (memcpy(out, in, width), memcpy(out + bytes - (width), in + bytes - (width), width))
+    if (bytes >= 32)
+        MOVE_ENDS(32);
+    else if (bytes >= 16)
+        MOVE_ENDS(16);
+    else if (bytes >= 8)
+        MOVE_ENDS(8);
+    else if (bytes >= 4)
+        MOVE_ENDS(4);
+    else if (bytes >= 2)
+        MOVE_ENDS(2);
+    else if (bytes == 1)
+        *out = *in;
+#undef MOVE_ENDS
+}
+
+static inline void shmcoll_copy(void *to, const void *from, size_t bytes)
+{
+    if (bytes <= SHMCOLL_LINE_BYTES)
+        shmcoll_copy_short(to, from, bytes);
+    else
+        memcpy(to, from, bytes);
+}
+
+/* Copies past the caches into memory, where the CPU can. Ends with the fence that lets a release
+ * store order these writes like any others. */
+void shmcoll_copy_streaming(void *to, const void *from, size_t bytes);
+
+/* Overwrites some line-aligned memory both ways, and tells whether streaming was the faster.
+ * It is when the lines lie in a distant core's cache. */
+bool shmcoll_streaming_is_faster(void *memory, size_t bytes);
+
+static inline void shmcoll_prefetch_for_read(const void *line)
+{
+    __builtin_prefetch(line, 0);
+}
+
+static inline void shmcoll_prefetch_for_write(void *line)
+{
+#ifdef __x86_64__
+    /* The builtin needs -mprfchw for this; CPUs without the instruction ignore it. */
+    __asm__ volatile("prefetchw %0" : : "m"(*(const char *) line));
+#else
+    __builtin_prefetch(line, 1);
+#endif
+}
+
+#endif

@@ -1,0 +1,64 @@
+/* A ring of cells, for messages too long for stamped lines. A cell is a span of any length, and
+ * the owner's `filled` counter says which have been written. */
+#ifndef SHMCOLL_SYNC_CELLS_H
+#define SHMCOLL_SYNC_CELLS_H
+
+#include "sync/ring.h"
+
+/* In the order of SHMCOLL_STREAMING's choices. */
+typedef enum {
+    SHMCOLL_STREAMING_AUTO,
+    SHMCOLL_STREAMING_OFF,
+    SHMCOLL_STREAMING_ON
+} shmcoll_streaming;
+
+/* Chooses how a rank writes its cells. Through the caches is best when the readers share one with
+ * the writer; through memory can be twice as fast when they do not. A virtual machine hides which
+ * is the case and changes it at will, so the writer measures now and then. Readers need not know.
+ */
+typedef struct {
+    shmcoll_streaming setting;
+    int32_t votes; /* for streaming if positive */
+    int32_t cells_until_probe;
+} shmcoll_cell_writer;
+
+static inline shmcoll_span shmcoll_cells_next(shmcoll_ring *ring, size_t bytes)
+{
+    const uint32_t lines = bytes ? (uint32_t) ((bytes - 1) / SHMCOLL_LINE_BYTES + 1) : 1;
+    if (ring->offset + lines > ring->capacity) {
+        ring->position += ring->capacity - ring->offset;
+        ring->offset = 0;
+    }
+    const shmcoll_span span = {ring->position, ring->position + lines, ring->offset, bytes};
+    ring->position += lines;
+    ring->offset += lines;
+    return span;
+}
+
+/* Fills part of a claimed span. */
+void shmcoll_cells_write(shmcoll_ring *ring, shmcoll_cell_writer *writer, const shmcoll_span *span,
+                         size_t offset, const void *data, size_t bytes);
+
+static inline void shmcoll_cells_publish(shmcoll_ring *ring, const shmcoll_span *span)
+{
+    shmcoll_counter_raise(&shmcoll_ring_head_of(ring, ring->rank)->filled, span->end);
+}
+
+/* The bytes of a span that `writer` wrote, or NULL if they are not there yet. */
+static inline const void *shmcoll_cells_read(const shmcoll_ring *ring, int32_t writer,
+                                             const shmcoll_span *span)
+{
+    return shmcoll_counter_reached(&shmcoll_ring_head_of(ring, writer)->filled,
+                                   &ring->seen[writer].filled, ring->position, span->end)
+               ? shmcoll_ring_at(ring, writer, span->offset)
+               : NULL;
+}
+
+static inline void shmcoll_cells_finish(shmcoll_ring *ring)
+{
+    shmcoll_ring_drain(ring);
+    if (shmcoll_ring_refresh_due(ring))
+        shmcoll_counter_raise(&shmcoll_ring_head_of(ring, ring->rank)->filled, ring->position);
+}
+
+#endif

@@ -1,0 +1,27 @@
+#include "sync/channel.h"
+
+#include <stdlib.h>
+
+#define FIELD_OF(slabs, field) \
+    ((shmcoll_spread){(slabs).first + offsetof(shmcoll_channel_slab, field), (slabs).stride})
+
+bool shmcoll_channel_init(shmcoll_channel *channel, int32_t rank, int32_t size,
+                          shmcoll_spread slabs, shmcoll_streaming streaming)
+{
+    const shmcoll_channel_slab *slab = (const shmcoll_channel_slab *) slabs.first;
+    shmcoll_ring_seen *seen = calloc(2 * (size_t) size, sizeof *seen);
+    if (!seen)
+        return false;
+
+    shmcoll_ring_init(&channel->lines, rank, FIELD_OF(slabs, lines_head), seen);
+    shmcoll_ring_place(&channel->lines, FIELD_OF(slabs, lines), sizeof slab->lines);
+    shmcoll_ring_init(&channel->cells, rank, FIELD_OF(slabs, cells_head), seen + size);
+    shmcoll_ring_place(&channel->cells, FIELD_OF(slabs, small_cells), sizeof slab->small_cells);
+    channel->writer = (shmcoll_cell_writer){.setting = streaming};
+    return true;
+}
+
+void shmcoll_channel_destroy(shmcoll_channel *channel)
+{
+    free(channel->lines.seen);
+}

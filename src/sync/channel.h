@@ -1,0 +1,41 @@
+/* The two rings through which a team's calls pass, one call after another. */
+#ifndef SHMCOLL_SYNC_CHANNEL_H
+#define SHMCOLL_SYNC_CHANNEL_H
+
+#include "sync/cells.h"
+#include "sync/lines.h"
+
+/* What each rank contributes to a channel. */
+typedef struct {
+    shmcoll_line lines[SHMCOLL_LINES];
+    shmcoll_ring_head lines_head, cells_head;
+    /* They serve until the channel is given larger ones, and fill the third page. */
+    char small_cells[8192 - 2 * sizeof(shmcoll_ring_head)];
+} shmcoll_channel_slab;
+
+typedef enum { SHMCOLL_IN_LINES, SHMCOLL_IN_CELLS } shmcoll_carrier;
+
+typedef struct {
+    shmcoll_ring lines, cells;
+    shmcoll_cell_writer writer;
+    /* Private, and aligned for any element. */
+    _Alignas(SHMCOLL_LINE_BYTES) char joined_lines[SHMCOLL_LINES_MOST_BYTES];
+} shmcoll_channel;
+
+/* `slabs` are zeroed. False if out of memory. */
+bool shmcoll_channel_init(shmcoll_channel *channel, int32_t rank, int32_t size,
+                          shmcoll_spread slabs, shmcoll_streaming streaming);
+
+/* Also accepts a zeroed channel. */
+void shmcoll_channel_destroy(shmcoll_channel *channel);
+
+/* The longest span. */
+static inline size_t shmcoll_channel_most_bytes(const shmcoll_channel *channel,
+                                                shmcoll_carrier carrier)
+{
+    return carrier == SHMCOLL_IN_LINES
+               ? SHMCOLL_LINES_MOST_BYTES
+               : (size_t) (channel->cells.capacity / SHMCOLL_RING_SPANS) * SHMCOLL_LINE_BYTES;
+}
+
+#endif

@@ -1,0 +1,121 @@
+/* A ring of stamped cache lines, for small messages. Each line says by itself that its payload is
+ * there, so a reader pays for one transfer where a flag and its data would cost two in a row. */
+#ifndef SHMCOLL_SYNC_LINES_H
+#define SHMCOLL_SYNC_LINES_H
+
+#include "sync/ring.h"
+
+enum {
+    SHMCOLL_LINE_PAYLOAD = 56,
+    SHMCOLL_LINES = 64,
+    SHMCOLL_LINES_MOST_BYTES = SHMCOLL_LINES / SHMCOLL_RING_SPANS * SHMCOLL_LINE_PAYLOAD
+};
+
+/* The owner writes all three fields, the stamp last. */
+typedef struct {
+    _Alignas(SHMCOLL_LINE_BYTES) char payload[SHMCOLL_LINE_PAYLOAD];
+    /* What the span is, for a reader that must not trust its own idea of the size. */
+    uint32_t note;
+    /* The line's position plus one, so that zeroed memory holds no message. */
+    shmcoll_word stamp;
+} shmcoll_line;
+
+_Static_assert(sizeof(shmcoll_line) == SHMCOLL_LINE_BYTES, "a stamp shares a line with its data");
+
+/* Renews the stamps of lines that no reader can still want. */
+void shmcoll_lines_refresh(shmcoll_ring *ring);
+
+static inline shmcoll_line *shmcoll_line_at(const shmcoll_ring *ring, int32_t rank,
+                                            uint64_t position)
+{
+    return shmcoll_ring_at(ring, rank, (uint32_t) (position % SHMCOLL_LINES));
+}
+
+static inline bool shmcoll_line_arrived(const shmcoll_line *line, uint64_t position)
+{
+    /* Pairs with the release in shmcoll_lines_write. */
+    return shmcoll_load_acquire(&line->stamp) == (uint32_t) (position + 1);
+}
+
+static inline uint32_t shmcoll_lines_needed(size_t bytes)
+{
+    return bytes <= SHMCOLL_LINE_PAYLOAD
+               ? 1
+               : ((uint32_t) bytes + SHMCOLL_LINE_PAYLOAD - 1) / SHMCOLL_LINE_PAYLOAD;
+}
+
+static inline shmcoll_span shmcoll_lines_next(shmcoll_ring *ring, size_t bytes)
+{
+    const uint64_t start = ring->position;
+    ring->position += shmcoll_lines_needed(bytes);
+    return (shmcoll_span){.start = start, .end = ring->position, .bytes = bytes};
+}
+
+/* The span must be claimed. */
+static inline void shmcoll_lines_write(shmcoll_ring *ring, const shmcoll_span *span,
+                                       const char *data, uint32_t note)
+{
+    size_t left = span->bytes;
+    for (uint64_t position = span->start;; position++) {
+        shmcoll_line *line = shmcoll_line_at(ring, ring->rank, position);
+        const bool last = left <= SHMCOLL_LINE_PAYLOAD;
+        shmcoll_copy_short(line->payload, data, last ? left : SHMCOLL_LINE_PAYLOAD);
+        line->note = note;
+        /* Pairs with the acquire in shmcoll_line_arrived. */
+        shmcoll_store_release(&line->stamp, (uint32_t) (position + 1));
+        if (last)
+            return;
+        data += SHMCOLL_LINE_PAYLOAD;
+        left -= SHMCOLL_LINE_PAYLOAD;
+    }
+}
+
+/* The bytes of a span that `writer` wrote, or NULL if they have not all arrived. Those of several
+ * lines are put together in `joined`. */
+static inline const void *shmcoll_lines_read(const shmcoll_ring *ring, int32_t writer,
+                                             const shmcoll_span *span, char *joined)
+{
+    if (span->bytes <= SHMCOLL_LINE_PAYLOAD) {
+        const shmcoll_line *line = shmcoll_line_at(ring, writer, span->start);
+        return shmcoll_line_arrived(line, span->start) ? line->payload : NULL;
+    }
+    /* No early exit, so that the lines travel side by side. */
+    bool arrived = true;
+    for (uint64_t position = span->start; position < span->end; position++)
+        arrived &= shmcoll_line_arrived(shmcoll_line_at(ring, writer, position), position);
+    if (!arrived)
+        return NULL;
+    char *next = joined;
+    for (uint64_t position = span->start; position < span->end; position++) {
+        memcpy(next, shmcoll_line_at(ring, writer, position)->payload, SHMCOLL_LINE_PAYLOAD);
+        next += SHMCOLL_LINE_PAYLOAD;
+    }
+    return joined;
+}
+
+/* Reads the note of the span that `writer` writes next, without moving on to it. The reader
+ * expects `bytes`. */
+static inline bool shmcoll_lines_peek(const shmcoll_ring *ring, int32_t writer, size_t bytes,
+                                      uint32_t *note)
+{
+    const shmcoll_line *first = shmcoll_line_at(ring, writer, ring->position);
+    for (uint32_t i = 1, lines = shmcoll_lines_needed(bytes); i < lines; i++)
+        shmcoll_prefetch_for_read(shmcoll_line_at(ring, writer, ring->position + i));
+    if (!shmcoll_line_arrived(first, ring->position))
+        return false;
+    *note = first->note;
+    return true;
+}
+
+/* Drains the ring. Expecting another span of `bytes`, it also starts to take those lines back from
+ * their last readers, so that the next write finds them in its own cache. */
+static inline void shmcoll_lines_finish(shmcoll_ring *ring, size_t bytes)
+{
+    shmcoll_ring_drain(ring);
+    if (shmcoll_ring_refresh_due(ring))
+        shmcoll_lines_refresh(ring);
+    for (uint32_t i = 0, lines = shmcoll_lines_needed(bytes); i < lines; i++)
+        shmcoll_prefetch_for_write(shmcoll_line_at(ring, ring->rank, ring->position + i));
+}
+
+#endif

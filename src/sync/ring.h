@@ -1,0 +1,126 @@
+/* A ring of shared memory on every rank, and the rule for reusing it.
+ *
+ * A rank writes only its own ring. All ranks cut a call into the same spans, and move one position
+ * past each span whether or not they write it, so a position names the same step on every rank
+ * however roots, trees and sizes change.
+ *
+ * Writing a span lends it to the ranks that will read it. A rank raises its `drained` counter when
+ * it has read all that it needs below a position. Before it overwrites a span, the owner looks at
+ * the counters of just those readers, and only once the ring has come round. So nobody waits for
+ * an acknowledgement to return from a call, and nobody has to pass one on.
+ *
+ * A rank drains one span before it takes the next, and a claim waits only for earlier spans to be
+ * drained. The rank furthest behind can therefore always move. */
+#ifndef SHMCOLL_SYNC_RING_H
+#define SHMCOLL_SYNC_RING_H
+
+#include "kernel/copy.h"
+#include "sync/counter.h"
+#include "topo/links.h"
+
+enum {
+    SHMCOLL_RING_SPANS = 4, /* at least this many fit, so that writing overlaps reading */
+    SHMCOLL_RING_LOANS = 64
+};
+
+typedef struct {
+    /* The owner writes. Whoever sees n may read the spans below n that the owner wrote. */
+    shmcoll_counter filled;
+    /* The owner writes. Whoever sees n may overwrite what it lent to the owner below n. */
+    shmcoll_counter drained;
+} shmcoll_ring_head;
+
+/* One object for each rank, at equal distances. */
+typedef struct {
+    char *first;
+    size_t stride;
+} shmcoll_spread;
+
+/* Positions and offsets count cache lines. */
+typedef struct {
+    uint64_t start, end;
+    uint32_t offset;
+    size_t bytes;
+} shmcoll_span;
+
+typedef struct {
+    uint64_t start, end;
+    const shmcoll_ranks *readers;
+} shmcoll_loan;
+
+/* The last values read from one rank's head. */
+typedef struct {
+    uint64_t filled, drained;
+} shmcoll_ring_seen;
+
+/* One rank's private view. */
+typedef struct {
+    shmcoll_spread heads, memory;
+    int32_t rank;
+    uint32_t capacity;
+    uint64_t position;   /* where the next span starts */
+    uint32_t offset;     /* of `position` in the ring */
+    uint32_t loans_made; /* these two count up; loans between them are outstanding */
+    uint32_t loans_repaid;
+    uint64_t free_below;     /* spans that end here or earlier overlap no loan */
+    uint64_t drained_by_all; /* known without looking at any counter */
+    uint64_t refresh_at;
+    shmcoll_ring_seen *seen; /* by rank */
+    shmcoll_loan loans[SHMCOLL_RING_LOANS];
+} shmcoll_ring;
+
+/* `seen` is zeroed, with an entry for each rank. */
+void shmcoll_ring_init(shmcoll_ring *ring, int32_t rank, shmcoll_spread heads,
+                       shmcoll_ring_seen *seen);
+
+/* Gives the ring its memory. Any earlier memory must have been drained by all. */
+void shmcoll_ring_place(shmcoll_ring *ring, shmcoll_spread memory, size_t bytes);
+
+/* The slow half of shmcoll_ring_claim. */
+bool shmcoll_ring_recall_loans(shmcoll_ring *ring, uint64_t end);
+
+static inline shmcoll_ring_head *shmcoll_ring_head_of(const shmcoll_ring *ring, int32_t rank)
+{
+    return (shmcoll_ring_head *) (ring->heads.first + (size_t) rank * ring->heads.stride);
+}
+
+static inline void *shmcoll_ring_at(const shmcoll_ring *ring, int32_t rank, uint32_t offset)
+{
+    return ring->memory.first + (size_t) rank * ring->memory.stride +
+           (size_t) offset * SHMCOLL_LINE_BYTES;
+}
+
+/* Whether this rank may write and lend the span now. */
+static inline bool shmcoll_ring_claim(shmcoll_ring *ring, const shmcoll_span *span)
+{
+    return (span->end <= ring->free_below &&
+            ring->loans_made - ring->loans_repaid < SHMCOLL_RING_LOANS) ||
+           shmcoll_ring_recall_loans(ring, span->end);
+}
+
+/* `readers` must live as long as the ring, and may include the owner. */
+static inline void shmcoll_ring_lend(shmcoll_ring *ring, const shmcoll_span *span,
+                                     const shmcoll_ranks *readers)
+{
+    ring->loans[ring->loans_made++ % SHMCOLL_RING_LOANS] =
+        (shmcoll_loan){span->start, span->end, readers};
+}
+
+/* This rank has read all that it will of the spans so far. */
+static inline void shmcoll_ring_drain(shmcoll_ring *ring)
+{
+    shmcoll_counter_raise(&shmcoll_ring_head_of(ring, ring->rank)->drained, ring->position);
+}
+
+/* Whether it is time to renew the shared words that this rank may not have written for long,
+ * before they come within wrapping distance and look new. */
+static inline bool shmcoll_ring_refresh_due(shmcoll_ring *ring)
+{
+    enum { REFRESH_LINES = 1 << 28 };
+    if (__builtin_expect(ring->position < ring->refresh_at, 1))
+        return false;
+    ring->refresh_at = ring->position + REFRESH_LINES;
+    return true;
+}
+
+#endif

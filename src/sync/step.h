@@ -1,0 +1,175 @@
+/* The steps that every algorithm is made of: release, gather and exchange.
+ *
+ * Each moves one chunk and uses one span. It returns false when a peer is not ready, and is then
+ * called again with the same arguments; when it returns true the shmcoll_step is ready for the
+ * next. They are inlined so that a caller with a fixed carrier gets straight code. */
+#ifndef SHMCOLL_SYNC_STEP_H
+#define SHMCOLL_SYNC_STEP_H
+
+#include "kernel/combine.h"
+#include "sync/channel.h"
+
+#define SHMCOLL_STEP static inline __attribute__((always_inline))
+
+typedef struct {
+    shmcoll_channel *channel;
+    shmcoll_carrier carrier;
+    size_t bytes;
+    size_t slack;               /* spans must be equal where ranks move unequal `bytes` */
+    size_t count;               /* of elements; with 0 the steps only synchronise */
+    shmcoll_combiner *combiner; /* needed if `count` is not 0 */
+    uint32_t note;              /* goes with stamped lines */
+
+    /* How far the current step has come. */
+    bool begun, posted, own_turn_came;
+    int32_t peers_read;
+    shmcoll_span span;
+    const void *value; /* what has been combined so far */
+} shmcoll_step;
+
+SHMCOLL_STEP shmcoll_ring *shmcoll_step_ring(const shmcoll_step *step)
+{
+    return step->carrier == SHMCOLL_IN_LINES ? &step->channel->lines : &step->channel->cells;
+}
+
+/* Takes the next span, unless the step is being resumed. */
+SHMCOLL_STEP void shmcoll_step_begin(shmcoll_step *step, const void *value)
+{
+    if (step->begun)
+        return;
+    step->begun = true;
+    step->posted = false;
+    step->own_turn_came = false;
+    step->peers_read = 0;
+    step->value = value;
+    step->span = step->carrier == SHMCOLL_IN_LINES
+                     ? shmcoll_lines_next(&step->channel->lines, step->bytes)
+                     : shmcoll_cells_next(&step->channel->cells, step->bytes + step->slack);
+}
+
+SHMCOLL_STEP bool shmcoll_step_end(shmcoll_step *step)
+{
+    if (step->carrier == SHMCOLL_IN_LINES)
+        shmcoll_lines_finish(&step->channel->lines, step->bytes);
+    else
+        shmcoll_cells_finish(&step->channel->cells);
+    step->begun = false;
+    return true;
+}
+
+/* Writes the span once, if anybody reads it. */
+SHMCOLL_STEP bool shmcoll_step_post(shmcoll_step *step, const void *data,
+                                    const shmcoll_ranks *readers)
+{
+    shmcoll_ring *ring = shmcoll_step_ring(step);
+    if (step->posted || readers->count == 0)
+        return true;
+    if (!shmcoll_ring_claim(ring, &step->span))
+        return false;
+    if (step->carrier == SHMCOLL_IN_LINES) {
+        shmcoll_lines_write(ring, &step->span, data, step->note);
+    } else {
+        shmcoll_cells_write(ring, &step->channel->writer, &step->span, 0, data, step->bytes);
+        shmcoll_cells_publish(ring, &step->span);
+    }
+    shmcoll_ring_lend(ring, &step->span, readers);
+    step->posted = true;
+    return true;
+}
+
+/* What `writer` posted, or NULL for now. Valid until the next read or the end of the step. */
+SHMCOLL_STEP const void *shmcoll_step_read(const shmcoll_step *step, int32_t writer)
+{
+    shmcoll_channel *channel = step->channel;
+    return step->carrier == SHMCOLL_IN_LINES
+               ? shmcoll_lines_read(&channel->lines, writer, &step->span, channel->joined_lines)
+               : shmcoll_cells_read(&channel->cells, writer, &step->span);
+}
+
+SHMCOLL_STEP void shmcoll_step_combine(shmcoll_step *step, void *out, const void *left,
+                                       const void *right)
+{
+    if (step->count)
+        shmcoll_combine(step->combiner, out, left, right, step->count);
+    step->value = out;
+}
+
+SHMCOLL_STEP void shmcoll_step_deliver(const shmcoll_step *step, void *sink, const void *data)
+{
+    if (sink != data)
+        shmcoll_copy(sink, data, step->bytes);
+}
+
+/* Down a tree: the root's `source` reaches every other rank's `sink`. */
+SHMCOLL_STEP bool shmcoll_release(shmcoll_step *step, const shmcoll_links *links,
+                                  const void *source, void *sink)
+{
+    shmcoll_step_begin(step, source);
+    const void *data = source;
+    if (links->parent.count && !(data = shmcoll_step_read(step, links->parent.rank[0])))
+        return false;
+    /* The children first, since others wait behind them. */
+    if (!shmcoll_step_post(step, data, &links->children))
+        return false;
+    if (links->parent.count)
+        shmcoll_step_deliver(step, sink, data);
+    return shmcoll_step_end(step);
+}
+
+/* Up a tree: each rank combines its `source` with its children's results, in `work`, which may be
+ * the same memory. Lower ranks stay on the left. The root's `work` ends up with the result. */
+SHMCOLL_STEP bool shmcoll_gather(shmcoll_step *step, const shmcoll_links *links, const void *source,
+                                 void *work)
+{
+    shmcoll_step_begin(step, source);
+    for (; step->peers_read < links->children.count; step->peers_read++) {
+        const int32_t child = links->children.rank[step->peers_read];
+        const void *theirs = shmcoll_step_read(step, child);
+        if (!theirs)
+            return false;
+        if (child < shmcoll_step_ring(step)->rank)
+            shmcoll_step_combine(step, work, theirs, step->value);
+        else
+            shmcoll_step_combine(step, work, step->value, theirs);
+    }
+    if (links->parent.count == 0)
+        shmcoll_step_deliver(step, work, step->value);
+    return shmcoll_step_post(step, step->value, &links->parent) && shmcoll_step_end(step);
+}
+
+/* Round a circle: every member combines all members' `source` into `sink`, in the circle's order,
+ * and so gets the same bits. If the two are the same memory, `spare` is used too. */
+SHMCOLL_STEP bool shmcoll_exchange(shmcoll_step *step, const shmcoll_ranks *circle,
+                                   const void *source, void *sink, void *spare)
+{
+    const int32_t rank = shmcoll_step_ring(step)->rank;
+    shmcoll_step_begin(step, source);
+    if (!shmcoll_step_post(step, source, circle))
+        return false;
+    for (; step->peers_read < circle->count; step->peers_read++) {
+        const int32_t member = circle->rank[step->peers_read];
+        const void *theirs = member == rank ? source : shmcoll_step_read(step, member);
+        if (member != rank && !theirs)
+            return false;
+        /* Once this rank's own turn has come, its source may be overwritten. */
+        step->own_turn_came |= member == rank;
+        void *out = source == sink && !step->own_turn_came ? spare : sink;
+        if (step->peers_read > 0)
+            shmcoll_step_combine(step, out, step->value, theirs);
+        else if (theirs == step->channel->joined_lines) /* the next read would overwrite it */
+            step->value = memcpy(out, theirs, step->bytes);
+        else
+            step->value = theirs;
+    }
+    shmcoll_step_deliver(step, sink, step->value);
+    return shmcoll_step_end(step);
+}
+
+/* Takes the span of a step that this rank has no part in. */
+SHMCOLL_STEP bool shmcoll_step_skip(shmcoll_step *step)
+{
+    shmcoll_step_begin(step, step->value);
+    return shmcoll_step_end(step);
+}
+
+#endif

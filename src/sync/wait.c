@@ -1,0 +1,38 @@
+#include "sync/wait.h"
+
+#include <sched.h>
+#include <time.h>
+
+enum {
+    /* A call into the host can cost as much as a switch of processes. */
+    YIELDS_PER_PROGRESS = 16,
+    YIELDS_BEFORE_SLEEP = 256,
+    SLEEP_NS = 500000
+};
+
+shmcoll_wait_policy shmcoll_wait_policy_for(shmcoll_wait_mode mode, bool crowded,
+                                            uint32_t poll_frequency,
+                                            void (*progress)(void *context), void *context)
+{
+    if (mode == SHMCOLL_WAIT_AUTO && crowded)
+        mode = SHMCOLL_WAIT_YIELD;
+    const bool spins = mode == SHMCOLL_WAIT_AUTO || mode == SHMCOLL_WAIT_SPIN;
+    return (shmcoll_wait_policy){mode, spins ? poll_frequency : 0, progress, context};
+}
+
+void shmcoll_wait_rest(const shmcoll_wait_policy *policy, uint32_t rests)
+{
+    const bool sleeps = policy->mode == SHMCOLL_WAIT_SLEEP && rests >= YIELDS_BEFORE_SLEEP;
+    const bool only_yields = policy->mode >= SHMCOLL_WAIT_YIELD && !sleeps;
+
+    if (policy->progress &&
+        (!only_yields || rests % YIELDS_PER_PROGRESS == YIELDS_PER_PROGRESS - 1))
+        policy->progress(policy->context);
+
+    /* A long wait yields even in AUTO: threads and other jobs crowd a node unseen, and a yield
+     * returns at once when nobody wants the core. */
+    if (sleeps)
+        nanosleep(&(struct timespec){.tv_nsec = SLEEP_NS}, NULL);
+    else if (only_yields || (policy->mode == SHMCOLL_WAIT_AUTO && rests > 0))
+        sched_yield();
+}
