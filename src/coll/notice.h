@@ -1,0 +1,24 @@
+/* Short messages of the engine's own, sent in stamped lines. They resume like steps. */
+#ifndef SHMCOLL_COLL_NOTICE_H
+#define SHMCOLL_COLL_NOTICE_H
+
+#include "shmcoll.h"
+#include "sync/step.h"
+
+/* Starts zeroed, and can be used again when done. */
+typedef struct {
+    shmcoll_step step;
+    int phase;
+} shmcoll_notice;
+
+/* The note of a notice. As a bcast's first note, it says that the byte count comes as a notice. */
+#define SHMCOLL_NOTE_NOTICE UINT32_MAX
+
+/* The root's `value`, of up to a line, reaches all. */
+bool shmcoll_notice_spread(shmcoll_notice *notice, shmcoll_team *team, int32_t root, void *value,
+                           size_t bytes);
+
+/* Every rank's `value` becomes the largest of all. */
+bool shmcoll_notice_largest(shmcoll_notice *notice, shmcoll_team *team, uint64_t *value);
+
+#endif

@@ -1,0 +1,42 @@
+#include "coll/routes.h"
+
+#include <stdlib.h>
+
+#include "topo/tree.h"
+
+bool shmcoll_routes_init(shmcoll_routes *routes, const shmcoll_settings *settings,
+                         const shmcoll_place *places, int32_t rank, int32_t size)
+{
+    const int64_t *value = settings->value;
+    const int32_t up_radix = (int32_t) value[SHMCOLL_SETTING_REDUCE_RADIX];
+    shmcoll_hierarchy *machine =
+        shmcoll_hierarchy_create(value[SHMCOLL_SETTING_TOPOLOGY] ? places : NULL, size);
+    shmcoll_hierarchy *plain = shmcoll_hierarchy_create(NULL, size);
+
+    *routes = (shmcoll_routes){0};
+    if (machine && plain) {
+        routes->down =
+            shmcoll_trees_create(machine, (shmcoll_tree_shape) value[SHMCOLL_SETTING_BCAST_TREE],
+                                 (int32_t) value[SHMCOLL_SETTING_BCAST_RADIX], rank);
+        routes->nearest_first.up = shmcoll_trees_create(
+            machine, (shmcoll_tree_shape) value[SHMCOLL_SETTING_REDUCE_TREE], up_radix, rank);
+        routes->nearest_first.crown = shmcoll_crown_create(machine, SHMCOLL_CIRCLE_WIDTH, rank);
+        routes->rank_order.up = shmcoll_trees_create_ordered(size, up_radix, rank);
+        routes->rank_order.crown = shmcoll_crown_create(plain, SHMCOLL_CIRCLE_WIDTH, rank);
+        routes->lanes = shmcoll_lanes_create(machine, SHMCOLL_CIRCLE_WIDTH, rank);
+    }
+    shmcoll_hierarchy_free(machine);
+    shmcoll_hierarchy_free(plain);
+    return routes->down && routes->nearest_first.up && routes->nearest_first.crown &&
+           routes->rank_order.up && routes->rank_order.crown && routes->lanes;
+}
+
+void shmcoll_routes_destroy(shmcoll_routes *routes)
+{
+    free(routes->down);
+    free(routes->nearest_first.up);
+    free(routes->nearest_first.crown);
+    free(routes->rank_order.up);
+    free(routes->rank_order.crown);
+    free(routes->lanes);
+}
