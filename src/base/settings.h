@@ -3,7 +3,10 @@
 #define SHMCOLL_BASE_SETTINGS_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
+
+#include "base/complaint.h"
 
 typedef enum {
 #define CHOICE(name, ...) SHMCOLL_SETTING_##name,
@@ -20,7 +23,8 @@ typedef enum {
     SHMCOLL_SETTING_COUNT
 } shmcoll_setting;
 
-/* Plain numbers, so that a copy can go to another rank. A choice is its position in its list. */
+/* Plain numbers, so that a copy can go to another rank. A choice is its position in its list; a
+ * path is 1 if it is set. */
 typedef struct {
     int64_t value[SHMCOLL_SETTING_COUNT];
 } shmcoll_settings;
@@ -31,5 +35,14 @@ shmcoll_settings shmcoll_settings_current(void);
 /* Whether the CHOICE row `setting` has the value `choice` in `settings`. */
 bool shmcoll_settings_chose(const shmcoll_settings *settings, shmcoll_setting setting,
                             const char *choice);
+
+/* Where the value came from: "default", a variable's name, "shmcoll_setting_set" or "rank 0". */
+void shmcoll_settings_origin(shmcoll_setting setting, char *text, size_t capacity);
+
+/* For shmcoll_job_agree: the settings, and the complaints that are now the caller's to print. */
+shmcoll_settings shmcoll_settings_offer(shmcoll_complaint **complaints);
+
+/* For shmcoll_job_agree: takes rank 0's value in place of this process's own. */
+void shmcoll_settings_adopt(shmcoll_setting setting, int64_t value);
 
 #endif

@@ -6,6 +6,7 @@
 #ifndef SHMCOLL_SHM_REGION_H
 #define SHMCOLL_SHM_REGION_H
 
+#include "shm/ledger.h"
 #include "shm/segment.h"
 
 enum { SHMCOLL_REGION_NOTE_BYTES = 2048 };
@@ -15,8 +16,9 @@ typedef struct {
     shmcoll_segment segment;
     char *slabs; /* rank r's zeroed slab starts at slabs + r * slab_bytes */
     size_t slab_bytes;
-    void *note;   /* SHMCOLL_REGION_NOTE_BYTES for the leader to fill before the others join */
-    bool counted; /* among the holders, the last of which refunds the ledger */
+    void *note; /* SHMCOLL_REGION_NOTE_BYTES for the leader to fill before the others join */
+    /* Set while this rank counts among the holders, the last of which refunds this ledger. */
+    shmcoll_ledger *ledger;
 } shmcoll_region;
 
 /* What a region costs. `slab_bytes` is rounded up to whole pages, here and below. */

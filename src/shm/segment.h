@@ -21,6 +21,11 @@ typedef struct {
 
 size_t shmcoll_page_bytes(void);
 
+uint64_t shmcoll_round_to_pages(uint64_t bytes);
+
+/* Bits that no other call, in any process, is likely to give. */
+void shmcoll_make_nonce(uint64_t nonce[2]);
+
 /* Creates and maps a zeroed segment with no page reserved yet. Declines with FULL if it would not
  * leave the host room in /dev/shm, and with SYSTEM otherwise. */
 shmcoll_status shmcoll_segment_create(shmcoll_segment *segment, size_t bytes);
@@ -40,5 +45,8 @@ void shmcoll_segment_close(shmcoll_segment *segment);
 
 /* Removes this user's names whose creators died before sealing. */
 void shmcoll_segment_sweep(void);
+
+/* A process sweeps before its first create, unless it has said here that another rank does. */
+void shmcoll_segment_skip_sweep(void);
 
 #endif

@@ -1,0 +1,46 @@
+#include "base/exchange.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+
+shmcoll_status shmcoll_exchange_begin(shmcoll_exchange *exchange, const shmcoll_host *host,
+                                      size_t most_bytes)
+{
+    exchange->host = host;
+    exchange->all = NULL;
+    if (!host)
+        return shmcoll_fail(SHMCOLL_ERR_ARGUMENT, "the host is NULL");
+    if (host->rank < 0 || host->rank >= host->size)
+        return shmcoll_fail(SHMCOLL_ERR_ARGUMENT, "there is no rank %d among %d ranks", host->rank,
+                            host->size);
+    if (host->size > 1 && !host->exchange)
+        return shmcoll_fail(SHMCOLL_ERR_ARGUMENT, "the host has no exchange function");
+
+    const size_t ranks = (size_t) host->size;
+    const bool fits = most_bytes <= sizeof exchange->nearby / ranks;
+    exchange->all = fits ? exchange->nearby : calloc(ranks, most_bytes);
+    if (!exchange->all)
+        return shmcoll_fail(SHMCOLL_ERR_MEMORY, "no memory for an exchange among %zu ranks", ranks);
+    return SHMCOLL_OK;
+}
+
+shmcoll_status shmcoll_exchange_run(shmcoll_exchange *exchange, const void *mine, size_t bytes)
+{
+    const shmcoll_host *host = exchange->host;
+    if (host->size == 1) {
+        memcpy(exchange->all, mine, bytes);
+        return SHMCOLL_OK;
+    }
+    const int result = host->exchange(host->context, mine, exchange->all, bytes);
+    if (result != 0)
+        return shmcoll_fail(SHMCOLL_ERR_CALLBACK, "the host's exchange returned %d", result);
+    return SHMCOLL_OK;
+}
+
+void shmcoll_exchange_end(shmcoll_exchange *exchange)
+{
+    if (exchange->all != exchange->nearby)
+        free(exchange->all);
+}

@@ -1,0 +1,23 @@
+/* A series of exchanges through the host. A rank that skipped one would leave its peers waiting, so
+ * the room for the answers is found once, before the first, and on the stack if it fits. */
+#ifndef SHMCOLL_BASE_EXCHANGE_H
+#define SHMCOLL_BASE_EXCHANGE_H
+
+#include "shmcoll.h"
+
+typedef struct {
+    const shmcoll_host *host;
+    void *all; /* what each rank gave to the last exchange, in rank order */
+    uint64_t nearby[1024];
+} shmcoll_exchange;
+
+/* Checks `host` and finds room for `most_bytes` from each rank. Holds nothing if it fails. */
+shmcoll_status shmcoll_exchange_begin(shmcoll_exchange *exchange, const shmcoll_host *host,
+                                      size_t most_bytes);
+
+/* Collective. Fails with SHMCOLL_ERR_CALLBACK. */
+shmcoll_status shmcoll_exchange_run(shmcoll_exchange *exchange, const void *mine, size_t bytes);
+
+void shmcoll_exchange_end(shmcoll_exchange *exchange);
+
+#endif

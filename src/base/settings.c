@@ -1,0 +1,261 @@
+/* This process's settings, and the only place that reads them from the environment. */
+#include "base/settings.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/rows.h"
+
+enum { NAME_BYTES = 96, MESSAGE_BYTES = 512 };
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* Guarded by `lock`. */
+static struct {
+    bool loaded;
+    shmcoll_settings settings;
+    char *path[SHMCOLL_SETTING_COUNT];
+    char origin[SHMCOLL_SETTING_COUNT][NAME_BYTES];
+    shmcoll_complaint *complaints;
+} state;
+
+/* Takes over `path`. */
+static void store(shmcoll_setting setting, int64_t value, char *path, const char *origin)
+{
+    state.settings.value[setting] = value;
+    free(state.path[setting]);
+    state.path[setting] = path;
+    snprintf(state.origin[setting], NAME_BYTES, "%s", origin);
+}
+
+/* Empty text restores the default. A failure changes nothing, and adds its cause to `why`. */
+static shmcoll_status assign(shmcoll_setting setting, shmcoll_span text, int64_t unit,
+                             const char *origin, char why[MESSAGE_BYTES])
+{
+    const shmcoll_row *row = shmcoll_row_of(setting);
+    if (text.length == 0) {
+        store(setting, row->preset, NULL, "default");
+        return SHMCOLL_OK;
+    }
+
+    int64_t value = 0;
+    if (!shmcoll_row_parse(row, text, unit, &value)) {
+        shmcoll_text_append(why, MESSAGE_BYTES, "=\"");
+        shmcoll_text_append_foreign(why, MESSAGE_BYTES, text);
+        shmcoll_text_append(why, MESSAGE_BYTES, "\" is not valid: expected ");
+        shmcoll_row_append_allowed(why, MESSAGE_BYTES, row);
+        if (unit != 1) {
+            shmcoll_text_append(why, MESSAGE_BYTES, ", in units of ");
+            shmcoll_row_append_value(why, MESSAGE_BYTES, row, unit);
+            shmcoll_text_append(why, MESSAGE_BYTES, " unless it has a suffix");
+        }
+        return SHMCOLL_ERR_ARGUMENT;
+    }
+
+    char *path = NULL;
+    if (row->kind == SHMCOLL_ROW_PATH) {
+        path = strndup(text.start, text.length);
+        if (!path) {
+            shmcoll_text_append(why, MESSAGE_BYTES, " cannot be stored: out of memory");
+            return SHMCOLL_ERR_MEMORY;
+        }
+    }
+    store(setting, value, path, origin);
+    return SHMCOLL_OK;
+}
+
+/* False if the variable is not set. */
+static bool read_variable(shmcoll_setting setting, const char *variable, int64_t unit)
+{
+    const shmcoll_span text = shmcoll_span_trim(getenv(variable));
+    if (text.length == 0)
+        return false;
+
+    char why[MESSAGE_BYTES];
+    snprintf(why, sizeof why, "%s", variable);
+    if (assign(setting, text, unit, variable, why) != SHMCOLL_OK) {
+        const shmcoll_row *row = shmcoll_row_of(setting);
+        shmcoll_text_append(why, sizeof why, "; using the default, %s",
+                            row->kind == SHMCOLL_ROW_PATH ? "none" : "");
+        shmcoll_row_append_value(why, sizeof why, row, row->preset);
+        shmcoll_complaints_add(&state.complaints, why);
+    }
+    return true;
+}
+
+static void read_setting(shmcoll_setting setting)
+{
+    /* In MPICH's own order of precedence. */
+    static const char *const mpich_prefixes[] = {"MPIR_CVAR_", "MPIR_PARAM_", "MPICH_", NULL};
+    const shmcoll_row *row = shmcoll_row_of(setting);
+
+    store(setting, row->preset, NULL, "default");
+    if (read_variable(setting, row->name, 1) || !row->mpich)
+        return;
+    for (const char *const *prefix = mpich_prefixes; *prefix; prefix++) {
+        char variable[NAME_BYTES];
+        snprintf(variable, sizeof variable, "%s%s", *prefix, row->mpich);
+        if (read_variable(setting, variable, row->mpich_unit))
+            return;
+    }
+}
+
+/* NULL if no name is close enough to be what was meant. */
+static const char *nearest_name(shmcoll_span name)
+{
+    const char *nearest = NULL;
+    size_t best = SIZE_MAX;
+    for (shmcoll_setting setting = 0; setting < SHMCOLL_SETTING_COUNT; setting++) {
+        const shmcoll_span real = shmcoll_span_trim(shmcoll_row_of(setting)->name);
+        const size_t distance = shmcoll_span_distance(name, real);
+        const size_t tolerated = 1 + (real.length - strlen(SHMCOLL_ROW_PREFIX)) / 4;
+        if (distance <= tolerated && distance < best) {
+            best = distance;
+            nearest = real.start;
+        }
+    }
+    return nearest;
+}
+
+/* If there is no such setting, says so in `why`. */
+static bool find(shmcoll_span name, shmcoll_setting *found, char why[MESSAGE_BYTES])
+{
+    for (*found = 0; *found < SHMCOLL_SETTING_COUNT; ++*found) {
+        const char *real = shmcoll_row_of(*found)->name;
+        if (strlen(real) == name.length && memcmp(real, name.start, name.length) == 0)
+            return true;
+    }
+    why[0] = '\0';
+    shmcoll_text_append_foreign(why, MESSAGE_BYTES, name);
+    shmcoll_text_append(why, MESSAGE_BYTES, " is not a setting");
+    const char *nearest = nearest_name(name);
+    if (nearest)
+        shmcoll_text_append(why, MESSAGE_BYTES, "; did you mean %s?", nearest);
+    return false;
+}
+
+static void notice_unknown_variables(void)
+{
+    for (char **entry = environ; entry && *entry; entry++) {
+        if (strncmp(*entry, SHMCOLL_ROW_PREFIX, strlen(SHMCOLL_ROW_PREFIX)) != 0)
+            continue;
+        shmcoll_span value = shmcoll_span_trim(*entry);
+        const shmcoll_span name = shmcoll_span_split(&value, '=');
+        shmcoll_setting setting;
+        char why[MESSAGE_BYTES];
+        if (value.length > 0 && !find(name, &setting, why))
+            shmcoll_complaints_add(&state.complaints, why);
+    }
+}
+
+static void lock_state(void)
+{
+    pthread_mutex_lock(&lock);
+    if (state.loaded)
+        return;
+    for (shmcoll_setting setting = 0; setting < SHMCOLL_SETTING_COUNT; setting++)
+        read_setting(setting);
+    notice_unknown_variables();
+    state.loaded = true;
+}
+
+/* Once a value is in use, complaints cannot wait for an agreement that may never come. */
+static void lock_state_for_use(void)
+{
+    lock_state();
+    shmcoll_complaints_flush(state.complaints);
+    state.complaints = NULL;
+}
+
+shmcoll_settings shmcoll_settings_current(void)
+{
+    lock_state_for_use();
+    const shmcoll_settings settings = state.settings;
+    pthread_mutex_unlock(&lock);
+    return settings;
+}
+
+bool shmcoll_settings_chose(const shmcoll_settings *settings, shmcoll_setting setting,
+                            const char *choice)
+{
+    return settings->value[setting] ==
+           shmcoll_span_find(shmcoll_span_trim(choice), shmcoll_row_of(setting)->choices);
+}
+
+void shmcoll_settings_origin(shmcoll_setting setting, char *text, size_t capacity)
+{
+    lock_state_for_use();
+    snprintf(text, capacity, "%s", state.origin[setting]);
+    pthread_mutex_unlock(&lock);
+}
+
+shmcoll_settings shmcoll_settings_offer(shmcoll_complaint **complaints)
+{
+    lock_state();
+    const shmcoll_settings settings = state.settings;
+    *complaints = state.complaints;
+    state.complaints = NULL;
+    pthread_mutex_unlock(&lock);
+    return settings;
+}
+
+void shmcoll_settings_adopt(shmcoll_setting setting, int64_t value)
+{
+    lock_state();
+    store(setting, value, NULL, "rank 0");
+    pthread_mutex_unlock(&lock);
+}
+
+/* Records the cause if there is no such setting. */
+static bool look_up(const char *name, shmcoll_setting *setting)
+{
+    char why[MESSAGE_BYTES] = "the setting's name is NULL";
+    if (name && find(shmcoll_span_trim(name), setting, why))
+        return true;
+    shmcoll_fail(SHMCOLL_ERR_ARGUMENT, "%s", why);
+    return false;
+}
+
+shmcoll_status shmcoll_setting_number(const char *name, int64_t *value)
+{
+    shmcoll_setting setting;
+    if (!look_up(name, &setting))
+        return SHMCOLL_ERR_ARGUMENT;
+    if (!value)
+        return shmcoll_fail(SHMCOLL_ERR_ARGUMENT, "no room for the value of %s", name);
+    *value = shmcoll_settings_current().value[setting];
+    return SHMCOLL_OK;
+}
+
+shmcoll_status shmcoll_setting_text(const char *name, char *text, size_t capacity)
+{
+    shmcoll_setting setting;
+    if (!look_up(name, &setting))
+        return SHMCOLL_ERR_ARGUMENT;
+    if (!text || capacity == 0)
+        return shmcoll_fail(SHMCOLL_ERR_ARGUMENT, "no room for the text of %s", name);
+
+    lock_state_for_use();
+    snprintf(text, capacity, "%s", state.path[setting] ? state.path[setting] : "");
+    shmcoll_row_append_value(text, capacity, shmcoll_row_of(setting),
+                             state.settings.value[setting]);
+    pthread_mutex_unlock(&lock);
+    return SHMCOLL_OK;
+}
+
+shmcoll_status shmcoll_setting_set(const char *name, const char *text)
+{
+    shmcoll_setting setting;
+    if (!look_up(name, &setting))
+        return SHMCOLL_ERR_ARGUMENT;
+
+    char why[MESSAGE_BYTES];
+    snprintf(why, sizeof why, "%s", shmcoll_row_of(setting)->name);
+    lock_state();
+    const shmcoll_status status = assign(setting, shmcoll_span_trim(text), 1, __func__, why);
+    pthread_mutex_unlock(&lock);
+    return status == SHMCOLL_OK ? status : shmcoll_fail(status, "%s", why);
+}

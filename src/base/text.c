@@ -1,0 +1,119 @@
+#include "base/text.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { LONGEST_NAME = 64 };
+
+static bool is_space(char c)
+{
+    return c == ' ' || (c >= '\t' && c <= '\r');
+}
+
+static int lower(char c)
+{
+    return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
+}
+
+static void drop(shmcoll_span *span, size_t count)
+{
+    span->start += count;
+    span->length -= count;
+}
+
+static void drop_spaces(shmcoll_span *span)
+{
+    while (span->length > 0 && is_space(*span->start))
+        drop(span, 1);
+}
+
+shmcoll_span shmcoll_span_trim(const char *text)
+{
+    shmcoll_span span = {text ? text : "", text ? strlen(text) : 0};
+    drop_spaces(&span);
+    while (span.length > 0 && is_space(span.start[span.length - 1]))
+        span.length--;
+    return span;
+}
+
+shmcoll_span shmcoll_span_split(shmcoll_span *span, char separator)
+{
+    const char *found = memchr(span->start, separator, span->length);
+    const shmcoll_span head = {span->start, found ? (size_t) (found - span->start) : span->length};
+    drop(span, found ? head.length + 1 : head.length);
+    return head;
+}
+
+bool shmcoll_span_take_number(shmcoll_span *span, int64_t *number)
+{
+    drop_spaces(span);
+    const char *first = span->start;
+    *number = 0;
+    for (; span->length > 0 && *span->start >= '0' && *span->start <= '9'; drop(span, 1)) {
+        const int digit = *span->start - '0';
+        if (*number > (INT64_MAX - digit) / 10)
+            return false;
+        *number = *number * 10 + digit;
+    }
+    const bool found = span->start != first;
+    drop_spaces(span);
+    return found;
+}
+
+int shmcoll_span_find(shmcoll_span word, const char *words)
+{
+    shmcoll_span list = shmcoll_span_trim(words);
+    for (int position = 0; list.length > 0; position++) {
+        const shmcoll_span item = shmcoll_span_split(&list, ' ');
+        size_t same = 0;
+        while (same < item.length && same < word.length &&
+               lower(item.start[same]) == lower(word.start[same]))
+            same++;
+        if (same == item.length && same == word.length)
+            return position;
+    }
+    return -1;
+}
+
+static size_t least(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+size_t shmcoll_span_distance(shmcoll_span a, shmcoll_span b)
+{
+    if (b.length > LONGEST_NAME)
+        return SIZE_MAX;
+    size_t cost[LONGEST_NAME + 1]; /* cost[j]: from the letters of `a` so far to j letters of `b` */
+    for (size_t j = 0; j <= LONGEST_NAME; j++)
+        cost[j] = j;
+    for (size_t i = 0; i < a.length; i++) {
+        size_t diagonal = cost[0]++;
+        for (size_t j = 0; j < b.length; j++) {
+            const size_t changed = diagonal + (lower(a.start[i]) != lower(b.start[j]));
+            diagonal = cost[j + 1];
+            cost[j + 1] = least(changed, least(cost[j], cost[j + 1]) + 1);
+        }
+    }
+    return cost[b.length];
+}
+
+void shmcoll_text_append(char *text, size_t capacity, const char *format, ...)
+{
+    const size_t used = strlen(text);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text + used, capacity - used, format, arguments);
+    va_end(arguments);
+}
+
+void shmcoll_text_append_foreign(char *text, size_t capacity, shmcoll_span foreign)
+{
+    for (size_t i = 0; i < least(foreign.length, LONGEST_NAME); i++) {
+        const unsigned char c = (unsigned char) foreign.start[i];
+        shmcoll_text_append(text, capacity, "%c", c < ' ' || c == 0x7f ? '?' : c);
+    }
+    if (foreign.length > LONGEST_NAME)
+        shmcoll_text_append(text, capacity, "...");
+}
