@@ -125,13 +125,13 @@ static int object(const shmcoll_mpi_comm *comm, shmcoll_mpi_operation operation,
         return SHMCOLL_MPI_USE_HOST;
 
     char message[MPI_MAX_ERROR_STRING];
-    snprintf(message, sizeof message, "shmcoll: %s cannot use shared memory as %s=%s asks: %s",
+    snprintf(message, sizeof message, "%s cannot use shared memory as %s=%s asks: %s",
              shmcoll_mpi_operation_name(operation), algorithm_settings[operation], algorithm,
              reason_sentences[reason]);
     if (comm->fallback == SHMCOLL_MPI_FALLBACK_ERROR)
         return shmcoll_front_raise(comm->handle, MPI_ERR_OTHER, message);
     if (comm->rank == 0 && shmcoll_compare_and_swap(&printed[operation][reason], 0, 1))
-        fprintf(stderr, "%s\n", message);
+        fprintf(stderr, "shmcoll: %s\n", message);
     return SHMCOLL_MPI_USE_HOST;
 }
 
@@ -168,8 +168,5 @@ int shmcoll_mpi_comm_fail(shmcoll_mpi_comm *comm, shmcoll_mpi_operation operatio
 
     if (comm->team)
         comm->counts.shm[operation]++;
-    char message[MPI_MAX_ERROR_STRING];
-    snprintf(message, sizeof message, "shmcoll: %s: %s", shmcoll_mpi_operation_name(operation),
-             shmcoll_last_error());
-    return shmcoll_front_raise(comm->handle, error_class_for(status), message);
+    return shmcoll_front_raise(comm->handle, error_class_for(status), shmcoll_last_error());
 }

@@ -10,12 +10,10 @@ libshmcoll_mpi_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
 libshmcoll_mpi_la_LIBADD = -ldl
 libshmcoll_mpi_la_LDFLAGS = -shared -avoid-version -Wl,--no-undefined
 
-# The back end, named after the ABI of the configured MPI. Its MPI symbols stay undefined until
-# it is loaded, and it finds the engine in the directory above its own.
+# The back end, named after its ABI. Its MPI symbols stay undefined until it is loaded,
+# and it finds the engine in the directory above its own.
 backenddir = $(libdir)/shmcoll
-backend_LTLIBRARIES = @MPI_ABI@.la
-EXTRA_LTLIBRARIES = mpich.la
-CLEANFILES += $(EXTRA_LTLIBRARIES)
+backend_LTLIBRARIES = mpich.la
 
 backend_sources = $(mpi_sources) \
 	src/preload/aside.c src/preload/aside.h \
@@ -30,7 +28,7 @@ mpich_la_SOURCES = $(backend_sources)
 mpich_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
 mpich_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden -fno-plt
 mpich_la_LIBADD = libshmcoll.la
-mpich_la_LDFLAGS = -module -shared -avoid-version -rpath $(backenddir) -Wl,-rpath,'$$ORIGIN/..'
+mpich_la_LDFLAGS = -module -shared -avoid-version -Wl,-rpath,'$$ORIGIN/..'
 
 # Installing the back end relinks it to the installed engine. Naming the target through a variable
 # adds to Automake's rule instead of replacing it.

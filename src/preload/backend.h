@@ -13,8 +13,8 @@ SHMCOLL_EXPORT shmcoll_backend_binder shmcoll_backend_bind;
 #define LARGE(name, operation, parameters, arguments) HOOK(name##_c, parameters, arguments)
 #include "preload/entries.def"
 
-/* The host's own versions of the entry points, and the functions that an MPI older than 4.0 lacks.
- * Those are NULL there. Written only by shmcoll_backend_bind(). */
+/* The host's own versions of the entry points, and functions that not every MPI has. What the
+ * host lacks is NULL. Written only by shmcoll_backend_bind(). */
 typedef struct {
 #define HOOK(name, parameters, arguments) int(*name) parameters;
 #define COLLECTIVE(name, operation, parameters, arguments) HOOK(name, parameters, arguments)
@@ -24,6 +24,9 @@ typedef struct {
                                int *);
     int (*Type_get_contents_c)(MPI_Datatype, MPI_Count, MPI_Count, MPI_Count, MPI_Count, int *,
                                MPI_Aint *, MPI_Count *, MPI_Datatype *);
+    /* MPICH and its relatives export this for their I/O layer: a code that carries a message. */
+    int (*Err_create_code)(int previous, int fatal, const char *function, int line, int error_class,
+                           const char *generic, const char *specific, ...);
 } shmcoll_host_functions;
 /* NOLINTEND(bugprone-macro-parentheses) */
 

@@ -1,33 +1,30 @@
 /* Our errors, raised as the host's own are. */
-#include <pthread.h>
+#include <stdio.h>
 
-#include "mpi/front.h"
+#include "preload/backend.h"
 
-enum { CLASSES = 128 };
-
-/* A code of this class that MPI_Error_string turns into the message. The host has few codes to
- * give, so there is one for each class, and it carries the latest message. */
-static int code_for(int error_class, const char *message)
+static bool aborts(MPI_Comm handle)
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static int codes[CLASSES];
-
-    if (error_class >= CLASSES)
-        return error_class;
-    pthread_mutex_lock(&lock);
-    int code = codes[error_class];
-    if ((code == 0 && PMPI_Add_error_code(error_class, &code) != MPI_SUCCESS) ||
-        PMPI_Add_error_string(code, message) != MPI_SUCCESS)
-        code = error_class;
-    else
-        codes[error_class] = code;
-    pthread_mutex_unlock(&lock);
-    return code;
+    MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
+    if (PMPI_Comm_get_errhandler(handle, &handler) != MPI_SUCCESS)
+        return true;
+    bool fatal = handler == MPI_ERRORS_ARE_FATAL;
+    PMPI_Errhandler_free(&handler);
+    return fatal;
 }
 
 int shmcoll_front_raise(MPI_Comm handle, int error_class, const char *message)
 {
-    int code = code_for(error_class, message);
+    /* MPI_Add_error_code is of no use: for a predefined class, MPICH makes a code that
+     * MPI_Error_string turns into some unrelated message. */
+    int code = error_class;
+    if (shmcoll_next.Err_create_code)
+        code = shmcoll_next.Err_create_code(MPI_SUCCESS, 0, "shmcoll", 0, error_class, "**other",
+                                            "%s", message);
+
+    /* A launcher that is told to abort may not wait for the host's message. */
+    if (code == error_class || aborts(handle))
+        fprintf(stderr, "shmcoll: %s\n", message);
     PMPI_Comm_call_errhandler(handle, code);
     return code;
 }

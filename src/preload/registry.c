@@ -171,7 +171,7 @@ int shmcoll_front_comm_add(MPI_Comm handle, shmcoll_mpi_comm **comm)
         if (!state.bypassed)
             shmcoll_aside_release();
         return shmcoll_front_raise(handle, MPI_ERR_NO_MEM,
-                                   "shmcoll: no memory for the state of a communicator");
+                                   "no memory for the state of a communicator");
     }
 
     if (!predefined(handle)) {

@@ -125,8 +125,10 @@ bool shmcoll_front_recipe_get(MPI_Datatype type, shmcoll_mpi_recipe *recipe)
                 read_contents(type, &sizes, integers, addresses, recipe);
     free(integers);
     free(addresses);
-    if (!read)
-        shmcoll_front_recipe_release(recipe);
+    if (!read) {
+        free(recipe->numbers);
+        free(recipe->types);
+    }
     return read;
 }
 

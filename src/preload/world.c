@@ -22,10 +22,10 @@ static int exchange(void *context, const void *mine, void *all, size_t bytes)
 }
 
 /* `handle` must outlive the host. */
-static shmcoll_host host_of(MPI_Comm *handle)
+static shmcoll_host host_of(const MPI_Comm *handle)
 {
     shmcoll_host host = {
-        .context = handle, .exchange = exchange, .progress = shmcoll_aside_progress};
+        .context = (void *) handle, .exchange = exchange, .progress = shmcoll_aside_progress};
     PMPI_Comm_rank(*handle, &host.rank);
     PMPI_Comm_size(*handle, &host.size);
     return host;
