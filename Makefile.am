@@ -4,6 +4,9 @@ AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/include -I$(top_srcdir)/src $(HWLOC_
 	$(CMOCKA_CFLAGS)
 AM_CFLAGS = $(SHMCOLL_CFLAGS) -pthread
 
+# maint/lint gives these to clang-tidy, for every file.
+lint_flags = -std=c11 $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
+
 # Each folder's Makefile.mk adds to these.
 engine_sources =
 unit_tests =
@@ -14,7 +17,8 @@ check_LTLIBRARIES =
 check_PROGRAMS =
 TESTS =
 CLEANFILES =
-EXTRA_DIST = LICENSE .clang-format .clang-tidy src/libshmcoll.map
+EXTRA_DIST = LICENSE .ci/run .clang-format .clang-tidy src/libshmcoll.map maint/check \
+	maint/common.sh maint/compare maint/demo maint/lint
 
 include src/base/Makefile.mk
 include src/shm/Makefile.mk

@@ -3,6 +3,7 @@ AC_INIT([shmcoll], [0.1.0])
 AC_CONFIG_SRCDIR([include/shmcoll.h])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([m4])
+AC_REQUIRE_AUX_FILE([tap-driver.sh])
 dnl No source includes this header, because the engine is also compiled inside MPICH. It only
 dnl keeps the results of the checks off the compiler's command line.
 AC_CONFIG_HEADERS([config.h])

@@ -6,3 +6,55 @@ if HAVE_CMOCKA
 check_PROGRAMS += $(unit_tests)
 TESTS += $(unit_tests)
 endif
+
+TESTS += test/exports.sh
+EXTRA_DIST += test/exports.sh test/mpi/cases.py test/mpi/driver.py
+
+# The driver limits the time of each job that it launches.
+TEST_EXTENSIONS = .py
+PY_LOG_COMPILER = python3 -B
+PY_LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh
+
+# Set these on make's command line to test this build under another MPI.
+TEST_PROGRAMS_DIR = $(abs_builddir)/test/mpi
+TEST_PRELOAD = $(abs_builddir)/.libs/libshmcoll-mpi.so
+AM_TESTS_ENVIRONMENT = export MPIEXEC='$(MPIEXEC)' TEST_PROGRAMS_DIR='$(TEST_PROGRAMS_DIR)' \
+	TEST_PRELOAD='$(TEST_PRELOAD)';
+
+mpi_programs = test/mpi/arithmetic test/mpi/communicators test/mpi/datatypes test/mpi/errors \
+	test/mpi/large test/mpi/memory test/mpi/sequence test/mpi/waiting
+
+if HAVE_MPI
+check_LTLIBRARIES += test/mpi/libharness.la
+check_PROGRAMS += $(mpi_programs) test/perf/colltime
+TESTS += test/mpi/cases.py
+endif
+
+.PHONY: mpi-programs
+mpi-programs: $(mpi_programs)
+
+# These programs see the MPI and nothing of the library.
+mpi_program_cppflags = -D_GNU_SOURCE $(MPI_CPPFLAGS)
+mpi_program_ldadd = test/mpi/libharness.la $(MPI_LIBS)
+
+test_mpi_libharness_la_SOURCES = test/mpi/harness.c test/mpi/harness.h
+test_mpi_libharness_la_CPPFLAGS = $(mpi_program_cppflags)
+test_mpi_arithmetic_SOURCES = test/mpi/arithmetic.c test/mpi/types.def
+test_mpi_arithmetic_CPPFLAGS = $(mpi_program_cppflags)
+test_mpi_arithmetic_LDADD = $(mpi_program_ldadd)
+test_mpi_communicators_CPPFLAGS = $(mpi_program_cppflags)
+test_mpi_communicators_LDADD = $(mpi_program_ldadd)
+test_mpi_datatypes_CPPFLAGS = $(mpi_program_cppflags)
+test_mpi_datatypes_LDADD = $(mpi_program_ldadd)
+test_mpi_errors_CPPFLAGS = $(mpi_program_cppflags)
+test_mpi_errors_LDADD = $(mpi_program_ldadd)
+test_mpi_large_CPPFLAGS = $(mpi_program_cppflags)
+test_mpi_large_LDADD = $(mpi_program_ldadd)
+test_mpi_memory_CPPFLAGS = $(mpi_program_cppflags)
+test_mpi_memory_LDADD = $(mpi_program_ldadd)
+test_mpi_sequence_CPPFLAGS = $(mpi_program_cppflags)
+test_mpi_sequence_LDADD = $(mpi_program_ldadd)
+test_mpi_waiting_CPPFLAGS = $(mpi_program_cppflags)
+test_mpi_waiting_LDADD = $(mpi_program_ldadd)
+test_perf_colltime_CPPFLAGS = $(mpi_program_cppflags)
+test_perf_colltime_LDADD = $(MPI_LIBS)

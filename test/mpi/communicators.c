@@ -1,0 +1,148 @@
+/* Communicators of each kind, through their whole lives. */
+#include "harness.h"
+
+enum { SMALL = 3, LARGE = 50000 };
+
+/* Each collective, small and large, on the path that the driver names. */
+static void world(void)
+{
+    shmcoll_test_each_collective(MPI_COMM_WORLD, SMALL, shmcoll_test_text("path"));
+    shmcoll_test_each_collective(MPI_COMM_WORLD, LARGE, shmcoll_test_text("path"));
+}
+
+/* Each communicator counts its own calls. */
+static void warm_up(void)
+{
+    MPI_Comm comms[] = {MPI_COMM_WORLD, duplicate(MPI_COMM_WORLD)};
+    const int size = size_of(MPI_COMM_WORLD);
+    const int host_calls = shmcoll_test_number("host-calls");
+    for (int call = 0; call < 20; call++)
+        for (size_t i = 0; i < LENGTH(comms); i++) {
+            int sum = call;
+            ON_PATH(call < host_calls ? "warm-up" : "shm",
+                    MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, comms[i]));
+            REQUIRE(sum == call * size, "call %d gave %d", call, sum);
+        }
+    MPI_Comm_free(&comms[1]);
+}
+
+/* Overlapping communicators, with their ranks in other orders, used in turn. */
+static void subsets(void)
+{
+    const int rank = rank_in(MPI_COMM_WORLD);
+    MPI_Comm comms[] = {MPI_COMM_WORLD, MPI_COMM_SELF, MPI_COMM_NULL, MPI_COMM_NULL};
+    MPI_Comm_split(MPI_COMM_WORLD, rank % 2, -rank, &comms[2]);
+    MPI_Comm_split(MPI_COMM_WORLD, rank / 3, rank, &comms[3]);
+    for (int round = 0; round < 20; round++)
+        for (size_t i = 0; i < LENGTH(comms); i++)
+            shmcoll_test_each_collective(comms[i], round % 4 ? SMALL : LARGE, "shm");
+    /* The other one is never freed, which a program may do. */
+    MPI_Comm_free(&comms[2]);
+}
+
+static void intercommunicator(void)
+{
+    const int rank = rank_in(MPI_COMM_WORLD);
+    const int side = rank % 2;
+    MPI_Comm half;
+    MPI_Comm inter;
+    MPI_Comm merged;
+    MPI_Comm_split(MPI_COMM_WORLD, side, rank, &half);
+    MPI_Intercomm_create(half, 0, MPI_COMM_WORLD, 1 - side, 0, &inter);
+    int remote_size;
+    MPI_Comm_remote_size(inter, &remote_size);
+
+    const int root = side == 1 ? 0 : rank == 0 ? MPI_ROOT : MPI_PROC_NULL;
+    const int one = 1;
+    int value = rank == 0 ? 42 : 0;
+    ON_PATH("intercomm", MPI_Barrier(inter));
+    ON_PATH("intercomm", MPI_Bcast(&value, 1, MPI_INT, root, inter));
+    REQUIRE(value == (root == MPI_PROC_NULL ? 0 : 42), "bcast gave %d", value);
+    ON_PATH("intercomm", MPI_Reduce(&one, &value, 1, MPI_INT, MPI_SUM, root, inter));
+    REQUIRE(rank != 0 || value == remote_size, "reduce gave %d", value);
+    ON_PATH("intercomm", MPI_Allreduce(&side, &value, 1, MPI_INT, MPI_SUM, inter));
+    REQUIRE(value == (1 - side) * remote_size, "allreduce gave %d", value);
+
+    MPI_Intercomm_merge(inter, side, &merged);
+    shmcoll_test_each_collective(merged, SMALL, "shm");
+    MPI_Comm_free(&merged);
+    MPI_Comm_free(&inter);
+    MPI_Comm_free(&half);
+}
+
+/* For a job on several nodes, real or simulated. */
+static void nodes(void)
+{
+    MPI_Comm node;
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+    REQUIRE(size_of(node) < size_of(MPI_COMM_WORLD), "the job is on one node");
+    shmcoll_test_each_collective(MPI_COMM_WORLD, SMALL, "multi-node");
+    shmcoll_test_each_collective(node, LARGE, "shm");
+    MPI_Comm_free(&node);
+}
+
+/* ---- Collectives inside attribute callbacks ---- */
+
+static int use_while_finalizing(MPI_Comm self, int key, void *attribute, void *extra)
+{
+    (void) self, (void) key, (void) extra;
+    MPI_Comm *old = attribute;
+    MPI_Comm fresh = duplicate(MPI_COMM_WORLD);
+    shmcoll_test_each_collective(MPI_COMM_WORLD, SMALL, "shm");
+    shmcoll_test_each_collective(*old, LARGE, "shm");
+    shmcoll_test_each_collective(fresh, SMALL, "shm");
+    MPI_Comm_free(&fresh);
+    return MPI_Comm_free(old);
+}
+
+/* The library's own attribute may be gone by now, so any path will do. */
+static int use_while_freeing(MPI_Comm comm, int key, void *attribute, void *extra)
+{
+    (void) key, (void) attribute, (void) extra;
+    shmcoll_test_each_collective(comm, SMALL, "any");
+    return MPI_SUCCESS;
+}
+
+static void call_on_delete(MPI_Comm comm, MPI_Comm_delete_attr_function *callback, void *attribute)
+{
+    int key;
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, callback, &key, NULL);
+    MPI_Comm_set_attr(comm, key, attribute);
+    MPI_Comm_free_keyval(&key);
+}
+
+static void finalize_callback(void)
+{
+    static MPI_Comm old;
+    old = duplicate(MPI_COMM_WORLD);
+    call_on_delete(MPI_COMM_SELF, use_while_finalizing, &old);
+    shmcoll_test_each_collective(old, SMALL, "shm");
+}
+
+/* A freed handle is used again at once, and must not bring its old ranks with it. */
+static void free_callback(void)
+{
+    const int rank = rank_in(MPI_COMM_WORLD);
+    for (int round = 0; round < 4; round++) {
+        MPI_Comm comm;
+        MPI_Comm_split(MPI_COMM_WORLD, 0, round % 2 ? -rank : rank, &comm);
+        call_on_delete(comm, use_while_freeing, NULL);
+        shmcoll_test_each_collective(comm, SMALL, "shm");
+        call_on_delete(comm, use_while_freeing, NULL);
+        MPI_Comm_free(&comm);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    static const scenario scenarios[] = {
+        {"world", world, MPI_THREAD_SINGLE},
+        {"warm-up", warm_up, MPI_THREAD_SINGLE},
+        {"subsets", subsets, MPI_THREAD_SINGLE},
+        {"intercommunicator", intercommunicator, MPI_THREAD_SINGLE},
+        {"nodes", nodes, MPI_THREAD_SINGLE},
+        {"finalize-callback", finalize_callback, MPI_THREAD_SINGLE},
+        {"free-callback", free_callback, MPI_THREAD_SINGLE},
+    };
+    return shmcoll_test_main(argc, argv, scenarios, LENGTH(scenarios));
+}

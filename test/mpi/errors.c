@@ -1,0 +1,106 @@
+/* Wrong calls reach the communicator's error handler, and leave the communicator usable. */
+#include "harness.h"
+
+static int errors_handled;
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): MPI fixes the signature. */
+static void count_error(MPI_Comm *comm, int *code, ...)
+{
+    (void) comm;
+    REQUIRE(*code != MPI_SUCCESS, "the error handler was called without an error");
+    errors_handled++;
+}
+
+static void count_errors_on(MPI_Comm comm)
+{
+    MPI_Errhandler handler;
+    MPI_Comm_create_errhandler(count_error, &handler);
+    MPI_Comm_set_errhandler(comm, handler);
+    MPI_Errhandler_free(&handler);
+}
+
+static void require_error(int code, int expected_class, int line)
+{
+    int class;
+    MPI_Error_class(code, &class);
+    REQUIRE(class == expected_class, "line %d: error class %d, not %d", line, class,
+            expected_class);
+    REQUIRE(errors_handled == 1, "line %d: the handler ran %d times", line, errors_handled);
+    errors_handled = 0;
+}
+
+#define REFUSED(class, call) require_error(ON_PATH("invalid", call), class, __LINE__)
+
+static void invalid_arguments(void)
+{
+    MPI_Comm world = MPI_COMM_WORLD;
+    const int size = size_of(world);
+    double in[4] = {0};
+    double out[4];
+    MPI_Datatype uncommitted;
+    MPI_Type_vector(2, 1, 2, MPI_DOUBLE, &uncommitted);
+    count_errors_on(world);
+    count_errors_on(MPI_COMM_SELF);
+    shmcoll_test_each_collective(world, 4, "shm");
+
+    REFUSED(MPI_ERR_COMM, MPI_Barrier(MPI_COMM_NULL));
+    REFUSED(MPI_ERR_COMM, MPI_Bcast(in, 1, MPI_DOUBLE, 0, MPI_COMM_NULL));
+    REFUSED(MPI_ERR_ROOT, MPI_Bcast(in, 1, MPI_DOUBLE, size, world));
+    REFUSED(MPI_ERR_ROOT, MPI_Bcast(in, 1, MPI_DOUBLE, -7, world));
+    REFUSED(MPI_ERR_COUNT, MPI_Bcast(in, -1, MPI_DOUBLE, 0, world));
+    REFUSED(MPI_ERR_TYPE, MPI_Bcast(in, 1, MPI_DATATYPE_NULL, 0, world));
+    REFUSED(MPI_ERR_TYPE, MPI_Bcast(in, 1, uncommitted, 0, world));
+    REFUSED(MPI_ERR_BUFFER, MPI_Bcast(NULL, 1, MPI_DOUBLE, 0, world));
+    REFUSED(MPI_ERR_ROOT, MPI_Reduce(in, out, 1, MPI_DOUBLE, MPI_SUM, size, world));
+    REFUSED(MPI_ERR_COUNT, MPI_Reduce(in, out, -1, MPI_DOUBLE, MPI_SUM, 0, world));
+    REFUSED(MPI_ERR_OP, MPI_Reduce(in, out, 1, MPI_DOUBLE, MPI_OP_NULL, 0, world));
+    REFUSED(MPI_ERR_COUNT, MPI_Allreduce(in, out, -1, MPI_DOUBLE, MPI_SUM, world));
+    REFUSED(MPI_ERR_OP, MPI_Allreduce(in, out, 1, MPI_DOUBLE, MPI_OP_NULL, world));
+    REFUSED(MPI_ERR_OP, MPI_Allreduce(in, out, 1, MPI_DOUBLE, MPI_BAND, world));
+    REFUSED(MPI_ERR_OP, MPI_Allreduce(in, out, 1, MPI_DOUBLE, MPI_MAXLOC, world));
+    REFUSED(MPI_ERR_OP, MPI_Allreduce(in, out, 1, MPI_DOUBLE, MPI_REPLACE, world));
+    REFUSED(MPI_ERR_OP, MPI_Allreduce(in, out, 1, MPI_BYTE, MPI_SUM, world));
+    REFUSED(MPI_ERR_BUFFER, MPI_Allreduce(in, in, 4, MPI_DOUBLE, MPI_SUM, world));
+    REFUSED(MPI_ERR_BUFFER, MPI_Allreduce(in, MPI_IN_PLACE, 1, MPI_DOUBLE, MPI_SUM, world));
+    REFUSED(MPI_ERR_BUFFER, MPI_Allreduce(NULL, out, 1, MPI_DOUBLE, MPI_SUM, world));
+
+    shmcoll_test_each_collective(world, 4, "shm");
+    MPI_Type_free(&uncommitted);
+}
+
+/* Rank 1 expects another size than root 0 sends. The ranks below it still get their data. */
+static void bcast_mismatch(void)
+{
+    static const struct {
+        int sent;
+        int expected;
+    } sizes[] = {{8, 16}, {16, 8}, {8, MIB}, {MIB, 8}, {MIB, MIB - 1}, {0, 8}, {8, 0}, {300, 5000}};
+    MPI_Comm world = MPI_COMM_WORLD;
+    const int rank = rank_in(world);
+    char *data = memset(untouched_memory(MIB), 7, MIB);
+    count_errors_on(world);
+
+    for (size_t i = 0; i < LENGTH(sizes); i++) {
+        char *buffer = untouched_memory(MIB);
+        const int bytes = rank == 1 ? sizes[i].expected : sizes[i].sent;
+        const int code = IN_SHM(MPI_Bcast(rank == 0 ? data : buffer, bytes, MPI_BYTE, 0, world));
+        REQUIRE((code != MPI_SUCCESS) == (rank == 1) && errors_handled == (rank == 1),
+                "%d bytes for %d: code %d, and the handler ran %d times", sizes[i].sent, bytes,
+                code, errors_handled);
+        REQUIRE(rank > 1 ? memcmp(buffer, data, bytes) == 0 : is_untouched(buffer, MIB),
+                "%d bytes for %d: wrong data", sizes[i].sent, bytes);
+        errors_handled = 0;
+        free(buffer);
+        shmcoll_test_each_collective(world, 5000, "shm");
+    }
+    free(data);
+}
+
+int main(int argc, char **argv)
+{
+    static const scenario scenarios[] = {
+        {"invalid-arguments", invalid_arguments, MPI_THREAD_SINGLE},
+        {"bcast-mismatch", bcast_mismatch, MPI_THREAD_SINGLE},
+    };
+    return shmcoll_test_main(argc, argv, scenarios, LENGTH(scenarios));
+}

@@ -1,0 +1,133 @@
+#include "harness.h"
+
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+enum { AGREE_TAG = 32000 };
+
+static char **arguments;
+static int world_rank;
+
+void shmcoll_test_fail(const char *file, int line, const char *format, ...)
+{
+    char message[512];
+    va_list values;
+    va_start(values, format);
+    vsnprintf(message, sizeof message, format, values);
+    va_end(values);
+    fprintf(stderr, "%s:%d: rank %d: %s\n", file, line, world_rank, message);
+    /* MPI_Abort can end the launcher before it has passed the message on. */
+    _Exit(EXIT_FAILURE);
+}
+
+void shmcoll_test_announce(const char *path, const char *call)
+{
+    if (world_rank == 0)
+        printf("call %.*s %s\n", (int) strcspn(call, "("), call, path);
+}
+
+const char *shmcoll_test_text(const char *name)
+{
+    const size_t length = strlen(name);
+    char **argument = arguments;
+    while (*argument && !(strncmp(*argument, name, length) == 0 && (*argument)[length] == '='))
+        argument++;
+    REQUIRE(*argument != NULL, "the argument %s=VALUE is missing", name);
+    return *argument + length + 1;
+}
+
+int shmcoll_test_number(const char *name)
+{
+    const char *text = shmcoll_test_text(name);
+    char *end;
+    const long number = strtol(text, &end, 10);
+    REQUIRE(end != text && *end == '\0' && number >= 0 && number <= INT_MAX,
+            "%s must be a number from 0 to %d, not \"%s\"", name, INT_MAX, text);
+    return (int) number;
+}
+
+bool shmcoll_test_agree(uint64_t value)
+{
+    MPI_Comm world = MPI_COMM_WORLD;
+    bool same = true;
+    if (world_rank != 0) {
+        MPI_Sendrecv(&value, 1, MPI_UINT64_T, 0, AGREE_TAG, NULL, 0, MPI_BYTE, 0, AGREE_TAG, world,
+                     MPI_STATUS_IGNORE);
+        return same;
+    }
+    for (int peer = 1; peer < size_of(world); peer++) {
+        uint64_t theirs;
+        MPI_Recv(&theirs, 1, MPI_UINT64_T, peer, AGREE_TAG, world, MPI_STATUS_IGNORE);
+        same = same && theirs == value;
+    }
+    for (int peer = 1; peer < size_of(world); peer++)
+        MPI_Send(NULL, 0, MPI_BYTE, peer, AGREE_TAG, world);
+    return same;
+}
+
+/* Requires values[i] == step * i + start, then spoils them for the next call. */
+static void require_ramp(const char *operation, int *values, int count, int step, int start)
+{
+    for (int i = 0; i < count; i++) {
+        REQUIRE(values[i] == step * i + start, "%s: element %d of %d is %d, not %d", operation, i,
+                count, values[i], step * i + start);
+        values[i] = -1;
+    }
+}
+
+void shmcoll_test_each_collective(MPI_Comm comm, int count, const char *path)
+{
+    const int rank = rank_in(comm);
+    const int size = size_of(comm);
+    const int root = size - 1;
+    const int rank_sum = size * (size - 1) / 2;
+    int *in = untouched_memory(count * sizeof *in);
+    int *out = untouched_memory(count * sizeof *out);
+    for (int i = 0; i < count; i++)
+        in[i] = i + rank;
+
+    ON_PATH(path, MPI_Barrier(comm));
+    ON_PATH(path, MPI_Bcast(rank == root ? in : out, count, MPI_INT, root, comm));
+    require_ramp("bcast", out, rank == root ? 0 : count, 1, root);
+    ON_PATH(path, MPI_Reduce(in, out, count, MPI_INT, MPI_SUM, root, comm));
+    require_ramp("reduce", out, rank == root ? count : 0, size, rank_sum);
+    ON_PATH(path, MPI_Allreduce(in, out, count, MPI_INT, MPI_SUM, comm));
+    require_ramp("allreduce", out, count, size, rank_sum);
+
+    free(in);
+    free(out);
+}
+
+int shmcoll_test_main(int argc, char **argv, const scenario *scenarios, size_t count)
+{
+    const scenario *chosen = NULL;
+    for (size_t i = 0; argc > 1 && i < count; i++)
+        if (strcmp(argv[1], scenarios[i].name) == 0)
+            chosen = &scenarios[i];
+    if (!chosen) {
+        fprintf(stderr, "usage: %s SCENARIO [NAME=VALUE]...\nscenarios:\n", argv[0]);
+        for (size_t i = 0; i < count; i++)
+            fprintf(stderr, "  %s\n", scenarios[i].name);
+        return 2;
+    }
+
+    int provided = MPI_THREAD_SINGLE;
+    if (chosen->thread_level == MPI_THREAD_SINGLE)
+        MPI_Init(&argc, &argv);
+    else
+        MPI_Init_thread(&argc, &argv, chosen->thread_level, &provided);
+    REQUIRE(provided >= chosen->thread_level, "the MPI lacks thread support");
+    arguments = argv + 2;
+    world_rank = rank_in(MPI_COMM_WORLD);
+
+    /* MPICH turns buffering off, and a write per call would always make rank 0 the last to come. */
+    static char output[64 * KIB];
+    setvbuf(stdout, output, _IOFBF, sizeof output);
+
+    chosen->run();
+    MPI_Finalize();
+    if (world_rank == 0)
+        puts("finished");
+    return EXIT_SUCCESS;
+}
