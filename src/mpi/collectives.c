@@ -93,7 +93,11 @@ INLINE bool valid_buffer(const shmcoll_mpi_type *type, const void *buffer)
 INLINE bool valid_operands(const shmcoll_mpi_type *type, const void **in, const void *out,
                            bool receives)
 {
-    if (receives && (*in == out || !valid_buffer(type, out)))
+    if (receives && !valid_buffer(type, out))
+        return false;
+    /* Only the root of a reduce can see this. If the host then took the call instead of refusing
+     * it, the root would wait there for ranks that have gone to shared memory. */
+    if (receives && *in == out && !shmcoll_front_allows_aliases())
         return false;
     if (receives && *in == MPI_IN_PLACE) /* NOLINT(performance-no-int-to-ptr) */
         *in = out;

@@ -85,6 +85,9 @@ int shmcoll_front_unpack(void *buffer, size_t count, MPI_Datatype type, const vo
 
 int shmcoll_front_op_commutes(MPI_Op op, bool *commutes);
 
+/* Whether the host lets a reduction have one buffer for both operands, as MPICH can be told to. */
+bool shmcoll_front_allows_aliases(void);
+
 int shmcoll_front_reduce_local(const void *in, void *inout, int count, MPI_Datatype type,
                                MPI_Op op);
 

@@ -26,7 +26,7 @@ backend_sources = $(mpi_sources) \
 
 mpich_la_SOURCES = $(backend_sources)
 mpich_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
-mpich_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden -fno-plt
+mpich_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
 mpich_la_LIBADD = libshmcoll.la
 mpich_la_LDFLAGS = -module -shared -avoid-version -Wl,-rpath,'$$ORIGIN/..'
 

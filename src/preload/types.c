@@ -1,6 +1,7 @@
 #include "preload/types.h"
 
 #include <limits.h>
+#include <pthread.h>
 #include <stdlib.h>
 
 #include "mpi/typemap.h"
@@ -206,6 +207,22 @@ int shmcoll_front_op_commutes(MPI_Op op, bool *commutes)
     int error = PMPI_Op_commutative(op, &answer);
     *commutes = answer != 0;
     return error;
+}
+
+static bool aliases_allowed;
+
+static void try_aliases(void)
+{
+    int value = 0;
+    aliases_allowed =
+        PMPI_Reduce(&value, &value, 1, MPI_INT, MPI_SUM, 0, shmcoll_aside()) == MPI_SUCCESS;
+}
+
+bool shmcoll_front_allows_aliases(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, try_aliases);
+    return aliases_allowed;
 }
 
 int shmcoll_front_reduce_local(const void *in, void *inout, int count, MPI_Datatype type, MPI_Op op)
