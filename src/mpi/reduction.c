@@ -129,17 +129,9 @@ static void leave_to_host(shmcoll_mpi_reduction *reduction, MPI_Op op, bool comm
 
 /* ---- Choosing ---- */
 
-static const MPI_Op predefined[] = {
-    [SHMCOLL_SUM] = MPI_SUM,   [SHMCOLL_PROD] = MPI_PROD,     [SHMCOLL_MIN] = MPI_MIN,
-    [SHMCOLL_MAX] = MPI_MAX,   [SHMCOLL_LAND] = MPI_LAND,     [SHMCOLL_LOR] = MPI_LOR,
-    [SHMCOLL_LXOR] = MPI_LXOR, [SHMCOLL_BAND] = MPI_BAND,     [SHMCOLL_BOR] = MPI_BOR,
-    [SHMCOLL_BXOR] = MPI_BXOR, [SHMCOLL_MINLOC] = MPI_MINLOC, [SHMCOLL_MAXLOC] = MPI_MAXLOC};
-
-enum { PREDEFINED_COUNT = sizeof predefined / sizeof predefined[0] };
-
 /* The engine's loops take 0 and 1 as the truth values; some Fortran compilers have others. The
  * host is asked only once a program uses LOGICAL, since one without Fortran may abort. */
-__attribute__((noinline)) static bool fortran_true_is_one(void)
+static bool fortran_true_is_one(void)
 {
     enum { UNKNOWN, YES, NO };
     static shmcoll_word answer; /* every thread would store the same; orders nothing */
@@ -154,9 +146,8 @@ __attribute__((noinline)) static bool fortran_true_is_one(void)
     return shmcoll_load_relaxed(&answer) == YES;
 }
 
-/* Out of line, like the above, so that the usual case saves no registers. */
-__attribute__((noinline)) static bool init_user_op(shmcoll_mpi_reduction *reduction, MPI_Op op,
-                                                   const shmcoll_mpi_type *type, MPI_Count count)
+bool shmcoll_mpi_reduction_init_user(shmcoll_mpi_reduction *reduction, MPI_Op op,
+                                     const shmcoll_mpi_type *type, MPI_Count count)
 {
     /* Asked on every call, because a freed handle comes back as another operation. */
     bool commutes = false;
@@ -167,23 +158,14 @@ __attribute__((noinline)) static bool init_user_op(shmcoll_mpi_reduction *reduct
     return true;
 }
 
-bool shmcoll_mpi_reduction_init(shmcoll_mpi_reduction *reduction, MPI_Op op,
-                                const shmcoll_mpi_type *type, MPI_Count count)
+bool shmcoll_mpi_reduction_init_rare(shmcoll_mpi_reduction *reduction, shmcoll_op op,
+                                     const shmcoll_mpi_type *type, MPI_Count count)
 {
-    unsigned which = 0;
-    while (predefined[which] != op)
-        if (++which == PREDEFINED_COUNT)
-            return init_user_op(reduction, op, type, count);
-
-    const shmcoll_mpi_element *element = &type->element;
-    if (element->looped >> which & 1 &&
-        (element->family != SHMCOLL_MPI_FORTRAN_LOGICAL || fortran_true_is_one())) {
-        reduction->engine = (shmcoll_reduction){.op = (shmcoll_op) which, .type = element->type};
-        reduction->layout = type->contiguous ? NULL : &type->structs;
-        return true;
-    }
-    if (!(element->allowed >> which & 1))
+    if (!(type->element.allowed >> op & 1))
         return false;
-    leave_to_host(reduction, op, true, type, count);
+    if (type->element.looped >> op & 1 && fortran_true_is_one())
+        shmcoll_mpi_reduction_init_loop(reduction, op, type);
+    else
+        leave_to_host(reduction, shmcoll_mpi_ops[op], true, type, count);
     return true;
 }

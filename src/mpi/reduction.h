@@ -13,9 +13,40 @@ typedef struct {
     MPI_Op op;
 } shmcoll_mpi_reduction;
 
+static const MPI_Op shmcoll_mpi_ops[] = {
+    [SHMCOLL_SUM] = MPI_SUM,   [SHMCOLL_PROD] = MPI_PROD,     [SHMCOLL_MIN] = MPI_MIN,
+    [SHMCOLL_MAX] = MPI_MAX,   [SHMCOLL_LAND] = MPI_LAND,     [SHMCOLL_LOR] = MPI_LOR,
+    [SHMCOLL_LXOR] = MPI_LXOR, [SHMCOLL_BAND] = MPI_BAND,     [SHMCOLL_BOR] = MPI_BOR,
+    [SHMCOLL_BXOR] = MPI_BXOR, [SHMCOLL_MINLOC] = MPI_MINLOC, [SHMCOLL_MAXLOC] = MPI_MAXLOC};
+
+static inline void shmcoll_mpi_reduction_init_loop(shmcoll_mpi_reduction *reduction, shmcoll_op op,
+                                                   const shmcoll_mpi_type *type)
+{
+    reduction->engine = (shmcoll_reduction){.op = op, .type = type->element.type};
+    reduction->layout = type->contiguous ? NULL : &type->structs;
+}
+
+/* The cases below that may call the host: an operation that is not predefined; and a predefined
+ * one on Fortran's LOGICAL, or on a type for which the engine has no loop. */
+bool shmcoll_mpi_reduction_init_user(shmcoll_mpi_reduction *reduction, MPI_Op op,
+                                     const shmcoll_mpi_type *type, MPI_Count count);
+bool shmcoll_mpi_reduction_init_rare(shmcoll_mpi_reduction *reduction, shmcoll_op op,
+                                     const shmcoll_mpi_type *type, MPI_Count count);
+
 /* False if the standard does not allow the operation on this type. `type` must outlive the
  * reduction. */
-bool shmcoll_mpi_reduction_init(shmcoll_mpi_reduction *reduction, MPI_Op op,
-                                const shmcoll_mpi_type *type, MPI_Count count);
+static inline bool shmcoll_mpi_reduction_init(shmcoll_mpi_reduction *reduction, MPI_Op op,
+                                              const shmcoll_mpi_type *type, MPI_Count count)
+{
+    unsigned which = 0;
+    while (shmcoll_mpi_ops[which] != op)
+        if (++which == sizeof shmcoll_mpi_ops / sizeof shmcoll_mpi_ops[0])
+            return shmcoll_mpi_reduction_init_user(reduction, op, type, count);
+
+    if (!(type->element.looped >> which & 1) || type->element.family == SHMCOLL_MPI_FORTRAN_LOGICAL)
+        return shmcoll_mpi_reduction_init_rare(reduction, (shmcoll_op) which, type, count);
+    shmcoll_mpi_reduction_init_loop(reduction, (shmcoll_op) which, type);
+    return true;
+}
 
 #endif
