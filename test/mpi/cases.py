@@ -44,8 +44,8 @@ SMALL_CELLS = both_rings("SHMCOLL_{}_", BUFFER=768, CELLS=3)
 WORLD_IN_SHM = "communicators world path=shm"
 
 
-def sequence(seed: int, calls: int, size: int) -> str:
-    return f"sequence random seed={seed} calls={calls} bytes={size}"
+def sequence(seed: int, calls: int, size: int, ordered: bool = True) -> str:
+    return f"sequence random seed={seed} calls={calls} bytes={size} ordered={ordered:d}"
 
 
 # ---- Random sequences, algorithms and trees ----
@@ -62,9 +62,11 @@ for ranks in range(1, 10):
     add(f"random sequence on {ranks} ranks", verify, sequence(ranks, 1500, 3 * MIB), ranks)
 
 for algorithm in sorted({name for names in ALGORITHMS.values() for name in names}):
-    add(f"{algorithm} on 2 ranks", verify_forced, algorithm, sequence(10, 1000, MIB), 2, {})
+    keeps_order = algorithm != "sliced"
+    add(f"{algorithm} on 2 ranks", verify_forced, algorithm, sequence(10, 1000, MIB, keeps_order),
+        2, {})
     add(f"{algorithm} with small cells on 5 ranks", verify_forced, algorithm,
-        sequence(11, 1000, 16 * KIB), 5, SMALL_CELLS)
+        sequence(11, 1000, 16 * KIB, keeps_order), 5, SMALL_CELLS)
     if algorithm in ALGORITHMS["allreduce"]:
         add(f"{algorithm} gives all ranks the same bits", verify_forced, algorithm,
             "arithmetic same-bits", 4, {})
@@ -77,6 +79,8 @@ for tree in CHOICES["BCAST_TREE"]:
         both_rings("MPIR_CVAR_{}_INTRANODE_", TREE_TYPE=tree, TREE_KVAL=3, BUFFER_TOTAL_SIZE=1024,
                    NUM_CELLS=2))
 
+add("sliced gives way to ordered operations", verify, sequence(18, 600, 256 * KIB), 3,
+    forcing("sliced"))
 add("a chain with one cell", verify, sequence(14, 600, 4 * KIB), 4,
     both_rings("SHMCOLL_{}_", RADIX=1, BUFFER=64, CELLS=1))
 add("small rings alone", verify, sequence(15, 600, 64 * KIB), 3, {"SHMCOLL_LIMIT": "128K"})
@@ -173,6 +177,12 @@ def verify_complaint(ranks: int | list[Settings], settings: Settings, *words: st
     job.require(job.memory("limit") == 64 * MIB, "the default limit should hold")
 
 
+def verify_rank_0_wins(program: str, ranks: list[Settings]) -> None:
+    job = verify(program, ranks, messages=1)
+    job.require(all(name in job.messages()[0] for name in ranks[0]),
+                "the message should name the settings that differ")
+
+
 add("a bad choice", verify_complaint, 3, {"SHMCOLL_BCAST_TREE": "oak"},
     "SHMCOLL_BCAST_TREE", "oak", *CHOICES["BCAST_TREE"])
 add("a bad size", verify_complaint, 2, {"SHMCOLL_LIMIT": "%s%n"}, "SHMCOLL_LIMIT", "%s%n")
@@ -188,12 +198,14 @@ add("SHMCOLL_ comes before MPIR_CVAR_", verify_limit, WORLD_IN_SHM, 2,
 add("algorithms set to host", verify, "communicators world path=setting", 2, forcing("host"))
 add("warm-up by MPICH's name", verify, "communicators warm-up host-calls=7", 2,
     {"SHMCOLL_WARM_UP": None, "MPIR_CVAR_POSIX_NUM_COLLS_THRESHOLD": 8})
-add("warm-up differs between ranks", verify, "communicators warm-up host-calls=2",
+add("warm-up differs between ranks", verify_rank_0_wins, "communicators warm-up host-calls=2",
     [{"SHMCOLL_WARM_UP": calls} for calls in (3, 0, 1000)])
-add("algorithms, cells and limits differ between ranks", verify, sequence(17, 300, 64 * KIB),
+add("algorithms, cells and limits differ between ranks", verify_rank_0_wins,
+    sequence(17, 300, 64 * KIB),
     [forcing("release_gather"), forcing("host") | {"SHMCOLL_LIMIT": 0},
      forcing("lines") | SMALL_CELLS])
-add("host on rank 0 alone", verify, "communicators world path=setting", [forcing("host"), {}])
+add("host on rank 0 alone", verify_rank_0_wins, "communicators world path=setting",
+    [forcing("host"), {}])
 
 
 def refused_by_name(fallback: str) -> Job:

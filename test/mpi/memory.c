@@ -84,13 +84,10 @@ static void keep_right(void *in, void *inout, int *count, MPI_Datatype *type)
     (void) in, (void) inout, (void) count, (void) type;
 }
 
-static void use_buffer(int *buffer, int count)
+static void use_buffer(int *buffer, int count, MPI_Datatype spaced)
 {
     MPI_Comm world = MPI_COMM_WORLD;
-    MPI_Datatype spaced;
     MPI_Op op;
-    MPI_Type_create_resized(MPI_INT, 0, 2 * sizeof(int), &spaced);
-    MPI_Type_commit(&spaced);
     MPI_Op_create(keep_right, false, &op);
     IN_SHM(MPI_Bcast(buffer, count, MPI_INT, 0, world));
     IN_SHM(MPI_Bcast(buffer, count / 2, spaced, 1, world));
@@ -99,23 +96,27 @@ static void use_buffer(int *buffer, int count)
     IN_SHM(MPI_Reduce(buffer, buffer + count / 2, count / 2, MPI_INT, MPI_MAX, 0, world));
     IN_SHM(MPI_Reduce(buffer, buffer + count / 2, count / 4, spaced, op, 1, world));
     MPI_Op_free(&op);
-    MPI_Type_free(&spaced);
 }
 
 static void growth(void)
 {
     enum { COUNT = 16 * MIB };
     int *buffer = untouched_memory(COUNT * sizeof *buffer);
-    use_buffer(buffer, COUNT / 16);
+    /* Made once, because MPICH 4.0 leaks a little with each type. */
+    MPI_Datatype spaced;
+    MPI_Type_create_resized(MPI_INT, 0, 2 * sizeof(int), &spaced);
+    MPI_Type_commit(&spaced);
+    use_buffer(buffer, COUNT / 16, spaced);
     const size_t mapped = mapped_bytes();
     const long resident = peak_resident_kib();
 
-    use_buffer(buffer, COUNT);
+    use_buffer(buffer, COUNT, spaced);
     for (int round = 0; round < 30000; round++)
-        use_buffer(buffer, 4 << round % 8);
+        use_buffer(buffer, 4 << round % 8, spaced);
     REQUIRE(mapped_bytes() == mapped, "shared memory grew");
     REQUIRE(peak_resident_kib() - resident < 1024, "the process grew by %ld KiB",
             peak_resident_kib() - resident);
+    MPI_Type_free(&spaced);
     free(buffer);
 }
 

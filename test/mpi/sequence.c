@@ -43,20 +43,32 @@ static uint32_t larger(uint32_t left, uint32_t right)
     return left > right ? left : right;
 }
 
-/* NOLINTNEXTLINE(readability-non-const-parameter): MPI fixes the signature. */
-static void compose_elements(void *in, void *inout, int *count, MPI_Datatype *type)
+static void combine_elements(uint32_t (*combine)(uint32_t, uint32_t), const char *in, char *inout,
+                             int count, MPI_Datatype type)
 {
     MPI_Aint lower_bound;
     MPI_Aint extent;
-    MPI_Type_get_extent(*type, &lower_bound, &extent);
-    for (MPI_Aint at = 0; at < *count * extent; at += extent) {
+    MPI_Type_get_extent(type, &lower_bound, &extent);
+    for (MPI_Aint at = 0; at < count * extent; at += extent) {
         uint32_t left;
         uint32_t right;
-        memcpy(&left, (char *) in + at, sizeof left);
-        memcpy(&right, (char *) inout + at, sizeof right);
-        store_uint32((char *) inout + at, compose(left, right));
+        memcpy(&left, in + at, sizeof left);
+        memcpy(&right, inout + at, sizeof right);
+        store_uint32(inout + at, combine(left, right));
     }
 }
+
+/* NOLINTBEGIN(readability-non-const-parameter): MPI fixes the signatures. */
+static void add_elements(void *in, void *inout, int *count, MPI_Datatype *type)
+{
+    combine_elements(add, in, inout, *count, *type);
+}
+
+static void compose_elements(void *in, void *inout, int *count, MPI_Datatype *type)
+{
+    combine_elements(compose, in, inout, *count, *type);
+}
+/* NOLINTEND(readability-non-const-parameter) */
 
 /* ---- One call ---- */
 
@@ -245,8 +257,10 @@ static void random_calls(void)
     seed = shmcoll_test_number("seed");
 
     MPI_Op ordered;
+    MPI_Op commutative;
     MPI_Datatype spaced;
     MPI_Op_create(compose_elements, false, &ordered);
+    MPI_Op_create(add_elements, true, &commutative);
     MPI_Type_create_resized(MPI_UINT32_T, 0, 12, &spaced);
     MPI_Type_commit(&spaced);
     const element_kind kinds[] = {
@@ -255,12 +269,17 @@ static void random_calls(void)
         {"int sums", MPI_INT, MPI_SUM, 4, 0xFFFFF, add, store_uint32},
         {"float sums", MPI_FLOAT, MPI_SUM, 4, 0xFFFF, add, store_float},
         {"double sums", MPI_DOUBLE, MPI_SUM, 8, 0xFFFFF, add, store_double},
+        {"sums with holes", spaced, commutative, 12, UINT32_MAX, add, store_uint32},
         {"ordered maps", MPI_UINT32_T, ordered, 4, UINT32_MAX, compose, store_uint32},
         {"ordered maps with holes", spaced, ordered, 12, UINT32_MAX, compose, store_uint32},
     };
-    run_calls(kinds, LENGTH(kinds));
+    size_t kind_count = LENGTH(kinds);
+    while (!shmcoll_test_number("ordered") && kinds[kind_count - 1].op == ordered)
+        kind_count--;
+    run_calls(kinds, kind_count);
     MPI_Type_free(&spaced);
     MPI_Op_free(&ordered);
+    MPI_Op_free(&commutative);
 }
 
 int main(int argc, char **argv)
