@@ -5,3 +5,14 @@ engine_sources += src/base/agree.c src/base/atomic.h src/base/clock.h \
 
 noinst_PROGRAMS = src/base/print_reference
 src_base_print_reference_LDADD = libengine.la
+
+unit_tests += test/unit/test_settings
+noinst_HEADERS += test/unit/processes.h
+EXTRA_DIST += doc/settings.md
+
+# Replaces the table at the end of the page with the one that settings.def gives.
+.PHONY: update-settings-doc
+update-settings-doc: src/base/print_reference$(EXEEXT)
+	sed '/^| Variable | MPICH/,$$d' $(srcdir)/doc/settings.md >settings.tmp
+	src/base/print_reference$(EXEEXT) >>settings.tmp
+	mv settings.tmp $(srcdir)/doc/settings.md
