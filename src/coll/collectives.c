@@ -4,6 +4,9 @@
 #include "coll/call.h"
 #include "coll/exchange.h"
 
+/* Compiles `code` twice, so that the copy for one line has none of the loops over several. */
+#define FOR_ONE_LINE_OR_MORE(bytes, code) ((bytes) <= SHMCOLL_LINE_PAYLOAD ? (code) : (code))
+
 static shmcoll_status check_team(const shmcoll_team *team, int root)
 {
     if (!team)
@@ -77,8 +80,8 @@ static __attribute__((noinline)) shmcoll_status run(shmcoll_team *team, shmcoll_
     return shmcoll_call_run(&call);
 }
 
-SHMCOLL_STEP void exchange_lines(shmcoll_team *team, const void *in, void *out, size_t count,
-                                 size_t bytes, shmcoll_combiner *combiner)
+SHMCOLL_INLINE void exchange_lines(shmcoll_team *team, const void *in, void *out, size_t count,
+                                   size_t bytes, shmcoll_combiner *combiner)
 {
     shmcoll_channel *channel = &team->channel;
     shmcoll_step step = {channel, SHMCOLL_IN_LINES, .bytes = bytes, .count = count,
@@ -107,7 +110,8 @@ shmcoll_status shmcoll_barrier(shmcoll_team *team)
 }
 
 /* False, with nothing done, if the root sends some other number of bytes. */
-static bool bcast_lines(shmcoll_team *team, void *buffer, size_t bytes, const shmcoll_links *links)
+SHMCOLL_INLINE bool bcast_lines(shmcoll_team *team, void *buffer, size_t bytes,
+                                const shmcoll_links *links)
 {
     shmcoll_step step = {&team->channel, SHMCOLL_IN_LINES, .bytes = bytes,
                          .note = (uint32_t) bytes};
@@ -132,13 +136,13 @@ shmcoll_status shmcoll_bcast(shmcoll_team *team, void *buffer, size_t bytes,
     if (status != SHMCOLL_OK || (status = check_buffer(buffer, bytes, layout)) != SHMCOLL_OK)
         return status;
     if (!layout && bytes < team->choices.lines_below[SHMCOLL_BCAST] &&
-        bcast_lines(team, buffer, bytes, &team->routes.down[root]))
+        FOR_ONE_LINE_OR_MORE(bytes, bcast_lines(team, buffer, bytes, &team->routes.down[root])))
         return SHMCOLL_OK;
     return run(team, SHMCOLL_BCAST, root, buffer, buffer, bytes, NULL, layout);
 }
 
-SHMCOLL_STEP void gather_lines(shmcoll_team *team, const void *in, void *out, size_t count,
-                               size_t bytes, shmcoll_combiner *combiner, int root)
+SHMCOLL_INLINE void gather_lines(shmcoll_team *team, const void *in, void *out, size_t count,
+                                 size_t bytes, shmcoll_combiner *combiner, int root)
 {
     shmcoll_step step = {&team->channel, SHMCOLL_IN_LINES, .bytes = bytes, .count = count,
                          .combiner = combiner};
@@ -149,9 +153,10 @@ SHMCOLL_STEP void gather_lines(shmcoll_team *team, const void *in, void *out, si
         shmcoll_wait_once(&team->wait, &wait);
 }
 
-SHMCOLL_STEP shmcoll_status reduce(shmcoll_team *team, shmcoll_operation operation, const void *in,
-                                   void *out, size_t count, const shmcoll_reduction *reduction,
-                                   const shmcoll_layout *layout, int root)
+SHMCOLL_INLINE shmcoll_status reduce(shmcoll_team *team, shmcoll_operation operation,
+                                     const void *in, void *out, size_t count,
+                                     const shmcoll_reduction *reduction,
+                                     const shmcoll_layout *layout, int root)
 {
     shmcoll_combiner combiner = {0};
     size_t bytes;
@@ -171,9 +176,9 @@ SHMCOLL_STEP shmcoll_status reduce(shmcoll_team *team, shmcoll_operation operati
     if (layout || !combiner.loop || bytes == 0 || bytes >= team->choices.lines_below[operation])
         return run(team, operation, root, in, out, bytes, &combiner, layout);
     if (operation == SHMCOLL_ALLREDUCE)
-        exchange_lines(team, in, out, count, bytes, &combiner);
+        FOR_ONE_LINE_OR_MORE(bytes, exchange_lines(team, in, out, count, bytes, &combiner));
     else
-        gather_lines(team, in, out, count, bytes, &combiner, root);
+        FOR_ONE_LINE_OR_MORE(bytes, gather_lines(team, in, out, count, bytes, &combiner, root));
     team->calls[operation]++;
     return SHMCOLL_OK;
 }

@@ -8,9 +8,9 @@
 #include "topo/circle.h"
 
 /* Resumes like a step. `phase` starts at 0 and is 0 again at the end. */
-SHMCOLL_STEP bool shmcoll_exchange_over_crown(shmcoll_step *step, int *phase,
-                                              const shmcoll_crown *crown, const void *source,
-                                              void *sink, void *spare)
+SHMCOLL_INLINE bool shmcoll_exchange_over_crown(shmcoll_step *step, int *phase,
+                                                const shmcoll_crown *crown, const void *source,
+                                                void *sink, void *spare)
 {
     enum { UP, ROUND, DOWN };
     const shmcoll_links *links = &crown->links;

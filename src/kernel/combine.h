@@ -2,6 +2,7 @@
 #ifndef SHMCOLL_KERNEL_COMBINE_H
 #define SHMCOLL_KERNEL_COMBINE_H
 
+#include "base/compiler.h"
 #include "kernel/reduce.h"
 
 typedef struct {
@@ -16,8 +17,8 @@ void shmcoll_combine_by_callback(shmcoll_combiner *combiner, void *out, const vo
                                  const void *right, size_t count);
 
 /* out = left op right, where `out` may be either operand. */
-static inline void shmcoll_combine(shmcoll_combiner *combiner, void *out, const void *left,
-                                   const void *right, size_t count)
+SHMCOLL_INLINE void shmcoll_combine(shmcoll_combiner *combiner, void *out, const void *left,
+                                    const void *right, size_t count)
 {
     if (combiner->loop)
         combiner->loop(out, left, right, count);

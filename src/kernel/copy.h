@@ -6,10 +6,12 @@
 #include <stddef.h>
 #include <string.h>
 
+#include "base/compiler.h"
+
 enum { SHMCOLL_LINE_BYTES = 64 };
 
 /* Up to a line, without a call: two fixed-size moves that overlap as needed. */
-static inline void shmcoll_copy_short(void *to, const void *from, size_t bytes)
+SHMCOLL_INLINE void shmcoll_copy_short(void *to, const void *from, size_t bytes)
 {
     char *out = to;
     const char *in = from;
@@ -30,7 +32,7 @@ static inline void shmcoll_copy_short(void *to, const void *from, size_t bytes)
 #undef MOVE_ENDS
 }
 
-static inline void shmcoll_copy(void *to, const void *from, size_t bytes)
+SHMCOLL_INLINE void shmcoll_copy(void *to, const void *from, size_t bytes)
 {
     if (bytes <= SHMCOLL_LINE_BYTES)
         shmcoll_copy_short(to, from, bytes);
@@ -46,12 +48,12 @@ void shmcoll_copy_streaming(void *to, const void *from, size_t bytes);
  * It is when the lines lie in a distant core's cache. */
 bool shmcoll_streaming_is_faster(void *memory, size_t bytes);
 
-static inline void shmcoll_prefetch_for_read(const void *line)
+SHMCOLL_INLINE void shmcoll_prefetch_for_read(const void *line)
 {
     __builtin_prefetch(line, 0);
 }
 
-static inline void shmcoll_prefetch_for_write(void *line)
+SHMCOLL_INLINE void shmcoll_prefetch_for_write(void *line)
 {
 #ifdef __x86_64__
     /* The builtin needs -mprfchw for this; CPUs without the instruction ignore it. */

@@ -27,10 +27,8 @@ static bool should_stream(shmcoll_cell_writer *writer, char *cell, size_t bytes)
     return writer->votes > 0;
 }
 
-void shmcoll_cells_write(shmcoll_ring *ring, shmcoll_cell_writer *writer, const shmcoll_span *span,
-                         size_t offset, const void *data, size_t bytes)
+void shmcoll_cells_write(shmcoll_cell_writer *writer, char *cell, const void *data, size_t bytes)
 {
-    char *cell = (char *) shmcoll_ring_at(ring, ring->rank, span->offset) + offset;
     if (should_stream(writer, cell, bytes))
         shmcoll_copy_streaming(cell, data, bytes);
     else

@@ -22,7 +22,7 @@ typedef struct {
     int32_t cells_until_probe;
 } shmcoll_cell_writer;
 
-static inline shmcoll_span shmcoll_cells_next(shmcoll_ring *ring, size_t bytes)
+SHMCOLL_INLINE shmcoll_span shmcoll_cells_next(shmcoll_ring *ring, size_t bytes)
 {
     const uint32_t lines = bytes ? (uint32_t) ((bytes - 1) / SHMCOLL_LINE_BYTES + 1) : 1;
     if (ring->offset + lines > ring->capacity) {
@@ -35,18 +35,22 @@ static inline shmcoll_span shmcoll_cells_next(shmcoll_ring *ring, size_t bytes)
     return span;
 }
 
-/* Fills part of a claimed span. */
-void shmcoll_cells_write(shmcoll_ring *ring, shmcoll_cell_writer *writer, const shmcoll_span *span,
-                         size_t offset, const void *data, size_t bytes);
+/* Fills part of a claimed span of this rank's. */
+void shmcoll_cells_write(shmcoll_cell_writer *writer, char *cell, const void *data, size_t bytes);
 
-static inline void shmcoll_cells_publish(shmcoll_ring *ring, const shmcoll_span *span)
+SHMCOLL_INLINE char *shmcoll_cells_own(const shmcoll_ring *ring, const shmcoll_span *span)
+{
+    return shmcoll_ring_at(ring, ring->rank, span->offset);
+}
+
+SHMCOLL_INLINE void shmcoll_cells_publish(shmcoll_ring *ring, const shmcoll_span *span)
 {
     shmcoll_counter_raise(&shmcoll_ring_head_of(ring, ring->rank)->filled, span->end);
 }
 
 /* The bytes of a span that `writer` wrote, or NULL if they are not there yet. */
-static inline const void *shmcoll_cells_read(const shmcoll_ring *ring, int32_t writer,
-                                             const shmcoll_span *span)
+SHMCOLL_INLINE const void *shmcoll_cells_read(const shmcoll_ring *ring, int32_t writer,
+                                              const shmcoll_span *span)
 {
     return shmcoll_counter_reached(&shmcoll_ring_head_of(ring, writer)->filled,
                                    &ring->seen[writer].filled, ring->position, span->end)
@@ -54,7 +58,7 @@ static inline const void *shmcoll_cells_read(const shmcoll_ring *ring, int32_t w
                : NULL;
 }
 
-static inline void shmcoll_cells_finish(shmcoll_ring *ring)
+SHMCOLL_INLINE void shmcoll_cells_finish(shmcoll_ring *ring)
 {
     shmcoll_ring_drain(ring);
     if (shmcoll_ring_refresh_due(ring))

@@ -6,13 +6,14 @@
 #define SHMCOLL_SYNC_COUNTER_H
 
 #include "base/atomic.h"
+#include "base/compiler.h"
 
 /* Two lines, since some CPUs fetch them in pairs. */
 typedef struct {
     _Alignas(128) shmcoll_word low_bits;
 } shmcoll_counter;
 
-static inline void shmcoll_counter_raise(shmcoll_counter *counter, uint64_t value)
+SHMCOLL_INLINE void shmcoll_counter_raise(shmcoll_counter *counter, uint64_t value)
 {
     /* Pairs with the acquire in shmcoll_counter_reached. */
     shmcoll_store_release(&counter->low_bits, (uint32_t) value);
@@ -20,8 +21,8 @@ static inline void shmcoll_counter_raise(shmcoll_counter *counter, uint64_t valu
 
 /* `seen` remembers the last value read, so that one load serves until the reader has used it up.
  * `own` is the reader's count. */
-static inline bool shmcoll_counter_reached(const shmcoll_counter *counter, uint64_t *seen,
-                                           uint64_t own, uint64_t goal)
+SHMCOLL_INLINE bool shmcoll_counter_reached(const shmcoll_counter *counter, uint64_t *seen,
+                                            uint64_t own, uint64_t goal)
 {
     if (*seen >= goal)
         return true;

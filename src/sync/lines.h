@@ -25,55 +25,57 @@ _Static_assert(sizeof(shmcoll_line) == SHMCOLL_LINE_BYTES, "a stamp shares a lin
 /* Renews the stamps of lines that no reader can still want. */
 void shmcoll_lines_refresh(shmcoll_ring *ring);
 
-static inline shmcoll_line *shmcoll_line_at(const shmcoll_ring *ring, int32_t rank,
-                                            uint64_t position)
+SHMCOLL_INLINE shmcoll_line *shmcoll_line_at(const shmcoll_ring *ring, int32_t rank,
+                                             uint64_t position)
 {
     return shmcoll_ring_at(ring, rank, (uint32_t) (position % SHMCOLL_LINES));
 }
 
-static inline bool shmcoll_line_arrived(const shmcoll_line *line, uint64_t position)
+SHMCOLL_INLINE bool shmcoll_line_arrived(const shmcoll_line *line, uint64_t position)
 {
-    /* Pairs with the release in shmcoll_lines_write. */
+    /* Pairs with the release in shmcoll_line_write. */
     return shmcoll_load_acquire(&line->stamp) == (uint32_t) (position + 1);
 }
 
-static inline uint32_t shmcoll_lines_needed(size_t bytes)
+SHMCOLL_INLINE uint32_t shmcoll_lines_needed(size_t bytes)
 {
     return bytes <= SHMCOLL_LINE_PAYLOAD
                ? 1
                : ((uint32_t) bytes + SHMCOLL_LINE_PAYLOAD - 1) / SHMCOLL_LINE_PAYLOAD;
 }
 
-static inline shmcoll_span shmcoll_lines_next(shmcoll_ring *ring, size_t bytes)
+SHMCOLL_INLINE shmcoll_span shmcoll_lines_next(shmcoll_ring *ring, size_t bytes)
 {
     const uint64_t start = ring->position;
     ring->position += shmcoll_lines_needed(bytes);
     return (shmcoll_span){.start = start, .end = ring->position, .bytes = bytes};
 }
 
-/* The span must be claimed. */
-static inline void shmcoll_lines_write(shmcoll_ring *ring, const shmcoll_span *span,
-                                       const char *data, uint32_t note)
+SHMCOLL_INLINE void shmcoll_line_write(shmcoll_ring *ring, uint64_t position, const char *data,
+                                       size_t bytes, uint32_t note)
 {
+    shmcoll_line *line = shmcoll_line_at(ring, ring->rank, position);
+    shmcoll_copy_short(line->payload, data, bytes);
+    line->note = note;
+    /* Pairs with the acquire in shmcoll_line_arrived. */
+    shmcoll_store_release(&line->stamp, (uint32_t) (position + 1));
+}
+
+/* The span must be claimed. */
+SHMCOLL_INLINE void shmcoll_lines_write(shmcoll_ring *ring, const shmcoll_span *span,
+                                        const char *data, uint32_t note)
+{
+    uint64_t position = span->start;
     size_t left = span->bytes;
-    for (uint64_t position = span->start;; position++) {
-        shmcoll_line *line = shmcoll_line_at(ring, ring->rank, position);
-        const bool last = left <= SHMCOLL_LINE_PAYLOAD;
-        shmcoll_copy_short(line->payload, data, last ? left : SHMCOLL_LINE_PAYLOAD);
-        line->note = note;
-        /* Pairs with the acquire in shmcoll_line_arrived. */
-        shmcoll_store_release(&line->stamp, (uint32_t) (position + 1));
-        if (last)
-            return;
-        data += SHMCOLL_LINE_PAYLOAD;
-        left -= SHMCOLL_LINE_PAYLOAD;
-    }
+    for (; left > SHMCOLL_LINE_PAYLOAD; left -= SHMCOLL_LINE_PAYLOAD, data += SHMCOLL_LINE_PAYLOAD)
+        shmcoll_line_write(ring, position++, data, SHMCOLL_LINE_PAYLOAD, note);
+    shmcoll_line_write(ring, position, data, left, note);
 }
 
 /* The bytes of a span that `writer` wrote, or NULL if they have not all arrived. Those of several
  * lines are put together in `joined`. */
-static inline const void *shmcoll_lines_read(const shmcoll_ring *ring, int32_t writer,
-                                             const shmcoll_span *span, char *joined)
+SHMCOLL_INLINE const void *shmcoll_lines_read(const shmcoll_ring *ring, int32_t writer,
+                                              const shmcoll_span *span, char *joined)
 {
     if (span->bytes <= SHMCOLL_LINE_PAYLOAD) {
         const shmcoll_line *line = shmcoll_line_at(ring, writer, span->start);
@@ -85,18 +87,20 @@ static inline const void *shmcoll_lines_read(const shmcoll_ring *ring, int32_t w
         arrived &= shmcoll_line_arrived(shmcoll_line_at(ring, writer, position), position);
     if (!arrived)
         return NULL;
-    char *next = joined;
-    for (uint64_t position = span->start; position < span->end; position++) {
-        memcpy(next, shmcoll_line_at(ring, writer, position)->payload, SHMCOLL_LINE_PAYLOAD);
-        next += SHMCOLL_LINE_PAYLOAD;
-    }
+    uint64_t position = span->start;
+    size_t done = 0;
+    for (; position < span->end - 1; done += SHMCOLL_LINE_PAYLOAD)
+        memcpy(joined + done, shmcoll_line_at(ring, writer, position++)->payload,
+               SHMCOLL_LINE_PAYLOAD);
+    shmcoll_copy_short(joined + done, shmcoll_line_at(ring, writer, position)->payload,
+                       span->bytes - done);
     return joined;
 }
 
 /* Reads the note of the span that `writer` writes next, without moving on to it. The reader
  * expects `bytes`. */
-static inline bool shmcoll_lines_peek(const shmcoll_ring *ring, int32_t writer, size_t bytes,
-                                      uint32_t *note)
+SHMCOLL_INLINE bool shmcoll_lines_peek(const shmcoll_ring *ring, int32_t writer, size_t bytes,
+                                       uint32_t *note)
 {
     const shmcoll_line *first = shmcoll_line_at(ring, writer, ring->position);
     for (uint32_t i = 1, lines = shmcoll_lines_needed(bytes); i < lines; i++)
@@ -109,7 +113,7 @@ static inline bool shmcoll_lines_peek(const shmcoll_ring *ring, int32_t writer, 
 
 /* Drains the ring. Expecting another span of `bytes`, it also starts to take those lines back from
  * their last readers, so that the next write finds them in its own cache. */
-static inline void shmcoll_lines_finish(shmcoll_ring *ring, size_t bytes)
+SHMCOLL_INLINE void shmcoll_lines_finish(shmcoll_ring *ring, size_t bytes)
 {
     shmcoll_ring_drain(ring);
     if (shmcoll_ring_refresh_due(ring))

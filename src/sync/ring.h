@@ -79,19 +79,19 @@ void shmcoll_ring_place(shmcoll_ring *ring, shmcoll_spread memory, size_t bytes)
 /* The slow half of shmcoll_ring_claim. */
 bool shmcoll_ring_recall_loans(shmcoll_ring *ring, uint64_t end);
 
-static inline shmcoll_ring_head *shmcoll_ring_head_of(const shmcoll_ring *ring, int32_t rank)
+SHMCOLL_INLINE shmcoll_ring_head *shmcoll_ring_head_of(const shmcoll_ring *ring, int32_t rank)
 {
     return (shmcoll_ring_head *) (ring->heads.first + (size_t) rank * ring->heads.stride);
 }
 
-static inline void *shmcoll_ring_at(const shmcoll_ring *ring, int32_t rank, uint32_t offset)
+SHMCOLL_INLINE void *shmcoll_ring_at(const shmcoll_ring *ring, int32_t rank, uint32_t offset)
 {
     return ring->memory.first + (size_t) rank * ring->memory.stride +
            (size_t) offset * SHMCOLL_LINE_BYTES;
 }
 
 /* Whether this rank may write and lend the span now. */
-static inline bool shmcoll_ring_claim(shmcoll_ring *ring, const shmcoll_span *span)
+SHMCOLL_INLINE bool shmcoll_ring_claim(shmcoll_ring *ring, const shmcoll_span *span)
 {
     return (span->end <= ring->free_below &&
             ring->loans_made - ring->loans_repaid < SHMCOLL_RING_LOANS) ||
@@ -99,25 +99,25 @@ static inline bool shmcoll_ring_claim(shmcoll_ring *ring, const shmcoll_span *sp
 }
 
 /* `readers` must live as long as the ring, and may include the owner. */
-static inline void shmcoll_ring_lend(shmcoll_ring *ring, const shmcoll_span *span,
-                                     const shmcoll_ranks *readers)
+SHMCOLL_INLINE void shmcoll_ring_lend(shmcoll_ring *ring, const shmcoll_span *span,
+                                      const shmcoll_ranks *readers)
 {
     ring->loans[ring->loans_made++ % SHMCOLL_RING_LOANS] =
         (shmcoll_loan){span->start, span->end, readers};
 }
 
 /* This rank has read all that it will of the spans so far. */
-static inline void shmcoll_ring_drain(shmcoll_ring *ring)
+SHMCOLL_INLINE void shmcoll_ring_drain(shmcoll_ring *ring)
 {
     shmcoll_counter_raise(&shmcoll_ring_head_of(ring, ring->rank)->drained, ring->position);
 }
 
 /* Whether it is time to renew the shared words that this rank may not have written for long,
  * before they come within wrapping distance and look new. */
-static inline bool shmcoll_ring_refresh_due(shmcoll_ring *ring)
+SHMCOLL_INLINE bool shmcoll_ring_refresh_due(shmcoll_ring *ring)
 {
     enum { REFRESH_LINES = 1 << 28 };
-    if (__builtin_expect(ring->position < ring->refresh_at, 1))
+    if (!SHMCOLL_RARELY(ring->position >= ring->refresh_at))
         return false;
     ring->refresh_at = ring->position + REFRESH_LINES;
     return true;

@@ -9,8 +9,6 @@
 #include "kernel/combine.h"
 #include "sync/channel.h"
 
-#define SHMCOLL_STEP static inline __attribute__((always_inline))
-
 typedef struct {
     shmcoll_channel *channel;
     shmcoll_carrier carrier;
@@ -27,13 +25,13 @@ typedef struct {
     const void *value; /* what has been combined so far */
 } shmcoll_step;
 
-SHMCOLL_STEP shmcoll_ring *shmcoll_step_ring(const shmcoll_step *step)
+SHMCOLL_INLINE shmcoll_ring *shmcoll_step_ring(const shmcoll_step *step)
 {
     return step->carrier == SHMCOLL_IN_LINES ? &step->channel->lines : &step->channel->cells;
 }
 
 /* Takes the next span, unless the step is being resumed. */
-SHMCOLL_STEP void shmcoll_step_begin(shmcoll_step *step, const void *value)
+SHMCOLL_INLINE void shmcoll_step_begin(shmcoll_step *step, const void *value)
 {
     if (step->begun)
         return;
@@ -47,7 +45,7 @@ SHMCOLL_STEP void shmcoll_step_begin(shmcoll_step *step, const void *value)
                      : shmcoll_cells_next(&step->channel->cells, step->bytes + step->slack);
 }
 
-SHMCOLL_STEP bool shmcoll_step_end(shmcoll_step *step)
+SHMCOLL_INLINE bool shmcoll_step_end(shmcoll_step *step)
 {
     if (step->carrier == SHMCOLL_IN_LINES)
         shmcoll_lines_finish(&step->channel->lines, step->bytes);
@@ -58,8 +56,8 @@ SHMCOLL_STEP bool shmcoll_step_end(shmcoll_step *step)
 }
 
 /* Writes the span once, if anybody reads it. */
-SHMCOLL_STEP bool shmcoll_step_post(shmcoll_step *step, const void *data,
-                                    const shmcoll_ranks *readers)
+SHMCOLL_INLINE bool shmcoll_step_post(shmcoll_step *step, const void *data,
+                                      const shmcoll_ranks *readers)
 {
     shmcoll_ring *ring = shmcoll_step_ring(step);
     if (step->posted || readers->count == 0)
@@ -69,7 +67,8 @@ SHMCOLL_STEP bool shmcoll_step_post(shmcoll_step *step, const void *data,
     if (step->carrier == SHMCOLL_IN_LINES) {
         shmcoll_lines_write(ring, &step->span, data, step->note);
     } else {
-        shmcoll_cells_write(ring, &step->channel->writer, &step->span, 0, data, step->bytes);
+        shmcoll_cells_write(&step->channel->writer, shmcoll_cells_own(ring, &step->span), data,
+                            step->bytes);
         shmcoll_cells_publish(ring, &step->span);
     }
     shmcoll_ring_lend(ring, &step->span, readers);
@@ -77,36 +76,43 @@ SHMCOLL_STEP bool shmcoll_step_post(shmcoll_step *step, const void *data,
     return true;
 }
 
-/* What `writer` posted, or NULL for now. Valid until the next read or the end of the step. */
-SHMCOLL_STEP const void *shmcoll_step_read(const shmcoll_step *step, int32_t writer)
+/* What `writer` posted, or NULL for now. It stays in shared memory until the step ends, unless it
+ * has to be put together in `room`. */
+SHMCOLL_INLINE const void *shmcoll_step_read_with(const shmcoll_step *step, int32_t writer,
+                                                  void *room)
 {
-    shmcoll_channel *channel = step->channel;
     return step->carrier == SHMCOLL_IN_LINES
-               ? shmcoll_lines_read(&channel->lines, writer, &step->span, channel->joined_lines)
-               : shmcoll_cells_read(&channel->cells, writer, &step->span);
+               ? shmcoll_lines_read(&step->channel->lines, writer, &step->span, room)
+               : shmcoll_cells_read(&step->channel->cells, writer, &step->span);
 }
 
-SHMCOLL_STEP void shmcoll_step_combine(shmcoll_step *step, void *out, const void *left,
-                                       const void *right)
+/* Valid until the next read. */
+SHMCOLL_INLINE const void *shmcoll_step_read(const shmcoll_step *step, int32_t writer)
+{
+    return shmcoll_step_read_with(step, writer, step->channel->joined_lines);
+}
+
+SHMCOLL_INLINE void shmcoll_step_combine(shmcoll_step *step, void *out, const void *left,
+                                         const void *right)
 {
     if (step->count)
         shmcoll_combine(step->combiner, out, left, right, step->count);
     step->value = out;
 }
 
-SHMCOLL_STEP void shmcoll_step_deliver(const shmcoll_step *step, void *sink, const void *data)
+SHMCOLL_INLINE void shmcoll_step_deliver(const shmcoll_step *step, void *sink, const void *data)
 {
     if (sink != data)
         shmcoll_copy(sink, data, step->bytes);
 }
 
 /* Down a tree: the root's `source` reaches every other rank's `sink`. */
-SHMCOLL_STEP bool shmcoll_release(shmcoll_step *step, const shmcoll_links *links,
-                                  const void *source, void *sink)
+SHMCOLL_INLINE bool shmcoll_release(shmcoll_step *step, const shmcoll_links *links,
+                                    const void *source, void *sink)
 {
     shmcoll_step_begin(step, source);
     const void *data = source;
-    if (links->parent.count && !(data = shmcoll_step_read(step, links->parent.rank[0])))
+    if (links->parent.count && !(data = shmcoll_step_read_with(step, links->parent.rank[0], sink)))
         return false;
     /* The children first, since others wait behind them. */
     if (!shmcoll_step_post(step, data, &links->children))
@@ -118,8 +124,8 @@ SHMCOLL_STEP bool shmcoll_release(shmcoll_step *step, const shmcoll_links *links
 
 /* Up a tree: each rank combines its `source` with its children's results, in `work`, which may be
  * the same memory. Lower ranks stay on the left. The root's `work` ends up with the result. */
-SHMCOLL_STEP bool shmcoll_gather(shmcoll_step *step, const shmcoll_links *links, const void *source,
-                                 void *work)
+SHMCOLL_INLINE bool shmcoll_gather(shmcoll_step *step, const shmcoll_links *links,
+                                   const void *source, void *work)
 {
     shmcoll_step_begin(step, source);
     for (; step->peers_read < links->children.count; step->peers_read++) {
@@ -139,8 +145,8 @@ SHMCOLL_STEP bool shmcoll_gather(shmcoll_step *step, const shmcoll_links *links,
 
 /* Round a circle: every member combines all members' `source` into `sink`, in the circle's order,
  * and so gets the same bits. If the two are the same memory, `spare` is used too. */
-SHMCOLL_STEP bool shmcoll_exchange(shmcoll_step *step, const shmcoll_ranks *circle,
-                                   const void *source, void *sink, void *spare)
+SHMCOLL_INLINE bool shmcoll_exchange(shmcoll_step *step, const shmcoll_ranks *circle,
+                                     const void *source, void *sink, void *spare)
 {
     const int32_t rank = shmcoll_step_ring(step)->rank;
     shmcoll_step_begin(step, source);
@@ -166,7 +172,7 @@ SHMCOLL_STEP bool shmcoll_exchange(shmcoll_step *step, const shmcoll_ranks *circ
 }
 
 /* Takes the span of a step that this rank has no part in. */
-SHMCOLL_STEP bool shmcoll_step_skip(shmcoll_step *step)
+SHMCOLL_INLINE bool shmcoll_step_skip(shmcoll_step *step)
 {
     shmcoll_step_begin(step, step->value);
     return shmcoll_step_end(step);

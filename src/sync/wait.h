@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/compiler.h"
+
 /* In the order of SHMCOLL_WAIT's choices. */
 typedef enum {
     SHMCOLL_WAIT_AUTO,
@@ -32,9 +34,9 @@ shmcoll_wait_policy shmcoll_wait_policy_for(shmcoll_wait_mode mode, bool crowded
 /* Lets the host, and perhaps other processes, run. `rests` counts the earlier ones of this wait. */
 void shmcoll_wait_rest(const shmcoll_wait_policy *policy, uint32_t rests);
 
-static inline void shmcoll_wait_once(const shmcoll_wait_policy *policy, shmcoll_wait *wait)
+SHMCOLL_INLINE void shmcoll_wait_once(const shmcoll_wait_policy *policy, shmcoll_wait *wait)
 {
-    if (__builtin_expect(wait->spins++ >= policy->spins, 0)) {
+    if (SHMCOLL_RARELY(wait->spins++ >= policy->spins)) {
         wait->spins = 0;
         shmcoll_wait_rest(policy, wait->rests++);
         return;
