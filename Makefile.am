@@ -17,8 +17,7 @@ check_LTLIBRARIES =
 check_PROGRAMS =
 TESTS =
 CLEANFILES =
-EXTRA_DIST = LICENSE .ci/run .clang-format .clang-tidy src/libshmcoll.map maint/check \
-	maint/common.sh maint/compare maint/demo maint/lint
+EXTRA_DIST = LICENSE .ci .clang-format .clang-tidy doc maint src/libshmcoll.map
 
 include src/base/Makefile.mk
 include src/shm/Makefile.mk
@@ -28,6 +27,7 @@ include src/sync/Makefile.mk
 include src/coll/Makefile.mk
 include src/mpi/Makefile.mk
 include src/preload/Makefile.mk
+include test/unit/Makefile.mk
 include test/Makefile.mk
 
 # The engine with its inner names visible, for the unit tests.

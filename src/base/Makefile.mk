@@ -8,7 +8,6 @@ src_base_print_reference_LDADD = libengine.la
 
 unit_tests += test/unit/test_settings
 noinst_HEADERS += test/unit/processes.h
-EXTRA_DIST += doc/settings.md
 
 # Replaces the table at the end of the page with the one that settings.def gives.
 .PHONY: update-settings-doc

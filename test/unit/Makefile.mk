@@ -1,0 +1,1 @@
+# The tests that run whole teams, with threads as ranks.
