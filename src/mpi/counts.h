@@ -20,6 +20,7 @@
     ROW(SYSTEM, "system", "a system call or an allocation failed on some rank")   \
     ROW(MULTI_NODE, "multi-node", "the communicator spans nodes")                 \
     ROW(INTERCOMM, "intercomm", "the communicator is an intercommunicator")       \
+    ROW(GPU, "gpu", "a buffer may be in a GPU's memory")                          \
     ROW(ELEMENT, "element", "one element of the reduction is larger than a cell") \
     ROW(INVALID, "invalid", "the MPI standard does not allow these arguments")
 
