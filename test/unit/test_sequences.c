@@ -1,0 +1,155 @@
+/* Random sequences of calls on whole teams, under every algorithm, tree and size of ring. */
+#include <ctype.h>
+#include <stdio.h>
+
+#include "coll/team.h"
+#include "sequence.h"
+
+enum { KIB = 1024, MIB = 1024 * 1024 };
+
+static void small_teams(void **state)
+{
+    (void) state;
+    for (int ranks = 1; ranks <= 9; ranks++) {
+        run_sequence((team_plan){ranks, .roomy = true}, (sequence){600, 40 * KIB, .seed = 1});
+        run_sequence((team_plan){ranks, .roomy = ranks % 2}, (sequence){40, MIB, .seed = 2});
+    }
+}
+
+static void large_teams(void **state)
+{
+    (void) state;
+    static const int sizes[] = {16, 17, 33, 64, 65, 129, 256};
+    for (size_t i = 0; i < COUNT_OF(sizes); i++)
+        run_sequence((team_plan){sizes[i], .roomy = i % 2 == 0},
+                     (sequence){40 + 4000 / sizes[i], 40 * KIB, .seed = 3});
+}
+
+/* The engine's own table is walked, so a new algorithm is tested without a change here. */
+static void every_algorithm_in_turn(void **state)
+{
+    (void) state;
+    static const int sizes[] = {1, 2, 3, 8, 9, 21, 70};
+    for (uint32_t row = 0; row < SHMCOLL_ALGORITHM_COUNT; row++) {
+        const char *algorithm = shmcoll_algorithms[row].name;
+        const char *name = shmcoll_operation_name(shmcoll_algorithms[row].operation);
+        char setting[96];
+        snprintf(setting, sizeof setting, "%s_ALGORITHM=%s", name, algorithm);
+        for (char *letter = setting; *letter != '='; letter++)
+            *letter = (char) toupper(*letter);
+        for (size_t i = 0; i < COUNT_OF(sizes); i++)
+            run_sequence((team_plan){sizes[i], .settings = setting, .roomy = (row + i) % 2},
+                         (sequence){12 + 200 / sizes[i], 20 * KIB, row, name, algorithm});
+    }
+}
+
+static void every_tree_in_turn(void **state)
+{
+    (void) state;
+    static const char *const shapes[] = {"kary", "knomial_1", "knomial_2"};
+    static const int radices[] = {1, 2, 3, 7, 64}, sizes[] = {5, 13, 28};
+    for (uint32_t i = 0; i < COUNT_OF(shapes) * COUNT_OF(radices); i++) {
+        const char *shape = shapes[i / COUNT_OF(radices)];
+        const int radix = radices[i % COUNT_OF(radices)];
+        char settings[256];
+        snprintf(settings, sizeof settings,
+                 "BCAST_TREE=%s BCAST_RADIX=%d REDUCE_TREE=%s REDUCE_RADIX=%d "
+                 "BARRIER_ALGORITHM=release_gather ALLREDUCE_ALGORITHM=release_gather",
+                 shape, radix, shape, radix);
+        for (size_t j = 0; j < COUNT_OF(sizes); j++)
+            run_sequence((team_plan){sizes[j], .settings = settings},
+                         (sequence){30, 8 * KIB, i, "allreduce", "release_gather"});
+    }
+}
+
+static void under_each(const char *const *settings, size_t count, int calls, size_t most_bytes)
+{
+    static const int sizes[] = {2, 5, 11};
+    for (uint32_t i = 0; i < count; i++)
+        for (size_t j = 0; j < COUNT_OF(sizes); j++)
+            run_sequence((team_plan){sizes[j], .settings = settings[i], .roomy = true},
+                         (sequence){2 * calls / sizes[j], most_bytes, .seed = i});
+}
+
+static void small_and_odd_cells(void **state)
+{
+    (void) state;
+    static const char *const settings[] = {
+        "BCAST_BUFFER=64 REDUCE_BUFFER=64",
+        "BCAST_BUFFER=1000 BCAST_CELLS=7 REDUCE_BUFFER=999 REDUCE_CELLS=1",
+        "BCAST_BUFFER=13000 BCAST_CELLS=1 REDUCE_BUFFER=20000 REDUCE_CELLS=33",
+        "BCAST_CELLS=65536 REDUCE_CELLS=4096"};
+    under_each(settings, COUNT_OF(settings), 150, 12 * KIB);
+}
+
+static void every_way_to_write_and_wait(void **state)
+{
+    (void) state;
+    static const char *const settings[] = {"STREAMING=on WAIT=sleep", "STREAMING=off CPU=baseline",
+                                           "WAIT=auto POLL_FREQUENCY=10"};
+    under_each(settings, COUNT_OF(settings), 100, 200 * KIB);
+}
+
+/* From room for the small rings alone to room for some bulk cells. */
+static void a_low_limit(void **state)
+{
+    (void) state;
+    const uint64_t least = shmcoll_region_bytes(6, sizeof(shmcoll_channel_slab));
+    for (uint32_t times = 1; times <= 27; times *= 3) {
+        char setting[64];
+        snprintf(setting, sizeof setting, "LIMIT=%ju", (uintmax_t) (times * least));
+        run_sequence((team_plan){6, .settings = setting}, (sequence){80, 100 * KIB, .seed = times});
+    }
+}
+
+/* Moves both rings on as a long run of calls would in which this rank never wrote. */
+static void leap(member *self, uint64_t lines)
+{
+    shmcoll_channel *channel = &self->team->channel;
+    while (lines > 0) {
+        const uint64_t stride = lines < 1 << 26 ? lines : 1 << 26;
+        meet_all(self);
+        channel->lines.position += stride;
+        channel->cells.position += stride;
+        shmcoll_lines_finish(&channel->lines, 0);
+        shmcoll_cells_finish(&channel->cells);
+        lines -= stride;
+    }
+}
+
+static void cross_the_wrap(member *self)
+{
+    const uint64_t wrap = UINT64_C(1) << 32;
+    const shmcoll_channel *channel = &self->team->channel;
+    sequence calls = {100, 8 * KIB, .seed = 0};
+
+    /* Through 2^31 and 2^32 with calls under way. */
+    for (uint64_t edge = wrap / 2; edge <= wrap; edge += wrap / 2, calls.seed++) {
+        leap(self, edge - 40 - channel->lines.position);
+        while (channel->lines.position < edge + 100 || channel->cells.position < edge + 100) {
+            play_sequence(self, &calls);
+            calls.seed++;
+        }
+    }
+    /* To where the last lap's stamps and counters would pass for new ones. */
+    for (uint64_t back = SHMCOLL_LINES; back <= 4096; back *= 8, calls.seed++) {
+        leap(self, wrap - back);
+        play_sequence(self, &calls);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(small_teams),
+        cmocka_unit_test(large_teams),
+        cmocka_unit_test(every_algorithm_in_turn),
+        cmocka_unit_test(every_tree_in_turn),
+        cmocka_unit_test(small_and_odd_cells),
+        cmocka_unit_test(every_way_to_write_and_wait),
+        cmocka_unit_test(a_low_limit),
+        TEAM_TEST(3, cross_the_wrap, NULL),
+        TEAM_TEST(10, cross_the_wrap, NULL),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
