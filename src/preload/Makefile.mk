@@ -3,32 +3,57 @@ if HAVE_MPI
 lib_LTLIBRARIES += libshmcoll-mpi.la
 libshmcoll_mpi_la_SOURCES = \
 	src/preload/bind.h \
-	src/preload/entries.def \
+	src/preload/collectives.def src/preload/entries.def \
 	src/preload/entry.c \
+	src/preload/fortran.c src/preload/fortran.h \
 	src/preload/loader.c src/preload/loader.h
 libshmcoll_mpi_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
 libshmcoll_mpi_la_LIBADD = -ldl
 libshmcoll_mpi_la_LDFLAGS = -shared -avoid-version -Wl,--no-undefined
 
-# The back end, named after its ABI. Its MPI symbols stay undefined until it is loaded,
-# and it finds the engine in the directory above its own.
-backenddir = $(libdir)/shmcoll
-backend_LTLIBRARIES = mpich.la
-
-backend_sources = $(mpi_sources) \
+noinst_LTLIBRARIES += libbackend.la
+libbackend_la_SOURCES = $(mpi_sources) \
 	src/preload/aside.c src/preload/aside.h \
 	src/preload/backend.c src/preload/backend.h \
 	src/preload/errors.c \
 	src/preload/lifetime.c \
+	src/preload/narrow.c src/preload/narrow.h \
 	src/preload/registry.c src/preload/registry.h \
 	src/preload/types.c src/preload/types.h \
 	src/preload/world.c src/preload/world.h
+libbackend_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
+libbackend_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
 
-mpich_la_SOURCES = $(backend_sources)
-mpich_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
-mpich_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
-mpich_la_LIBADD = libshmcoll.la
-mpich_la_LDFLAGS = -module -shared -avoid-version -Wl,-rpath,'$$ORIGIN/..'
+# config.h changes when the tree is configured for another MPI.
+$(libbackend_la_OBJECTS): config.h
+
+# The back end, named after its ABI. Its MPI symbols stay undefined until it is loaded,
+# and it finds the engine in the directory above its own.
+backenddir = $(libdir)/shmcoll
+backend_LTLIBRARIES =
+backend_libadd = libbackend.la libshmcoll.la
+backend_ldflags = -module -shared -avoid-version -Wl,-rpath,'$$ORIGIN/..'
+
+if ABI_MPICH
+backend_LTLIBRARIES += mpich.la
+mpich_la_SOURCES =
+mpich_la_LIBADD = $(backend_libadd)
+mpich_la_LDFLAGS = $(backend_ldflags)
+endif
+
+if ABI_OPENMPI
+backend_LTLIBRARIES += openmpi.la
+openmpi_la_SOURCES =
+openmpi_la_LIBADD = $(backend_libadd)
+openmpi_la_LDFLAGS = $(backend_ldflags)
+endif
+
+if ABI_STANDARD
+backend_LTLIBRARIES += standard.la
+standard_la_SOURCES =
+standard_la_LIBADD = $(backend_libadd)
+standard_la_LDFLAGS = $(backend_ldflags)
+endif
 
 # Installing the back end relinks it to the installed engine. Naming the target through a variable
 # adds to Automake's rule instead of replacing it.

@@ -9,16 +9,12 @@ SHMCOLL_EXPORT shmcoll_backend_binder shmcoll_backend_bind;
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define HOOK(name, parameters, arguments) SHMCOLL_EXPORT int shmcoll_MPI_##name parameters;
-#define COLLECTIVE(name, operation, parameters, arguments) HOOK(name, parameters, arguments)
-#define LARGE(name, operation, parameters, arguments) HOOK(name##_c, parameters, arguments)
 #include "preload/entries.def"
 
 /* The host's own versions of the entry points, and functions that not every MPI has. What the
- * host lacks is NULL. Written only by shmcoll_backend_bind(). */
+ * host lacks is NULL, but for the _c collectives. Written only by shmcoll_backend_bind(). */
 typedef struct {
 #define HOOK(name, parameters, arguments) int(*name) parameters;
-#define COLLECTIVE(name, operation, parameters, arguments) HOOK(name, parameters, arguments)
-#define LARGE(name, operation, parameters, arguments) HOOK(name##_c, parameters, arguments)
 #include "preload/entries.def"
     int (*Type_get_envelope_c)(MPI_Datatype, MPI_Count *, MPI_Count *, MPI_Count *, MPI_Count *,
                                int *);
