@@ -29,6 +29,8 @@ include src/mpi/Makefile.mk
 include src/preload/Makefile.mk
 include test/unit/Makefile.mk
 include test/Makefile.mk
+include test/fortran/Makefile.mk
+include test/preload/Makefile.mk
 
 # The engine with its inner names visible, for the unit tests.
 libengine_la_SOURCES = $(engine_sources)
