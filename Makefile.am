@@ -5,7 +5,7 @@ AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/include -I$(top_srcdir)/src $(HWLOC_
 AM_CFLAGS = $(SHMCOLL_CFLAGS) -pthread
 
 # maint/lint gives these to clang-tidy, for every file.
-lint_flags = -std=c11 $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
+lint_flags = -std=c11 -I$(abs_builddir) $(AM_CPPFLAGS) $(MPI_CPPFLAGS) $(cli_defines)
 
 # Each folder's Makefile.mk adds to these.
 engine_sources =
@@ -27,6 +27,7 @@ include src/sync/Makefile.mk
 include src/coll/Makefile.mk
 include src/mpi/Makefile.mk
 include src/preload/Makefile.mk
+include src/cli/Makefile.mk
 include test/unit/Makefile.mk
 include test/Makefile.mk
 include test/fortran/Makefile.mk

@@ -26,7 +26,7 @@ mpi_programs = test/mpi/arithmetic test/mpi/communicators test/mpi/datatypes tes
 
 if HAVE_MPI
 check_LTLIBRARIES += test/mpi/libharness.la
-check_PROGRAMS += $(mpi_programs) test/perf/colltime
+check_PROGRAMS += $(mpi_programs)
 TESTS += test/mpi/cases.py
 endif
 
@@ -56,5 +56,3 @@ test_mpi_sequence_CPPFLAGS = $(mpi_program_cppflags)
 test_mpi_sequence_LDADD = $(mpi_program_ldadd)
 test_mpi_waiting_CPPFLAGS = $(mpi_program_cppflags)
 test_mpi_waiting_LDADD = $(mpi_program_ldadd)
-test_perf_colltime_CPPFLAGS = $(mpi_program_cppflags)
-test_perf_colltime_LDADD = $(MPI_LIBS)

@@ -1,0 +1,48 @@
+bin_PROGRAMS = shmcoll
+shmcoll_SOURCES = \
+	src/cli/bench.c src/cli/bench.h src/cli/bench_launch.c src/cli/bench_output.c \
+	src/cli/child.c src/cli/child.h \
+	src/cli/command.c src/cli/command.h \
+	src/cli/home.c src/cli/home.h \
+	src/cli/info.c \
+	src/cli/launch.c src/cli/launch.h \
+	src/cli/main.c \
+	src/cli/run.c \
+	src/cli/timed.h
+shmcoll_CPPFLAGS = $(AM_CPPFLAGS) $(cli_defines)
+shmcoll_LDADD = libengine.la
+
+from_bindir = realpath --canonicalize-missing --no-symlinks --relative-to='$(bindir)'
+cli_defines = -DCLI_MPI_ABI='"$(MPI_ABI)"' -DCLI_MPIEXEC='"$(MPIEXEC)"' \
+	-DCLI_BINDIR='"$(bindir)"' -DCLI_LIBDIR='"$(libdir)"' -DCLI_PKGLIBEXECDIR='"$(pkglibexecdir)"' \
+	-DCLI_LIBDIR_FROM_BINDIR=\""`$(from_bindir) '$(libdir)'`"\" \
+	-DCLI_PKGLIBEXECDIR_FROM_BINDIR=\""`$(from_bindir) '$(pkglibexecdir)'`"\"
+$(shmcoll_OBJECTS): config.status
+
+if HAVE_MPI
+timing_cppflags = -D_GNU_SOURCE -I$(top_srcdir)/src $(MPI_CPPFLAGS)
+timing_sources = src/cli/timed.h src/cli/timing.c src/cli/timing.h
+
+noinst_PROGRAMS += src/cli/bench_job
+src_cli_bench_job_SOURCES = src/cli/bench_job.c $(timing_sources)
+src_cli_bench_job_CPPFLAGS = $(timing_cppflags)
+src_cli_bench_job_LDADD = $(MPI_LIBS)
+
+# Named after its ABI, like the back end, so that each MPI installed into a prefix keeps its own.
+pkglibexec_SCRIPTS = src/cli/bench-$(MPI_ABI)
+CLEANFILES += $(pkglibexec_SCRIPTS)
+src/cli/bench-$(MPI_ABI): src/cli/bench_job$(EXEEXT)
+	$(AM_V_GEN)cp -f src/cli/bench_job$(EXEEXT) $@
+
+check_PROGRAMS += test/perf/colltime
+test_perf_colltime_SOURCES = test/perf/colltime.c $(timing_sources)
+test_perf_colltime_CPPFLAGS = $(timing_cppflags)
+test_perf_colltime_LDADD = $(MPI_LIBS)
+
+# config.h changes when the tree is configured for another MPI.
+$(src_cli_bench_job_OBJECTS) $(test_perf_colltime_OBJECTS): config.h
+
+TESTS += test/cli/command.py
+endif
+
+EXTRA_DIST += test/cli/command.py
