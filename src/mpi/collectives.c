@@ -59,6 +59,13 @@ INLINE bool admit(call *this, bool empty)
     return this->result == SHMCOLL_MPI_USE_TEAM;
 }
 
+/* For a call that was not admitted. */
+#define DIVERT(this, ...)                                           \
+    ((this).result != SHMCOLL_MPI_USE_SPAN                          \
+         ? (this).result                                            \
+         : (this).comm->spanner->run((this).comm, (this).operation, \
+                                     &(shmcoll_mpi_message){__VA_ARGS__}))
+
 INLINE int leave(const call *this, shmcoll_status status, bool empty)
 {
     if (status == SHMCOLL_OK) {
@@ -109,8 +116,10 @@ INLINE bool valid_operands(const shmcoll_mpi_type *type, const void **in, const 
 int shmcoll_mpi_barrier(MPI_Comm handle)
 {
     call this;
-    if (!enter(&this, SHMCOLL_MPI_BARRIER, handle) || !admit(&this, false))
+    if (!enter(&this, SHMCOLL_MPI_BARRIER, handle))
         return this.result;
+    if (!admit(&this, false))
+        return DIVERT(this, 0);
     return leave(&this, shmcoll_barrier(this.comm->team), false);
 }
 
@@ -128,7 +137,7 @@ int shmcoll_mpi_bcast(void *buffer, MPI_Count count, MPI_Datatype datatype, int 
         (bytes > 0 && !valid_buffer(type, buffer)))
         return reject(&this);
     if (!admit(&this, bytes == 0))
-        return this.result;
+        return DIVERT(this, buffer, buffer, count, bytes, type, .root = root);
 
     /* An empty one runs too, so that a rank with the wrong size gets an error and not a hang. */
     shmcoll_status status = shmcoll_bcast(this.comm->team, shmcoll_mpi_type_data(type, buffer),
@@ -155,7 +164,7 @@ INLINE int reduce(shmcoll_mpi_operation operation, const void *in, void *out, MP
         !shmcoll_mpi_reduction_init(&how, op, type, count))
         return reject(&this);
     if (!admit(&this, bytes == 0))
-        return this.result;
+        return DIVERT(this, in, out, count, bytes, type, op, &how, root);
     if (bytes == 0)
         return leave(&this, SHMCOLL_OK, true);
 

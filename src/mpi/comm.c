@@ -1,13 +1,14 @@
 #include "mpi/comm.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/atomic.h"
 #include "mpi/report.h"
 
 #define ALGORITHM_SETTING(name, text) "SHMCOLL_" #name "_ALGORITHM",
-#define REASON_SENTENCE(name, word, sentence) sentence " (" word ")",
+#define REASON_SENTENCE(name, word, sentence, remedy) sentence " (" word ")",
 static const char *const algorithm_settings[] = {SHMCOLL_MPI_OPERATIONS(ALGORITHM_SETTING)};
 static const char *const reason_sentences[] = {SHMCOLL_MPI_REASONS(REASON_SENTENCE)};
 
@@ -60,10 +61,12 @@ void shmcoll_mpi_comm_retire(shmcoll_mpi_comm *comm)
 {
     shmcoll_mpi_report_add(&comm->counts, comm->team);
     shmcoll_team_free(comm->team);
+    if (comm->span)
+        comm->spanner->retire(comm->span);
     *comm = (shmcoll_mpi_comm){.bypassed = true, .handle = comm->handle};
 }
 
-static shmcoll_mpi_reason reason_for(shmcoll_status declined)
+shmcoll_mpi_reason shmcoll_mpi_reason_for(shmcoll_status declined)
 {
     switch (declined) {
     case SHMCOLL_DECLINED_SETTING:
@@ -81,6 +84,38 @@ static shmcoll_mpi_reason reason_for(shmcoll_status declined)
     }
 }
 
+void shmcoll_mpi_algorithm(shmcoll_mpi_operation operation,
+                           char name[SHMCOLL_MPI_ALGORITHM_CAPACITY])
+{
+    if (shmcoll_setting_text(algorithm_settings[operation], name, SHMCOLL_MPI_ALGORITHM_CAPACITY))
+        memcpy(name, "auto", sizeof "auto");
+}
+
+bool shmcoll_mpi_fears_gpu(void)
+{
+    int64_t promised = 0;
+    shmcoll_setting_number("SHMCOLL_HOST_BUFFERS", &promised);
+    return !promised && shmcoll_front_uses_gpu();
+}
+
+static shmcoll_status create_team(shmcoll_mpi_comm *comm, const shmcoll_host *host)
+{
+    bool mine = shmcoll_mpi_fears_gpu();
+    bool *fears = malloc((size_t) host->size * sizeof *fears);
+    if (!fears)
+        return SHMCOLL_ERR_MEMORY;
+    bool heard = host->exchange(host->context, &mine, fears, sizeof mine) == 0;
+    bool feared = heard && memchr(fears, true, (size_t) host->size);
+    free(fears);
+    if (feared) {
+        comm->reason = SHMCOLL_MPI_GPU;
+        return SHMCOLL_DECLINED_SYSTEM;
+    }
+    shmcoll_status status = heard ? shmcoll_team_create(host, &comm->team) : SHMCOLL_ERR_CALLBACK;
+    comm->reason = shmcoll_mpi_reason_for(status);
+    return status;
+}
+
 static shmcoll_status set_up(shmcoll_mpi_comm *comm)
 {
     /* The host may make the exchange from collectives that come back here. */
@@ -89,13 +124,17 @@ static shmcoll_status set_up(shmcoll_mpi_comm *comm)
     shmcoll_host host;
     shmcoll_status status = shmcoll_front_comm_host(comm, &host);
     if (status == SHMCOLL_OK)
-        status = shmcoll_team_create(&host, &comm->team);
+        status = create_team(comm, &host);
+    else if (status == SHMCOLL_DECLINED_APART && comm->spanner)
+        comm->span = comm->spanner->create(comm, &comm->reason);
+    else
+        comm->reason = shmcoll_mpi_reason_for(status);
 
     read_fallback(comm);
-    comm->reason = reason_for(status);
     /* Other communicators may give memory back. Doubling keeps the cost of asking small. */
-    if (status == SHMCOLL_DECLINED_LIMIT || status == SHMCOLL_DECLINED_FULL)
-        comm->set_up_at = 2 * comm->calls;
+    if (comm->reason == SHMCOLL_MPI_LIMIT || comm->reason == SHMCOLL_MPI_FULL ||
+        comm->reason == SHMCOLL_MPI_TOO_MANY)
+        comm->set_up_at = comm->span ? 0 : 2 * comm->calls;
     return status;
 }
 
@@ -109,7 +148,12 @@ int shmcoll_mpi_comm_warm_up(shmcoll_mpi_comm *comm, shmcoll_mpi_operation opera
             return shmcoll_mpi_comm_fail(comm, operation, status);
     }
     /* Some hosts hang or fail when ranks describe an empty message in different ways. */
-    return empty ? MPI_SUCCESS : shmcoll_mpi_comm_decline(comm, operation, comm->reason);
+    if (empty) {
+        comm->counts.shm[operation] += comm->span != NULL;
+        return MPI_SUCCESS;
+    }
+    return comm->span ? SHMCOLL_MPI_USE_SPAN
+                      : shmcoll_mpi_comm_decline(comm, operation, comm->reason);
 }
 
 /* Applies SHMCOLL_FALLBACK, which concerns only an algorithm that was chosen by name. */
@@ -119,14 +163,17 @@ static int object(const shmcoll_mpi_comm *comm, shmcoll_mpi_operation operation,
     /* Set by the first thread that prints the message; orders nothing. */
     static shmcoll_word printed[SHMCOLL_MPI_OPERATION_COUNT][SHMCOLL_MPI_REASON_COUNT];
 
-    char algorithm[32] = "auto";
-    shmcoll_setting_text(algorithm_settings[operation], algorithm, sizeof algorithm);
-    if (strcmp(algorithm, "auto") == 0 || strcmp(algorithm, "host") == 0)
+    char algorithm[SHMCOLL_MPI_ALGORITHM_CAPACITY];
+    shmcoll_mpi_algorithm(operation, algorithm);
+    bool named = strcmp(algorithm, "auto") != 0 && strcmp(algorithm, "host") != 0;
+    if (!named && (!comm->demanded_by || reason == SHMCOLL_MPI_SETTING))
         return SHMCOLL_MPI_USE_HOST;
 
+    char choice[96];
+    snprintf(choice, sizeof choice, "%s=%s", algorithm_settings[operation], algorithm);
     char message[MPI_MAX_ERROR_STRING];
-    snprintf(message, sizeof message, "%s cannot use shared memory as %s=%s asks: %s",
-             shmcoll_mpi_operation_name(operation), algorithm_settings[operation], algorithm,
+    snprintf(message, sizeof message, "%s cannot use shared memory as %s asks: %s",
+             shmcoll_mpi_operation_name(operation), named ? choice : comm->demanded_by,
              reason_sentences[reason]);
     if (comm->fallback == SHMCOLL_MPI_FALLBACK_ERROR)
         return shmcoll_front_raise(comm->handle, MPI_ERR_OTHER, message);
@@ -164,9 +211,9 @@ int shmcoll_mpi_comm_fail(shmcoll_mpi_comm *comm, shmcoll_mpi_operation operatio
                           shmcoll_status status)
 {
     if (status > 0)
-        return shmcoll_mpi_comm_decline(comm, operation, reason_for(status));
+        return shmcoll_mpi_comm_decline(comm, operation, shmcoll_mpi_reason_for(status));
 
-    if (comm->team)
+    if (comm->team || comm->span)
         comm->counts.shm[operation]++;
     return shmcoll_front_raise(comm->handle, error_class_for(status), shmcoll_last_error());
 }

@@ -84,6 +84,28 @@ static int write_structs(void *type, void *data, size_t first, size_t count, con
                       pairs_as_structs(type));
 }
 
+/* ---- Scratch space ---- */
+
+/* A user's function may assign whole C structs, and so touch the padding around the data. */
+static MPI_Count padding(MPI_Count gap)
+{
+    enum { MOST_PADDING = 256 };
+    return gap < 0 ? 0 : gap < MOST_PADDING ? gap : MOST_PADDING;
+}
+
+shmcoll_mpi_room shmcoll_mpi_room_for(const shmcoll_mpi_bounds *bounds, MPI_Count count)
+{
+    const MPI_Count alignment = _Alignof(max_align_t);
+    MPI_Count true_ub = bounds->true_lb + bounds->true_extent;
+    MPI_Count low = bounds->true_lb - padding(bounds->true_lb - bounds->lb);
+    MPI_Count high = true_ub + padding(bounds->lb + bounds->extent - true_ub);
+
+    MPI_Count last = (count - 1) * bounds->extent;
+    low = (low + (last < 0 ? last : 0)) & -alignment;
+    high = (high + (last > 0 ? last : 0) + alignment - 1) & -alignment;
+    return (shmcoll_mpi_room){.count = count, .bytes = high - low, .origin = -low};
+}
+
 /* ---- Describing a type ---- */
 
 static void fill(shmcoll_mpi_type *type, MPI_Datatype handle, const shmcoll_mpi_bounds *bounds,

@@ -59,6 +59,15 @@ static inline void *shmcoll_mpi_type_data(const shmcoll_mpi_type *type, const vo
     return shmcoll_mpi_offset(buffer, type->bounds.true_lb);
 }
 
+/* Scratch space for some elements, laid out as they would be in the user's buffer. */
+typedef struct {
+    MPI_Count count;
+    MPI_Count bytes;  /* a multiple of malloc's alignment */
+    MPI_Count origin; /* of the buffer, from the start of the space; a multiple too */
+} shmcoll_mpi_room;
+
+shmcoll_mpi_room shmcoll_mpi_room_for(const shmcoll_mpi_bounds *bounds, MPI_Count count);
+
 /* NULL if `count` elements are one run of bytes. */
 static inline const shmcoll_layout *shmcoll_mpi_type_layout(const shmcoll_mpi_type *type,
                                                             MPI_Count count)

@@ -36,6 +36,9 @@ int shmcoll_front_comm_add(MPI_Comm handle, shmcoll_mpi_comm **comm);
 /* Collective. Fills in `host`, or says why the ranks cannot be a team. */
 shmcoll_status shmcoll_front_comm_host(shmcoll_mpi_comm *comm, shmcoll_host *host);
 
+/* Whether this process might pass a pointer to a GPU's memory. Ranks may answer differently. */
+bool shmcoll_front_uses_gpu(void);
+
 /* Calls the communicator's error handler, and returns the code that it was given. */
 int shmcoll_front_raise(MPI_Comm handle, int error_class, const char *message);
 

@@ -7,50 +7,25 @@
 
 /* ---- Operations that the host applies ---- */
 
-enum {
-    ALIGNMENT = _Alignof(max_align_t),
-    STACK_SCRATCH = 4096, /* bytes for each operand */
-    MOST_PADDING = 256
-};
+enum { ALIGNMENT = _Alignof(max_align_t), STACK_SCRATCH = 4096 /* bytes for each operand */ };
 
 static MPI_Count smaller(MPI_Count a, MPI_Count b)
 {
     return a < b ? a : b;
 }
 
-/* Where some elements lie in scratch space, laid out as they would be in the user's buffer. */
-typedef struct {
-    MPI_Count count;
-    MPI_Count bytes;  /* a multiple of ALIGNMENT */
-    MPI_Count origin; /* of the buffer, from the start of the space; a multiple too */
-} batch;
-
-/* A user's function may assign whole C structs, and so touch the padding around the data. */
-static MPI_Count padding(MPI_Count gap)
+/* Fills the stack's space. An element too wide for it may double its own need, which takes in many
+ * more if they interleave, as the columns of a matrix do. */
+static shmcoll_mpi_room plan_batch(const shmcoll_mpi_bounds *bounds, MPI_Count count)
 {
-    return gap > 0 ? smaller(gap, MOST_PADDING) : 0;
-}
-
-static batch plan_batch(const shmcoll_mpi_bounds *bounds, MPI_Count count)
-{
-    MPI_Count true_ub = bounds->true_lb + bounds->true_extent;
-    MPI_Count low = bounds->true_lb - padding(bounds->true_lb - bounds->lb);
-    MPI_Count high = true_ub + padding(bounds->lb + bounds->extent - true_ub);
-
-    /* Fill the stack's space. An element too wide for it may double its own need, which takes in
-     * many more if they interleave, as the columns of a matrix do. */
-    MPI_Count one = high - low + 2 * ALIGNMENT;
+    MPI_Count one = shmcoll_mpi_room_for(bounds, 1).bytes + ALIGNMENT;
     MPI_Count spare = one <= STACK_SCRATCH ? STACK_SCRATCH - one : one;
     count = bounds->extent == 0 ? 1 : smaller(count, 1 + spare / llabs(bounds->extent));
-
-    MPI_Count last = (count - 1) * bounds->extent;
-    low = (low + smaller(last, 0)) & -(MPI_Count) ALIGNMENT;
-    high = (high - smaller(-last, 0) + ALIGNMENT - 1) & -(MPI_Count) ALIGNMENT;
-    return (batch){.count = count, .bytes = high - low, .origin = -low};
+    return shmcoll_mpi_room_for(bounds, count);
 }
 
 static int apply_in_batches(const shmcoll_mpi_reduction *reduction, const char *left, char *right,
-                            MPI_Count count, batch plan, char *scratch)
+                            MPI_Count count, shmcoll_mpi_room plan, char *scratch)
 {
     const shmcoll_mpi_type *type = reduction->type;
     const shmcoll_layout *layout = &type->packed;
@@ -75,7 +50,8 @@ static int apply_in_batches(const shmcoll_mpi_reduction *reduction, const char *
 static int apply_unpacked(void *context, const void *left, void *right, size_t count)
 {
     const shmcoll_mpi_reduction *reduction = context;
-    batch plan = plan_batch(&reduction->type->bounds, smaller((MPI_Count) count, INT_MAX));
+    shmcoll_mpi_room plan =
+        plan_batch(&reduction->type->bounds, smaller((MPI_Count) count, INT_MAX));
 
     _Alignas(ALIGNMENT) char stack[2 * STACK_SCRATCH];
     char *heap = NULL;
@@ -137,8 +113,8 @@ static bool fortran_true_is_one(void)
     static shmcoll_word answer; /* every thread would store the same; orders nothing */
 
     if (shmcoll_load_relaxed(&answer) == UNKNOWN) {
-        const MPI_Fint in[] = {1, 0};
-        MPI_Fint inout[] = {0, 0};
+        const int in[] = {1, 0};
+        int inout[] = {0, 0};
         bool same = shmcoll_front_reduce_local(in, inout, 2, MPI_LOGICAL, MPI_LOR) == 0 &&
                     inout[0] == 1 && inout[1] == 0;
         shmcoll_store_relaxed(&answer, same ? YES : NO);

@@ -11,9 +11,13 @@
 #include <unistd.h>
 
 #define OPERATION_NAME(name, text) text,
-#define REASON_WORD(name, word, sentence) word,
+#define REASON_TEXTS(name, word, sentence, remedy) {word, sentence, remedy},
 static const char *const operation_names[] = {SHMCOLL_MPI_OPERATIONS(OPERATION_NAME)};
-static const char *const reason_words[] = {SHMCOLL_MPI_REASONS(REASON_WORD)};
+static const struct {
+    const char *word;
+    const char *sentence;
+    const char *remedy;
+} reasons[] = {SHMCOLL_MPI_REASONS(REASON_TEXTS)};
 
 static struct {
     pthread_mutex_t lock; /* guards the rest */
@@ -46,7 +50,7 @@ static void add_tallies(const shmcoll_team *team)
 void shmcoll_mpi_report_add(const shmcoll_mpi_counts *counts, const shmcoll_team *team)
 {
     pthread_mutex_lock(&totals.lock);
-    for (int operation = 0; operation < SHMCOLL_MPI_OPERATION_COUNT; operation++) {
+    for (int operation = 0; counts && operation < SHMCOLL_MPI_OPERATION_COUNT; operation++) {
         totals.counts.shm[operation] += counts->shm[operation];
         for (int reason = 0; reason < SHMCOLL_MPI_REASON_COUNT; reason++)
             totals.counts.host[operation][reason] += counts->host[operation][reason];
@@ -69,7 +73,7 @@ static void print_calls(FILE *out, const char *name, uint64_t shm, const uint64_
     for (int reason = 0; reason < SHMCOLL_MPI_REASON_COUNT; reason++) {
         if (by_reason[reason] == 0)
             continue;
-        fprintf(out, "%s%s %" PRIu64, separator, reason_words[reason], by_reason[reason]);
+        fprintf(out, "%s%s %" PRIu64, separator, reasons[reason].word, by_reason[reason]);
         separator = ", ";
     }
     fputs(host > 0 ? ")\n" : "\n", out);
@@ -91,6 +95,32 @@ static void print_algorithms(FILE *out, const char *name)
         fputc('\n', out);
 }
 
+static void print_verdict(FILE *out)
+{
+    uint64_t shm = 0;
+    uint64_t all = 0;
+    for (int i = 0; i < SHMCOLL_MPI_OPERATION_COUNT; i++)
+        shm += totals.counts.shm[i];
+
+    for (int reason = 0; reason < SHMCOLL_MPI_REASON_COUNT; reason++) {
+        uint64_t calls = 0;
+        for (int i = 0; i < SHMCOLL_MPI_OPERATION_COUNT; i++)
+            calls += totals.counts.host[i][reason];
+        if (calls > 0)
+            fprintf(out, "shmcoll: why %s: %s%s%s\n", reasons[reason].word,
+                    reasons[reason].sentence, reasons[reason].remedy[0] ? "; " : "",
+                    reasons[reason].remedy);
+        all += calls;
+    }
+    all += shm;
+    if (all == 0)
+        fputs("shmcoll: this rank called no collective\n", out);
+    else
+        fprintf(out,
+                "shmcoll: %" PRIu64 " of %" PRIu64 " calls (%" PRIu64 "%%) used shared memory\n",
+                shm, all, 100 * shm / all);
+}
+
 static void print_report(FILE *out, const shmcoll_node_state *node)
 {
     pthread_mutex_lock(&totals.lock);
@@ -98,11 +128,19 @@ static void print_report(FILE *out, const shmcoll_node_state *node)
         print_calls(out, operation_names[i], totals.counts.shm[i], totals.counts.host[i]);
     for (int i = 0; i < SHMCOLL_MPI_OPERATION_COUNT; i++)
         print_algorithms(out, operation_names[i]);
-    pthread_mutex_unlock(&totals.lock);
-
     fprintf(out, "shmcoll: memory used=%" PRIu64 " peak=%" PRIu64 " limit=%" PRIu64 "%s\n",
             node->used_bytes, node->peak_bytes, node->limit_bytes,
             node->node_wide ? "" : " (per leader)");
+    if (node->crowded)
+        fputs("shmcoll: the node is crowded: its ranks outnumber their CPUs\n", out);
+    print_verdict(out);
+
+    /* A process may start MPI again with a new session. */
+    free(totals.tallies);
+    totals.tallies = NULL;
+    totals.tally_count = 0;
+    totals.counts = (shmcoll_mpi_counts){0};
+    pthread_mutex_unlock(&totals.lock);
 }
 
 /* In one write, so that the reports of jobs that share the file do not mingle. */

@@ -7,10 +7,11 @@
 
 const char *shmcoll_mpi_operation_name(shmcoll_mpi_operation operation);
 
-/* Adds the counts of a communicator that is going away, and those of its team unless NULL. */
+/* Adds the counts of a communicator that is going away, and those of its team. Either may be
+ * NULL. */
 void shmcoll_mpi_report_add(const shmcoll_mpi_counts *counts, const shmcoll_team *team);
 
-/* Writes the report if the settings ask for one. */
+/* Writes the report if the settings ask for one. The next report counts from here. */
 void shmcoll_mpi_report_write(const shmcoll_node_state *node);
 
 #endif

@@ -1,15 +1,17 @@
 #include "preload/aside.h"
 
 #include <pthread.h>
+#include <sched.h>
 
 #include "base/atomic.h"
 
 enum { NEVER_SENT_TAG = 0, LEAST_TAG_BOUND = 32767 };
 
 static struct {
-    /* Guards `holders`, and changes to the handles, which happen only while nobody uses them. */
+    /* Guards the next two, and changes to the handles, which happen only while nobody uses them. */
     pthread_mutex_t lock;
     long holders;
+    bool anchored;
     MPI_Comm comm;
     /* Testing a receive that nothing matches makes progress on every host. A probe does not: on
      * one's own communicator it may do nothing, and on the user's it stops at a waiting message. */
@@ -19,8 +21,14 @@ static struct {
     shmcoll_word tags;
 } aside = {.lock = PTHREAD_MUTEX_INITIALIZER, .comm = MPI_COMM_NULL, .receive = MPI_REQUEST_NULL};
 
-static int open_from(MPI_Comm parent)
+static int derive_from(MPI_Comm parent)
 {
+    /* MPICH 4.0 crashes in MPI_Comm_create_group unless MPI_Init has been called. */
+    int size = 0;
+    PMPI_Comm_size(parent, &size);
+    if (size == 1)
+        return PMPI_Comm_split(parent, 0, 0, &aside.comm);
+
     int rank = 0;
     MPI_Group all = MPI_GROUP_NULL;
     MPI_Group self = MPI_GROUP_NULL;
@@ -34,6 +42,12 @@ static int open_from(MPI_Comm parent)
         return error;
     error = PMPI_Comm_create_group(parent, self, LEAST_TAG_BOUND, &aside.comm);
     PMPI_Group_free(&self);
+    return error;
+}
+
+static int open_from(MPI_Comm parent)
+{
+    int error = derive_from(parent);
     if (error != MPI_SUCCESS)
         return error;
 
@@ -67,15 +81,29 @@ int shmcoll_aside_hold(MPI_Comm parent)
 void shmcoll_aside_release(void)
 {
     pthread_mutex_lock(&aside.lock);
-    if (--aside.holders == 0)
+    if (--aside.holders == 0 && !aside.anchored)
         close_if_open();
     pthread_mutex_unlock(&aside.lock);
+}
+
+int shmcoll_aside_anchor(MPI_Comm parent)
+{
+    pthread_mutex_lock(&aside.lock);
+    while (!shmcoll_compare_and_swap(&aside.testing, 0, 1))
+        sched_yield();
+    close_if_open();
+    int error = open_from(parent);
+    aside.anchored = error == MPI_SUCCESS;
+    shmcoll_store_release(&aside.testing, 0); /* pairs with the next thread's compare-and-swap */
+    pthread_mutex_unlock(&aside.lock);
+    return error;
 }
 
 void shmcoll_aside_close(void)
 {
     pthread_mutex_lock(&aside.lock);
     close_if_open();
+    aside.anchored = false;
     pthread_mutex_unlock(&aside.lock);
 }
 

@@ -11,6 +11,9 @@
 int shmcoll_aside_hold(MPI_Comm parent);
 void shmcoll_aside_release(void);
 
+/* Makes it anew from `parent`, to last until it is closed. Local. Returns an MPI error code. */
+int shmcoll_aside_anchor(MPI_Comm parent);
+
 /* Frees it whoever holds it, because the host is finalizing. */
 void shmcoll_aside_close(void);
 

@@ -1,9 +1,47 @@
-/* The entry points at which the job and its communicators begin and end. */
+/* The entry points at which the job and its communicators begin and end.
+ *
+ * The host runs from the first MPI_Init or MPI_Session_init until both the world and the last
+ * session are finalized. Those may nest or overlap in any way. */
+#include <pthread.h>
+
 #include "mpi/report.h"
 #include "preload/aside.h"
 #include "preload/backend.h"
 #include "preload/registry.h"
+#include "preload/session.h"
 #include "preload/world.h"
+
+static struct {
+    pthread_mutex_t lock; /* guards the rest; never held while the user's callbacks may run */
+    bool world;           /* between MPI_Init and MPI_Finalize */
+    int sessions;         /* the user's */
+    bool ended;           /* the host has run before */
+    int rank;             /* among the job's processes */
+} job = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static bool running(void)
+{
+    return job.world || job.sessions > 0;
+}
+
+static void begin(void)
+{
+    if (job.ended)
+        shmcoll_registry_forget_all();
+    job.ended = false;
+}
+
+/* Teams need no host to be freed, so they served the user's callbacks to the last. */
+static void end(void)
+{
+    shmcoll_node_state node = shmcoll_node_query();
+    shmcoll_registry_retire_all();
+    if (job.rank == 0)
+        shmcoll_mpi_report_write(&node);
+    job.ended = true;
+}
+
+/* ---- The world ---- */
 
 /* Attributes are deleted newest first, so this runs after all of the user's callbacks, and is the
  * last moment at which the host takes calls. */
@@ -13,16 +51,24 @@ static int on_finalize(MPI_Comm handle, int key, void *value, void *extra)
     (void) key;
     (void) value;
     (void) extra;
+    shmcoll_registry_close_spans();
     shmcoll_world_leave();
-    shmcoll_aside_close();
+    if (!shmcoll_session_is_open())
+        shmcoll_aside_close();
     return MPI_SUCCESS;
 }
 
-static int start(int error)
+static int start_world(int error)
 {
-    /* Held to the end, so that it is made once, and while the host has communicators to spare. */
-    if (error == MPI_SUCCESS)
-        error = shmcoll_aside_hold(MPI_COMM_SELF);
+    if (error != MPI_SUCCESS)
+        return error;
+    pthread_mutex_lock(&job.lock);
+    begin();
+    /* Made once, and while the host has communicators to spare. */
+    if (!shmcoll_session_is_open())
+        error = shmcoll_aside_anchor(MPI_COMM_SELF);
+    job.world = true;
+    pthread_mutex_unlock(&job.lock);
     if (error == MPI_SUCCESS)
         error = shmcoll_world_join();
 
@@ -38,12 +84,12 @@ static int start(int error)
 
 int shmcoll_MPI_Init(int *argc, char ***argv)
 {
-    return start(shmcoll_next.Init(argc, argv));
+    return start_world(shmcoll_next.Init(argc, argv));
 }
 
 int shmcoll_MPI_Init_thread(int *argc, char ***argv, int required, int *provided)
 {
-    return start(shmcoll_next.Init_thread(argc, argv, required, provided));
+    return start_world(shmcoll_next.Init_thread(argc, argv, required, provided));
 }
 
 int shmcoll_MPI_Finalize(void)
@@ -55,17 +101,66 @@ int shmcoll_MPI_Finalize(void)
     if (!initialized || finalized)
         return shmcoll_next.Finalize();
 
-    int rank = 0;
-    PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    /* The aside moves to whichever will last longer. */
+    pthread_mutex_lock(&job.lock);
+    PMPI_Comm_rank(MPI_COMM_WORLD, &job.rank);
+    if (job.sessions > 0) {
+        shmcoll_session_open(&job.rank);
+    } else if (shmcoll_session_is_open()) {
+        shmcoll_aside_anchor(MPI_COMM_SELF);
+        shmcoll_session_close();
+    }
+    pthread_mutex_unlock(&job.lock);
+
     int error = shmcoll_next.Finalize();
 
-    /* Teams need no host to be freed, so they served the callbacks to the last. */
-    shmcoll_node_state node = shmcoll_node_query();
-    shmcoll_registry_retire_all();
-    if (rank == 0)
-        shmcoll_mpi_report_write(&node);
+    pthread_mutex_lock(&job.lock);
+    job.world = false;
+    if (!running())
+        end();
+    pthread_mutex_unlock(&job.lock);
     return error;
 }
+
+/* ---- Sessions ---- */
+
+#ifdef MPI_SESSION_NULL
+int shmcoll_MPI_Session_init(MPI_Info info, MPI_Errhandler errhandler, MPI_Session *session)
+{
+    /* A program that looks for it at run time finds ours, even if the host has none. */
+    if (!shmcoll_next.Session_init)
+        return MPI_ERR_UNSUPPORTED_OPERATION;
+    int error = shmcoll_next.Session_init(info, errhandler, session);
+    if (error != MPI_SUCCESS)
+        return error;
+    pthread_mutex_lock(&job.lock);
+    begin();
+    if (!running())
+        shmcoll_session_open(&job.rank);
+    job.sessions++;
+    pthread_mutex_unlock(&job.lock);
+    return error;
+}
+
+int shmcoll_MPI_Session_finalize(MPI_Session *session)
+{
+    if (!shmcoll_next.Session_finalize)
+        return MPI_ERR_UNSUPPORTED_OPERATION;
+    /* Our own session keeps the host running until after this. */
+    int error = shmcoll_next.Session_finalize(session);
+    pthread_mutex_lock(&job.lock);
+    if (error == MPI_SUCCESS && job.sessions > 0 && --job.sessions == 0 && !job.world) {
+        shmcoll_registry_close_spans();
+        shmcoll_aside_close();
+        shmcoll_session_close();
+        end();
+    }
+    pthread_mutex_unlock(&job.lock);
+    return error;
+}
+#endif
+
+/* ---- Communicators ---- */
 
 int shmcoll_MPI_Comm_free(MPI_Comm *comm)
 {

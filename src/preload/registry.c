@@ -16,6 +16,7 @@
 #include "mpi/comm.h"
 #include "mpi/datatype.h"
 #include "preload/aside.h"
+#include "preload/span.h"
 #include "preload/types.h"
 #include "preload/world.h"
 
@@ -33,7 +34,8 @@ typedef struct record {
 static shmcoll_pointer buckets[1 << BUCKET_BITS];
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for writers; never held in the host */
 
-static pthread_once_t keyval_once = PTHREAD_ONCE_INIT;
+/* Keys die with the host's last session, so they are made anew for the next. */
+static pthread_mutex_t keyval_lock = PTHREAD_MUTEX_INITIALIZER;
 static int keyval = MPI_KEYVAL_INVALID;
 
 /* The communicators that this thread is in the middle of freeing, innermost first. The user's
@@ -111,21 +113,20 @@ static int on_delete(MPI_Comm handle, int key, void *value, void *extra)
     return MPI_SUCCESS;
 }
 
-static void create_keyval(void)
+static void create_keyvals(void)
 {
-    PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_delete, &keyval, NULL);
+    pthread_mutex_lock(&keyval_lock);
+    if (keyval == MPI_KEYVAL_INVALID) {
+        PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_delete, &keyval, NULL);
+        shmcoll_types_create_keyval();
+    }
+    pthread_mutex_unlock(&keyval_lock);
 }
 
 /* These two carry no attribute, so that their teams outlast the callbacks of MPI_Finalize. */
 static bool predefined(MPI_Comm handle)
 {
     return handle == MPI_COMM_WORLD || handle == MPI_COMM_SELF;
-}
-
-static void learn_types(void)
-{
-    shmcoll_types_create_keyval();
-    shmcoll_mpi_types_init();
 }
 
 /* If it succeeds and the state is not bypassed, the caller has to release the aside. */
@@ -141,14 +142,18 @@ static int make_state(MPI_Comm handle, shmcoll_mpi_comm *comm)
         return error;
     PMPI_Comm_rank(handle, &rank);
     PMPI_Comm_size(handle, &size);
-    shmcoll_mpi_comm_init(comm, handle, rank, size, inter ? 0 : shmcoll_world_warm_up(handle));
-    if (inter) {
-        shmcoll_mpi_comm_bypass(comm, SHMCOLL_MPI_INTERCOMM);
+    shmcoll_mpi_comm_init(comm, handle, rank, size, shmcoll_world_warm_up());
+    comm->spanner = &shmcoll_spanner;
+    create_keyvals();
+
+    /* Another job's processes may not have the preload, and there is no safe way to ask them. */
+    if (inter || !shmcoll_world_contains(handle)) {
+        shmcoll_mpi_comm_bypass(comm, inter ? SHMCOLL_MPI_INTERCOMM : SHMCOLL_MPI_OTHER_JOB);
         return MPI_SUCCESS;
     }
     error = shmcoll_aside_hold(handle);
     if (error == MPI_SUCCESS)
-        pthread_once(&types_once, learn_types);
+        pthread_once(&types_once, shmcoll_mpi_types_init);
     return error;
 }
 
@@ -174,10 +179,8 @@ int shmcoll_front_comm_add(MPI_Comm handle, shmcoll_mpi_comm **comm)
                                    "no memory for the state of a communicator");
     }
 
-    if (!predefined(handle)) {
-        pthread_once(&keyval_once, create_keyval);
+    if (!predefined(handle))
         error = PMPI_Comm_set_attr(handle, keyval, added);
-    }
     if (error == MPI_SUCCESS)
         *comm = &added->comm;
     else
@@ -203,11 +206,37 @@ int shmcoll_registry_free(MPI_Comm *handle, int (*host_free)(MPI_Comm *))
     return error;
 }
 
-void shmcoll_registry_retire_all(void)
+static void visit_all(void (*visit)(record *))
 {
-    pthread_mutex_lock(&lock);
     for (size_t i = 0; i < sizeof buckets / sizeof buckets[0]; i++)
         for (record *at = shmcoll_pointer_load_acquire(&buckets[i]); at; at = at->next)
-            shmcoll_mpi_comm_retire(&at->comm);
-    pthread_mutex_unlock(&lock);
+            if (shmcoll_pointer_load_acquire(&at->key)) /* pairs with insert() */
+                visit(at);
+}
+
+static void close_span(record *at)
+{
+    if (at->comm.span)
+        shmcoll_span_close(at->comm.span);
+}
+
+void shmcoll_registry_close_spans(void)
+{
+    visit_all(close_span);
+}
+
+static void retire(record *at)
+{
+    shmcoll_mpi_comm_retire(&at->comm);
+}
+
+void shmcoll_registry_retire_all(void)
+{
+    visit_all(retire);
+}
+
+void shmcoll_registry_forget_all(void)
+{
+    visit_all(discard);
+    keyval = MPI_KEYVAL_INVALID;
 }

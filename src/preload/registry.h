@@ -7,7 +7,13 @@
 /* Frees a communicator with the host's MPI_Comm_free or MPI_Comm_disconnect. */
 int shmcoll_registry_free(MPI_Comm *handle, int (*host_free)(MPI_Comm *));
 
-/* Retires the state of every communicator that is left. Makes no MPI call. */
+/* Gives back the communicators that spans took from the host, because it is finalizing. */
+void shmcoll_registry_close_spans(void);
+
+/* Retires the state of every communicator that is left, once the host has finalized. */
 void shmcoll_registry_retire_all(void);
+
+/* After that, if the host starts again: old handles will name new things. */
+void shmcoll_registry_forget_all(void);
 
 #endif

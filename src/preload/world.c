@@ -5,12 +5,13 @@
 #include "mpi/comm.h"
 #include "preload/aside.h"
 
-/* Written in MPI_Init and at the end of MPI_Finalize, while no other thread may call MPI. */
+/* Written while MPI starts and ends. */
 static struct {
     bool joined;
     int64_t warm_up;
     MPI_Group all;
-    MPI_Group node; /* those of them on this node */
+    MPI_Group node;              /* those of them on this node */
+    const MPI_Group *of_session; /* the same processes as `all`, or NULL */
 } world;
 
 static int exchange(void *context, const void *mine, void *all, size_t bytes)
@@ -21,8 +22,7 @@ static int exchange(void *context, const void *mine, void *all, size_t bytes)
                           *(const MPI_Comm *) context);
 }
 
-/* `handle` must outlive the host. */
-static shmcoll_host host_of(const MPI_Comm *handle)
+shmcoll_host shmcoll_world_host(const MPI_Comm *handle)
 {
     shmcoll_host host = {
         .context = (void *) handle, .exchange = exchange, .progress = shmcoll_aside_progress};
@@ -31,24 +31,38 @@ static shmcoll_host host_of(const MPI_Comm *handle)
     return host;
 }
 
-static int split_by_node(MPI_Comm handle, MPI_Comm *node)
+int shmcoll_world_split_by_node(MPI_Comm handle, MPI_Comm *node)
 {
     return PMPI_Comm_split_type(handle, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, node);
+}
+
+MPI_Errhandler shmcoll_world_silence(MPI_Comm handle)
+{
+    MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
+    PMPI_Comm_get_errhandler(handle, &handler);
+    PMPI_Comm_set_errhandler(handle, MPI_ERRORS_RETURN);
+    return handler;
+}
+
+void shmcoll_world_restore(MPI_Comm handle, MPI_Errhandler handler)
+{
+    PMPI_Comm_set_errhandler(handle, handler);
+    PMPI_Errhandler_free(&handler);
 }
 
 int shmcoll_world_join(void)
 {
     MPI_Comm all = MPI_COMM_WORLD;
-    shmcoll_host host = host_of(&all);
+    shmcoll_host host = shmcoll_world_host(&all);
     if (shmcoll_job_agree(&host) < 0)
         return shmcoll_front_raise(all, MPI_ERR_OTHER, shmcoll_last_error());
 
     MPI_Comm node = MPI_COMM_NULL;
-    int error = split_by_node(all, &node);
+    int error = shmcoll_world_split_by_node(all, &node);
     if (error != MPI_SUCCESS)
         return error;
     /* If this is declined the limit is per leader, and the report says so. */
-    host = host_of(&node);
+    host = shmcoll_world_host(&node);
     if (shmcoll_node_attach(&host) < 0)
         error = shmcoll_front_raise(all, MPI_ERR_OTHER, shmcoll_last_error());
 
@@ -69,6 +83,11 @@ void shmcoll_world_leave(void)
     PMPI_Group_free(&world.node);
 }
 
+void shmcoll_world_name(const MPI_Group *all)
+{
+    world.of_session = all;
+}
+
 /* No process is in two worlds or on two nodes. So when each rank asks this about its own world or
  * its own node, all get the same answer. */
 static bool lies_within(MPI_Comm handle, MPI_Group group)
@@ -85,23 +104,28 @@ static bool lies_within(MPI_Comm handle, MPI_Group group)
     return outsiders == 0;
 }
 
-int64_t shmcoll_world_warm_up(MPI_Comm handle)
+bool shmcoll_world_contains(MPI_Comm handle)
 {
-    int64_t built_in = shmcoll_mpi_warm_up_default();
-    bool agreed = world.joined && (world.warm_up == built_in || lies_within(handle, world.all));
-    return agreed ? world.warm_up : built_in;
+    const MPI_Group *all = world.of_session ? world.of_session : world.joined ? &world.all : NULL;
+    return handle == MPI_COMM_WORLD || !all || lies_within(handle, *all);
 }
 
-/* Collective only when the communicator reaches beyond what MPI_Init saw. */
+int64_t shmcoll_world_warm_up(void)
+{
+    return world.joined ? world.warm_up : shmcoll_mpi_warm_up_default();
+}
+
+/* Collective only without MPI_Init. */
 static shmcoll_status check_one_node(const shmcoll_mpi_comm *comm)
 {
-    if (world.joined && lies_within(comm->handle, world.node))
-        return SHMCOLL_OK;
-    if (world.joined && lies_within(comm->handle, world.all))
-        return SHMCOLL_DECLINED_APART;
+    if (world.joined)
+        return lies_within(comm->handle, world.node) ? SHMCOLL_OK : SHMCOLL_DECLINED_APART;
 
     MPI_Comm node = MPI_COMM_NULL;
-    if (split_by_node(comm->handle, &node) != MPI_SUCCESS)
+    MPI_Errhandler handler = shmcoll_world_silence(comm->handle);
+    int error = shmcoll_world_split_by_node(comm->handle, &node);
+    shmcoll_world_restore(comm->handle, handler);
+    if (error != MPI_SUCCESS)
         return SHMCOLL_DECLINED_SYSTEM;
     int neighbours = 0;
     PMPI_Comm_size(node, &neighbours);
@@ -111,6 +135,6 @@ static shmcoll_status check_one_node(const shmcoll_mpi_comm *comm)
 
 shmcoll_status shmcoll_front_comm_host(shmcoll_mpi_comm *comm, shmcoll_host *host)
 {
-    *host = host_of(&comm->handle);
+    *host = shmcoll_world_host(&comm->handle);
     return check_one_node(comm);
 }

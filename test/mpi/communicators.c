@@ -1,6 +1,9 @@
 /* Communicators of each kind, through their whole lives. */
 #include "harness.h"
 
+#include <dlfcn.h>
+#include <limits.h>
+
 enum { SMALL = 3, LARGE = 50000 };
 
 /* Each collective, small and large, on the path that the driver names. */
@@ -70,15 +73,39 @@ static void intercommunicator(void)
     MPI_Comm_free(&half);
 }
 
-/* For a job on several nodes, real or simulated. */
-static void nodes(void)
+/* The children have the launcher's environment, which may or may not preload the library. */
+static void spawn(void)
 {
-    MPI_Comm node;
-    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
-    REQUIRE(size_of(node) < size_of(MPI_COMM_WORLD), "the job is on one node");
-    shmcoll_test_each_collective(MPI_COMM_WORLD, SMALL, "multi-node");
-    shmcoll_test_each_collective(node, LARGE, "shm");
-    MPI_Comm_free(&node);
+    MPI_Comm inter;
+    MPI_Comm_get_parent(&inter);
+    const bool is_child = inter != MPI_COMM_NULL;
+    if (is_child) {
+        shmcoll_test_speak_as(-1);
+    } else {
+        char self[PATH_MAX];
+        REQUIRE(realpath("/proc/self/exe", self) != NULL, "cannot find this program");
+        MPI_Comm_spawn(self, (char *[]){"spawn", NULL}, 2, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &inter,
+                       MPI_ERRCODES_IGNORE);
+    }
+
+    MPI_Comm merged;
+    MPI_Intercomm_merge(inter, is_child, &merged);
+    for (int round = 0; round < 3; round++) {
+        ON_PATH("intercomm", MPI_Barrier(inter));
+        shmcoll_test_each_collective(merged, SMALL, "other-job");
+        shmcoll_test_each_collective(MPI_COMM_WORLD, SMALL, "shm");
+    }
+    MPI_Comm_free(&merged);
+    MPI_Comm_disconnect(&inter);
+}
+
+/* The runtime comes after MPI_Init, as it does under Python, and to some ranks only. */
+static void gpu(void)
+{
+    const char *runtime = getenv("TEST_GPU_RUNTIME");
+    REQUIRE(!runtime || dlopen(runtime, RTLD_NOW | RTLD_LOCAL), "cannot load %s", runtime);
+    shmcoll_test_each_collective(MPI_COMM_WORLD, SMALL, shmcoll_test_text("path"));
+    shmcoll_test_each_collective(MPI_COMM_SELF, SMALL, "shm");
 }
 
 /* ---- Collectives inside attribute callbacks ---- */
@@ -140,7 +167,8 @@ int main(int argc, char **argv)
         {"warm-up", warm_up, MPI_THREAD_SINGLE},
         {"subsets", subsets, MPI_THREAD_SINGLE},
         {"intercommunicator", intercommunicator, MPI_THREAD_SINGLE},
-        {"nodes", nodes, MPI_THREAD_SINGLE},
+        {"spawn", spawn, MPI_THREAD_SINGLE},
+        {"gpu", gpu, MPI_THREAD_SINGLE},
         {"finalize-callback", finalize_callback, MPI_THREAD_SINGLE},
         {"free-callback", free_callback, MPI_THREAD_SINGLE},
     };

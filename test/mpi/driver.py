@@ -23,6 +23,7 @@ Counts = collections.Counter[str]
 PRELOAD = os.environ.get("TEST_PRELOAD", "")
 TIME_LIMIT_SECONDS = 120
 TIMED_OUT = (124, 137)
+SKIPPED = "skipped: "
 
 # The host's traffic stays in shared memory or on the loopback interface.
 LOCAL_TRANSPORTS = {"UCX_TLS": "sm,self", "FI_PROVIDER": "tcp", "FI_TCP_IFACE": "lo",
@@ -85,6 +86,9 @@ class Job:
         return int(found[0])
 
     def require_finished(self) -> None:
+        for line in self.stdout.splitlines():
+            if line.startswith(SKIPPED) and self.status == 0:
+                raise Skip(line.removeprefix(SKIPPED))
         self.require(self.status == 0, f"the job ended with status {self.status}")
         self.require("finished" in self.stdout.splitlines(), "the program did not finish")
 
@@ -96,6 +100,15 @@ class Job:
             missing = wanted - got - collections.Counter(any=wanted["any"])
             self.require(not missing and wanted.total() == got.total(),
                          f"{name} should have taken {dict(wanted)}, but took {dict(got)}")
+
+
+def require_preload() -> None:
+    if not PRELOAD:
+        raise Skip("nothing is preloaded")
+
+
+def program_path(name: str) -> pathlib.Path:
+    return pathlib.Path(os.environ.get("TEST_PROGRAMS_DIR", "."), name).resolve()
 
 
 def assignments(settings: Settings) -> list[str]:
@@ -127,7 +140,7 @@ def launch(program: str, ranks: int | Sequence[Settings], settings: Settings | N
     if not os.environ.get("MPIEXEC"):
         raise Skip("MPIEXEC names no launcher")
     name, *arguments = program.split()
-    path = pathlib.Path(os.environ.get("TEST_PROGRAMS_DIR", "."), name).resolve()
+    path = program_path(name)
     groups = [(ranks, {})] if isinstance(ranks, int) else [(1, own) for own in ranks]
     with tempfile.TemporaryDirectory() as folder:
         report = pathlib.Path(folder, "report")

@@ -27,14 +27,25 @@ void shmcoll_test_announce(const char *path, const char *call)
         printf("call %.*s %s\n", (int) strcspn(call, "("), call, path);
 }
 
-const char *shmcoll_test_text(const char *name)
+static const char *find_argument(const char *name)
 {
     const size_t length = strlen(name);
-    char **argument = arguments;
-    while (*argument && !(strncmp(*argument, name, length) == 0 && (*argument)[length] == '='))
-        argument++;
-    REQUIRE(*argument != NULL, "the argument %s=VALUE is missing", name);
-    return *argument + length + 1;
+    for (char **argument = arguments; *argument; argument++)
+        if (strncmp(*argument, name, length) == 0 && (*argument)[length] == '=')
+            return *argument + length + 1;
+    return NULL;
+}
+
+bool shmcoll_test_given(const char *name)
+{
+    return find_argument(name) != NULL;
+}
+
+const char *shmcoll_test_text(const char *name)
+{
+    const char *text = find_argument(name);
+    REQUIRE(text != NULL, "the argument %s=VALUE is missing", name);
+    return text;
 }
 
 int shmcoll_test_number(const char *name)
@@ -99,6 +110,67 @@ void shmcoll_test_each_collective(MPI_Comm comm, int count, const char *path)
     free(out);
 }
 
+int shmcoll_test_node_of(int rank)
+{
+    static int *leaders;
+    if (!leaders) {
+        MPI_Comm node;
+        MPI_Group neighbours;
+        MPI_Group all;
+        MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+        MPI_Comm_group(node, &neighbours);
+        MPI_Comm_group(MPI_COMM_WORLD, &all);
+        int leader;
+        MPI_Group_translate_ranks(neighbours, 1, &(int){0}, all, &leader);
+        leaders = untouched_memory(size_of(MPI_COMM_WORLD) * sizeof *leaders);
+        /* The profiling name keeps this out of the preload's report. */
+        PMPI_Allgather(&leader, 1, MPI_INT, leaders, 1, MPI_INT, MPI_COMM_WORLD);
+        MPI_Group_free(&neighbours);
+        MPI_Group_free(&all);
+        MPI_Comm_free(&node);
+    }
+    return leaders[rank];
+}
+
+static bool on_one_node(void)
+{
+    bool one = true;
+    for (int rank = 0; rank < size_of(MPI_COMM_WORLD); rank++)
+        one &= shmcoll_test_node_of(rank) == 0;
+    return one;
+}
+
+void shmcoll_test_skip(const char *reason)
+{
+    printf("skipped: %s\n", reason);
+}
+
+void shmcoll_test_speak_as(int rank)
+{
+    world_rank = rank;
+}
+
+static void run_in_world(const scenario *chosen, int argc, char **argv)
+{
+    int provided = MPI_THREAD_SINGLE;
+    if (chosen->thread_level == MPI_THREAD_SINGLE)
+        MPI_Init(&argc, &argv);
+    else
+        MPI_Init_thread(&argc, &argv, chosen->thread_level, &provided);
+    REQUIRE(provided >= chosen->thread_level, "the MPI lacks thread support");
+    world_rank = rank_in(MPI_COMM_WORLD);
+
+    /* MPICH turns buffering off, and a write per call would always make rank 0 the last to come. */
+    static char output[64 * KIB];
+    setvbuf(stdout, output, _IOFBF, sizeof output);
+
+    if (shmcoll_test_given("across") && on_one_node())
+        shmcoll_test_skip("this MPI cannot simulate nodes");
+    else
+        chosen->run();
+    MPI_Finalize();
+}
+
 int shmcoll_test_main(int argc, char **argv, const scenario *scenarios, size_t count)
 {
     const scenario *chosen = NULL;
@@ -112,21 +184,11 @@ int shmcoll_test_main(int argc, char **argv, const scenario *scenarios, size_t c
         return 2;
     }
 
-    int provided = MPI_THREAD_SINGLE;
-    if (chosen->thread_level == MPI_THREAD_SINGLE)
-        MPI_Init(&argc, &argv);
-    else
-        MPI_Init_thread(&argc, &argv, chosen->thread_level, &provided);
-    REQUIRE(provided >= chosen->thread_level, "the MPI lacks thread support");
     arguments = argv + 2;
-    world_rank = rank_in(MPI_COMM_WORLD);
-
-    /* MPICH turns buffering off, and a write per call would always make rank 0 the last to come. */
-    static char output[64 * KIB];
-    setvbuf(stdout, output, _IOFBF, sizeof output);
-
-    chosen->run();
-    MPI_Finalize();
+    if (chosen->thread_level == WITHOUT_INIT)
+        chosen->run();
+    else
+        run_in_world(chosen, argc, argv);
     if (world_rank == 0)
         puts("finished");
     return EXIT_SUCCESS;

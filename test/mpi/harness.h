@@ -29,20 +29,35 @@ enum { KIB = 1024, MIB = 1024 * KIB };
 /* Fills the bytes that no call may write. */
 enum { UNTOUCHED = 0xA5 };
 
+/* In place of a thread level: the scenario starts and ends MPI itself. */
+enum { WITHOUT_INIT = -1 };
+
 typedef struct {
     const char *name;
     void (*run)(void);
     int thread_level;
 } scenario;
 
-/* Runs the scenario that argv[1] names between MPI_Init and MPI_Finalize. */
+/* Runs the scenario that argv[1] names between MPI_Init and MPI_Finalize. With an argument
+ * across=VALUE it is skipped unless the job has several nodes. */
 int shmcoll_test_main(int argc, char **argv, const scenario *scenarios, size_t count);
 
 /* The value of the argument NAME=VALUE, which must be there. */
 const char *shmcoll_test_text(const char *name);
 int shmcoll_test_number(const char *name);
 
+bool shmcoll_test_given(const char *name);
+
 void shmcoll_test_announce(const char *path, const char *call);
+
+/* Where the rank in MPI_COMM_WORLD will not do. Only rank 0 announces. */
+void shmcoll_test_speak_as(int rank);
+
+/* Tells the driver that the scenario cannot run. The caller then returns from it. */
+void shmcoll_test_skip(const char *reason);
+
+/* For a job that is run with across=VALUE: the lowest rank on the node of that rank. */
+int shmcoll_test_node_of(int rank);
 
 _Noreturn void shmcoll_test_fail(const char *file, int line, const char *format, ...)
     __attribute__((format(printf, 3, 4)));

@@ -74,6 +74,7 @@ static void compose_elements(void *in, void *inout, int *count, MPI_Datatype *ty
 
 typedef struct {
     char description[160];
+    const char *path;
     uint64_t stream;
     const element_kind *kind;
     int count;
@@ -128,15 +129,14 @@ static void require_data(const call *c, const char *buffer, int first, int last)
 
 static void run_barrier(const call *c)
 {
-    (void) c;
-    IN_SHM(MPI_Barrier(MPI_COMM_WORLD));
+    ON_PATH(c->path, MPI_Barrier(MPI_COMM_WORLD));
 }
 
 static void run_bcast(const call *c)
 {
     if (rank == c->root)
         fill(c, c->out);
-    IN_SHM(MPI_Bcast(c->out, c->count, c->kind->type, c->root, MPI_COMM_WORLD));
+    ON_PATH(c->path, MPI_Bcast(c->out, c->count, c->kind->type, c->root, MPI_COMM_WORLD));
     require_data(c, c->out, c->root, c->root);
 }
 
@@ -146,8 +146,8 @@ static void run_reduce(const call *c)
     /* The output matters at the root only, so the others may pass anything. */
     char *out = c->in_place && rank != c->root ? NULL : c->out;
     fill(c, in_place ? c->out : c->in);
-    IN_SHM(MPI_Reduce(in_place ? MPI_IN_PLACE : c->in, out, c->count, c->kind->type, c->kind->op,
-                      c->root, MPI_COMM_WORLD));
+    ON_PATH(c->path, MPI_Reduce(in_place ? MPI_IN_PLACE : c->in, out, c->count, c->kind->type,
+                                c->kind->op, c->root, MPI_COMM_WORLD));
     if (rank == c->root)
         require_data(c, c->out, 0, size - 1);
     else
@@ -159,8 +159,8 @@ static void run_reduce(const call *c)
 static void run_allreduce(const call *c)
 {
     fill(c, c->in_place ? c->out : c->in);
-    IN_SHM(MPI_Allreduce(c->in_place ? MPI_IN_PLACE : c->in, c->out, c->count, c->kind->type,
-                         c->kind->op, MPI_COMM_WORLD));
+    ON_PATH(c->path, MPI_Allreduce(c->in_place ? MPI_IN_PLACE : c->in, c->out, c->count,
+                                   c->kind->type, c->kind->op, MPI_COMM_WORLD));
     require_data(c, c->out, 0, size - 1);
     if (!c->in_place)
         require_data(c, c->in, rank, rank);
@@ -209,6 +209,21 @@ static size_t draw_offset(size_t extent)
     return MARGIN + (draw(4) ? offset / extent * extent : offset);
 }
 
+/* With across=N the job has several nodes, and SHMCOLL_MULTI_NODE is N. */
+static const char *path_of(const call *c, void (*run)(const call *))
+{
+    if (!shmcoll_test_given("across") || run == run_barrier || c->count == 0)
+        return "shm";
+    int type_size;
+    MPI_Type_size(c->kind->type, &type_size);
+    if (c->count * type_size > shmcoll_test_number("across"))
+        return "multi-node-size";
+    for (int r = 1; r < size && run != run_bcast && c->kind->combine == compose; r++)
+        if (shmcoll_test_node_of(r) < shmcoll_test_node_of(r - 1))
+            return "multi-node-order";
+    return "shm";
+}
+
 static void run_calls(const element_kind *kinds, size_t kind_count)
 {
     const size_t max_bytes = shmcoll_test_number("bytes");
@@ -235,6 +250,11 @@ static void run_calls(const element_kind *kinds, size_t kind_count)
         c.in_place = draw(3) == 0;
         c.in = in + draw_offset(c.kind->extent);
         c.out = out + draw_offset(c.kind->extent);
+        c.path = path_of(&c, operations[operation].run);
+        /* MPICH 4.0 crashes on this. */
+        if (operations[operation].run == run_reduce && shmcoll_test_given("across") && root != 0 &&
+            strcmp(c.path, "shm") != 0)
+            c.in_place = false;
         snprintf(c.description, sizeof c.description, "call %d, %s of %d %s, root %d%s", number,
                  operations[operation].name, c.count, c.kind->name, root,
                  c.in_place ? ", in place" : "");
@@ -263,9 +283,11 @@ static void random_calls(void)
     MPI_Op_create(add_elements, true, &commutative);
     MPI_Type_create_resized(MPI_UINT32_T, 0, 12, &spaced);
     MPI_Type_commit(&spaced);
+    /* Between nodes the host combines, and MPICH 4.0 compares unsigned numbers as signed. */
+    const uint32_t uint16_mask = shmcoll_test_given("across") ? 0x7FFF : 0xFFFF;
     const element_kind kinds[] = {
         {"uint8 sums", MPI_UINT8_T, MPI_SUM, 1, 0xFF, add, store_uint8},
-        {"uint16 maxima", MPI_UINT16_T, MPI_MAX, 2, 0xFFFF, larger, store_uint16},
+        {"uint16 maxima", MPI_UINT16_T, MPI_MAX, 2, uint16_mask, larger, store_uint16},
         {"int sums", MPI_INT, MPI_SUM, 4, 0xFFFFF, add, store_uint32},
         {"float sums", MPI_FLOAT, MPI_SUM, 4, 0xFFFF, add, store_float},
         {"double sums", MPI_DOUBLE, MPI_SUM, 8, 0xFFFFF, add, store_double},

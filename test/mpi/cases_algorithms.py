@@ -1,0 +1,43 @@
+"""Random sequences of calls, with each algorithm, tree and way of waiting."""
+from catalog import ALGORITHMS, CHOICES, KIB, MIB, SMALL_CELLS, add, both_rings, forcing, sequence
+from driver import Settings, verify
+
+
+def verify_forced(algorithm: str, program: str, ranks: int, settings: Settings) -> None:
+    job = verify(program, ranks, {**forcing(algorithm), **settings})
+    for operation in job.announced():
+        job.require(algorithm not in ALGORITHMS[operation] or
+                    job.algorithms(operation) == {algorithm},
+                    f"{operation} should have used {algorithm} alone")
+
+
+for ranks in range(1, 10):
+    add(f"random sequence on {ranks} ranks", verify, sequence(ranks, 1500, 3 * MIB), ranks)
+
+for algorithm in sorted({name for names in ALGORITHMS.values() for name in names}):
+    keeps_order = algorithm != "sliced"
+    add(f"{algorithm} on 2 ranks", verify_forced, algorithm, sequence(10, 1000, MIB, keeps_order),
+        2, {})
+    add(f"{algorithm} with small cells on 5 ranks", verify_forced, algorithm,
+        sequence(11, 1000, 16 * KIB, keeps_order), 5, SMALL_CELLS)
+    if algorithm in ALGORITHMS["allreduce"]:
+        add(f"{algorithm} gives all ranks the same bits", verify_forced, algorithm,
+            "arithmetic same-bits", 4, {})
+
+for tree in CHOICES["BCAST_TREE"]:
+    add(f"{tree} tree of radix 2", verify_forced, "release_gather", sequence(12, 600, 16 * KIB), 7,
+        SMALL_CELLS | both_rings("SHMCOLL_{}_", TREE=tree, RADIX=2))
+    add(f"{tree} tree of radix 3, by MPICH's names", verify_forced, "release_gather",
+        sequence(13, 600, 16 * KIB), 6,
+        both_rings("MPIR_CVAR_{}_INTRANODE_", TREE_TYPE=tree, TREE_KVAL=3, BUFFER_TOTAL_SIZE=1024,
+                   NUM_CELLS=2))
+
+add("sliced gives way to ordered operations", verify, sequence(18, 600, 256 * KIB), 3,
+    forcing("sliced"))
+add("a chain with one cell", verify, sequence(14, 600, 4 * KIB), 4,
+    both_rings("SHMCOLL_{}_", RADIX=1, BUFFER=64, CELLS=1))
+add("small rings alone", verify, sequence(15, 600, 64 * KIB), 3, {"SHMCOLL_LIMIT": "128K"})
+for way in CHOICES["WAIT"][1:]:
+    add(f"waiting by {way}", verify, sequence(16, 100, 64 * KIB), 2, {"SHMCOLL_WAIT": way})
+    add(f"host progress while waiting by {way}", verify, "waiting progress", 2,
+        {"SHMCOLL_WAIT": way})
