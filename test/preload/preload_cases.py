@@ -1,6 +1,6 @@
 """How the preloaded library gets into a process, and who else is there.
 
-test/mpi/driver.py says how to choose the MPI. With TEST_MPI4PY set, mpi4py is tested too."""
+test/mpi/driver.py says how to choose the MPI. TEST_MPI4PY may name a Python that has mpi4py for it."""
 import functools
 import os
 import pathlib
@@ -69,9 +69,9 @@ CASES: dict[str, Callable[[], object]] = {
 for path, settings in PATHS.items():
     CASES[f"_c forms found at run time, path {path}"] = functools.partial(
         verify, f"{LOAD} looked-up path={path}", 3, settings)
-    if os.environ.get("TEST_MPI4PY"):
+    if python := os.environ.get("TEST_MPI4PY"):
         CASES[f"mpi4py, path {path}"] = functools.partial(
-            verify, f"{sys.executable} -B {HERE}/with_mpi4py.py {path}", 3, settings)
+            verify, f"{python} -B {HERE}/with_mpi4py.py {path}", 3, settings)
 for binding in ("mpif_h", "mpi_f08"):
     CASES[f"a profiler after us, with {binding}"] = functools.partial(profiler_after_us, binding)
     CASES[f"a profiler before us, with {binding}"] = functools.partial(profiler_before_us, binding)
