@@ -1,0 +1,153 @@
+"""Runs real programs with and without the library. maint/suites/apps installs them and calls this."""
+import argparse
+import collections
+import dataclasses
+import os
+import pathlib
+import re
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+
+HERE = pathlib.Path(__file__).resolve().parent
+sys.path.insert(0, str(HERE.parent / "mpi"))
+from driver import Failure, Job, Skip, execute
+
+CPUS = len(os.sched_getaffinity(0))
+LEAST_SHARE = 0.9
+
+
+@dataclasses.dataclass
+class Application:
+    launcher: list[object]
+    # The command for an amount of work on some ranks. It may write input to the current folder.
+    command: Callable[[int, int], list[object]]
+    work: int
+    # Where ranks outnumber CPUs, a call to an MPI that never yields takes milliseconds.
+    crowded_work: int
+    # The lines of output that must not change.
+    answer: str = r"^answer .*"
+    # An operation that the library must take over for the run to show anything.
+    needs: str = "Allreduce"
+
+
+def lu_command(scalapack: pathlib.Path, problems: int, ranks: int) -> list[object]:
+    rows = 2 if ranks % 2 == 0 and ranks > 2 else 1
+    sizes = " ".join(str(200 + 20 * problem) for problem in range(problems))
+    # In order: titles, output, matrix sizes, block sizes, right-hand sides and their blocks, the
+    # grid, the largest residual, and no condition estimates, which hang even without the library.
+    lines = ["'LU'", "'MPI'", "'unused'", 6, problems, sizes, sizes, 2, "8 32", 1, 4, 1, 2,
+             1, rows, ranks // rows, 1.0, "F"]
+    pathlib.Path("LU.dat").write_text("".join(f"{line}\n" for line in lines))
+    program = next(scalapack.glob("usr/lib/*/scalapack/mpich-tests/xdlu"))
+    return ["env", f"LD_LIBRARY_PATH={program.parents[2]}", program]
+
+
+def applications(peers: pathlib.Path) -> dict[str, Application]:
+    python = peers / "python-apps/bin/python"
+    mpich5: list[object] = [peers / "python-apps/bin/mpiexec"]
+    return {
+        "cg": Application(
+            mpich5, lambda work, _: [python, HERE / "poisson.py", "cg", work], 1000, 1),
+        "pipecg": Application(
+            mpich5, lambda work, _: [python, HERE / "poisson.py", "pipecg", work], 1000, 1,
+            needs="Iallreduce"),
+        "h5py": Application(
+            mpich5, lambda work, _: [python, HERE / "snapshots.py", work], 1000, 10),
+        "lammps": Application(
+            [peers / "lammps/bin/mpiexec", "--allow-run-as-root", "--oversubscribe"],
+            lambda work, _: [peers / "lammps/bin/lmp", "-log", "none", "-var", "steps", work,
+                             "-in", HERE / "fluid.lammps"], 5000, 2000),
+        # A line for each problem has its sizes, then times, which are left out, and the verdict.
+        "lu": Application(
+            ["mpiexec.mpich"], lambda work, ranks: lu_command(peers / "scalapack", work, ranks),
+            20, 1, answer=r"^WALL((?: +\d+){7}) .* (PASSED)$|^ *([1-9]\d* tests completed.*)"),
+    }
+
+
+def run(application: Application, ranks: int, work: int, shmcoll: pathlib.Path | None) -> Job:
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        report = pathlib.Path(folder, "report")
+        words = ["env", "OMP_NUM_THREADS=1", "OPENBLAS_NUM_THREADS=1",
+                 *([f"SHMCOLL_REPORT_FILE={report}", shmcoll, "run"] if shmcoll else []),
+                 *application.launcher, "--bind-to", "core" if ranks <= CPUS else "none",
+                 "-n", ranks, *application.command(work, ranks)]
+        job = execute([str(word) for word in words], report)
+        os.chdir(HERE)
+    job.require(job.status == 0, f"the job ended with status {job.status}")
+    job.require(re.search(application.answer, job.stdout, re.M), "the job gave no answer")
+    job.require("FAILED" not in job.stdout, "the program's own check failed")
+    return job
+
+
+def shared_calls(job: Job) -> str:
+    paths = sum(job.reported().values(), collections.Counter[str]())
+    after_warm_up = paths.total() - paths["warm-up"]
+    job.require(paths["shm"] > LEAST_SHARE * after_warm_up, "too few calls used shared memory")
+    return (f"{paths['shm']} of {after_warm_up} calls in shared memory, "
+            f"and {paths['warm-up']} in warm-up")
+
+
+def check(application: Application, shmcoll: pathlib.Path) -> str:
+    """On two ranks a sum has one order, so even floating-point answers must be equal."""
+    work = application.work // 20 if CPUS > 1 else application.crowded_work
+    alone, preloaded = (run(application, 2, work, command) for command in (None, shmcoll))
+    wanted, got = (re.findall(application.answer, job.stdout, re.M) for job in (alone, preloaded))
+    preloaded.require(got == wanted, f"the answer without the library ends with {wanted[-3:]}")
+    return f"the same {len(got)} lines of answer; {shared_calls(preloaded)}"
+
+
+def measure(application: Application, shmcoll: pathlib.Path, ranks: int, rounds: int) -> str:
+    work = application.work if ranks <= CPUS else application.crowded_work
+    seconds: dict[pathlib.Path | None, list[float]] = {None: [], shmcoll: []}
+    jobs = {}
+    for turn in range(rounds):
+        for command in (shmcoll, None) if turn % 2 else (None, shmcoll):
+            started = time.monotonic()
+            jobs[command] = run(application, ranks, work, command)
+            seconds[command].append(time.monotonic() - started)
+    alone, preloaded = (f"{statistics.median(times):.2f} s ({min(times):.2f} to {max(times):.2f})"
+                        for times in seconds.values())
+    speedup = statistics.median(seconds[None]) / statistics.median(seconds[shmcoll])
+    return (f"alone {alone}, with shmcoll {preloaded}, speedup {speedup:.2f}; "
+            f"{shared_calls(jobs[shmcoll])}")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="maint/check --apps", add_help=False)
+    parser.add_argument("--prefix", type=pathlib.Path, required=True)
+    parser.add_argument("--peers", type=pathlib.Path, required=True)
+    parser.add_argument("--time", type=int, metavar="RANKS")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("names", nargs="*")
+    args = parser.parse_args()
+    known = applications(args.peers.resolve())
+    if not set(args.names) <= set(known):
+        parser.error(f"the applications are {', '.join(known)}")
+    if args.rounds < 1 or (args.time is not None and args.time < 2):
+        parser.error("there must be at least 1 round and 2 ranks")
+
+    shmcoll = args.prefix.resolve() / "bin/shmcoll"
+    symbols = execute(["nm", "--dynamic", "--defined-only", f"{args.prefix}/lib/libshmcoll-mpi.so"])
+    symbols.require(symbols.status == 0, "the library cannot be read")
+    status = 0
+    for name in args.names or known:
+        application = known[name]
+        try:
+            if f"MPI_{application.needs}" not in symbols.stdout.split():
+                raise Skip(f"the library does not take over MPI_{application.needs}")
+            outcome = (measure(application, shmcoll, args.time, args.rounds) if args.time
+                       else check(application, shmcoll))
+        except Skip as reason:
+            outcome = f"skipped: {reason}"
+        except Failure as reason:
+            outcome, status = f"FAILED: {reason}", 1
+        print(f"{name}: {outcome}", flush=True)
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())
