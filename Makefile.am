@@ -17,7 +17,8 @@ check_LTLIBRARIES =
 check_PROGRAMS =
 TESTS =
 CLEANFILES =
-EXTRA_DIST = LICENSE .ci .clang-format .clang-tidy doc maint src/libshmcoll.map
+EXTRA_DIST = LICENSE .ci .clang-format .clang-tidy doc maint src/libshmcoll.map test/apps \
+	test/install
 
 include src/base/Makefile.mk
 include src/shm/Makefile.mk
@@ -32,6 +33,7 @@ include test/unit/Makefile.mk
 include test/Makefile.mk
 include test/fortran/Makefile.mk
 include test/preload/Makefile.mk
+include doc/Makefile.mk
 
 # The engine with its inner names visible, for the unit tests.
 libengine_la_SOURCES = $(engine_sources)
@@ -48,3 +50,15 @@ include_HEADERS = include/shmcoll.h
 
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = shmcoll.pc
+
+# Another MPI's back end may still be in these folders.
+uninstall-hook:
+	for folder in '$(libdir)/shmcoll' '$(pkglibexecdir)' '$(docdir)'; do \
+	    rmdir '$(DESTDIR)'"$$folder" 2>/dev/null || true; \
+	done
+
+dist-hook:
+	find '$(distdir)' -name __pycache__ -prune -exec rm -rf {} +
+
+# A build for another MPI is checked with that MPI.
+AM_DISTCHECK_CONFIGURE_FLAGS = MPICC='$(MPICC)' MPIEXEC='$(MPIEXEC)'

@@ -10,7 +10,9 @@ AC_CONFIG_HEADERS([config.h])
 AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall])
 AM_SILENT_RULES([yes])
 
-dnl Libtool's current:revision:age for libshmcoll.
+dnl Libtool's current:revision:age for libshmcoll. A release raises revision. One that adds to
+dnl shmcoll.h instead raises current and age, and lists the new names under a new version in
+dnl src/libshmcoll.map. One that changes or removes something raises current and zeroes age.
 AC_SUBST([SHMCOLL_SO_VERSION], [0:0:0])
 
 AC_CANONICAL_HOST
