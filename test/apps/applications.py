@@ -1,4 +1,4 @@
-"""Runs real programs with and without the library. maint/suites/apps installs them and calls this."""
+"""Runs real programs with and without the library, once maint/suites/apps has installed them."""
 import argparse
 import collections
 import dataclasses
