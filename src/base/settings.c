@@ -86,21 +86,26 @@ static bool read_variable(shmcoll_setting setting, const char *variable, int64_t
     return true;
 }
 
-static void read_setting(shmcoll_setting setting)
+static bool read_cvar(shmcoll_setting setting, const char *name, int64_t unit)
 {
     /* In MPICH's own order of precedence. */
-    static const char *const mpich_prefixes[] = {"MPIR_CVAR_", "MPIR_PARAM_", "MPICH_", NULL};
+    static const char *const prefixes[] = {"MPIR_CVAR_", "MPIR_PARAM_", "MPICH_", NULL};
+    for (const char *const *prefix = prefixes; *prefix; prefix++) {
+        char variable[NAME_BYTES];
+        snprintf(variable, sizeof variable, "%s%s", *prefix, name);
+        if (read_variable(setting, variable, unit))
+            return true;
+    }
+    return false;
+}
+
+static void read_setting(shmcoll_setting setting)
+{
     const shmcoll_row *row = shmcoll_row_of(setting);
 
     store(setting, row->preset, NULL, "default");
-    if (read_variable(setting, row->name, 1) || !row->mpich)
-        return;
-    for (const char *const *prefix = mpich_prefixes; *prefix; prefix++) {
-        char variable[NAME_BYTES];
-        snprintf(variable, sizeof variable, "%s%s", *prefix, row->mpich);
-        if (read_variable(setting, variable, row->mpich_unit))
-            return;
-    }
+    if (!read_variable(setting, row->name, 1) && !read_cvar(setting, row->name, 1) && row->mpich)
+        read_cvar(setting, row->mpich, row->mpich_unit);
 }
 
 /* NULL if no name is close enough to be what was meant. */
