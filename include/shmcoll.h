@@ -25,6 +25,8 @@ typedef enum {
     SHMCOLL_DECLINED_APART = 5,   /* the ranks do not see the same /dev/shm */
     SHMCOLL_DECLINED_ELEMENT = 6, /* one element of the reduction is larger than a cell */
 
+    SHMCOLL_PENDING = 100, /* not over yet; only from the functions that say so */
+
     /* Negative: an error on this rank. */
     SHMCOLL_ERR_ARGUMENT = -1,
     SHMCOLL_ERR_MEMORY = -2,
@@ -101,7 +103,8 @@ typedef struct shmcoll_team shmcoll_team;
  * outlive the team. Unless the status is SHMCOLL_OK, *team is NULL and nothing is held. */
 shmcoll_status shmcoll_team_create(const shmcoll_host *host, shmcoll_team **team);
 
-/* Local: waits for nobody. The last rank to call it returns the team's memory. Accepts NULL. */
+/* Local: waits for nobody, and pending requests go on. The last rank to finish with the team
+ * returns its memory. Accepts NULL. */
 void shmcoll_team_free(shmcoll_team *team);
 
 typedef struct {
@@ -124,6 +127,21 @@ typedef struct {
     int (*pack)(void *context, const void *buffer, size_t first, size_t count, void *packed);
     int (*unpack)(void *context, void *buffer, size_t first, size_t count, const void *packed);
 } shmcoll_layout;
+
+typedef struct {
+    void *buffer;
+    size_t bytes; /* when packed */
+    const shmcoll_layout *layout;
+} shmcoll_block;
+
+/* One block, or one for each rank. */
+typedef struct {
+    void *buffer;
+    size_t bytes;
+    const shmcoll_layout *layout;
+    ptrdiff_t stride;          /* from one rank's block to the next; 0 stands for `bytes` */
+    const shmcoll_block *each; /* if set, every rank's block, in place of the fields above */
+} shmcoll_data;
 
 typedef enum {
     SHMCOLL_INT8,
@@ -204,6 +222,93 @@ shmcoll_status shmcoll_reduce(shmcoll_team *team, const void *in, void *out, siz
 /* Every rank gets the same bits. Pass the same pointer twice to reduce in place. */
 shmcoll_status shmcoll_allreduce(shmcoll_team *team, const void *in, void *out, size_t count,
                                  const shmcoll_reduction *reduction, const shmcoll_layout *layout);
+
+/* What `in` and `out` hold: one block (1), one for each rank (n), or nothing that is read (-).
+ * "root" marks what only the root passes. Blocks are equally long, except in the operations
+ * marked "uneven". To work in place, describe the same memory in both. */
+typedef enum {
+    /*                               in      out */
+    SHMCOLL_BARRIER,              /* -       - */
+    SHMCOLL_BCAST,                /* -       1, which the root sends */
+    SHMCOLL_REDUCE,               /* 1       1 root */
+    SHMCOLL_ALLREDUCE,            /* 1       1 */
+    SHMCOLL_ALLGATHER,            /* 1       n */
+    SHMCOLL_ALLGATHERV,           /* 1       n       uneven */
+    SHMCOLL_GATHER,               /* 1       n root */
+    SHMCOLL_GATHERV,              /* 1       n root  uneven */
+    SHMCOLL_SCATTER,              /* n root  1 */
+    SHMCOLL_SCATTERV,             /* n root  1       uneven */
+    SHMCOLL_ALLTOALL,             /* n       n */
+    SHMCOLL_ALLTOALLV,            /* n       n       uneven */
+    SHMCOLL_ALLTOALLW,            /* n       n       uneven; counted apart for MPI's sake */
+    SHMCOLL_REDUCE_SCATTER,       /* n       1       uneven; in place, `out` starts at block 0 */
+    SHMCOLL_REDUCE_SCATTER_BLOCK, /* n       1       likewise in place */
+    SHMCOLL_SCAN,                 /* 1       1 */
+    SHMCOLL_EXSCAN                /* 1       1, except on rank 0 */
+} shmcoll_operation;
+
+typedef struct {
+    shmcoll_operation operation;
+    int root; /* ignored by operations that have none */
+    shmcoll_data in, out;
+    const shmcoll_reduction *reduction; /* ignored by operations that only move data */
+} shmcoll_collective;
+
+/* Runs any collective to its end. The four functions above are shorter and faster forms of it. */
+shmcoll_status shmcoll_run(shmcoll_team *team, const shmcoll_collective *collective);
+
+/* ---- Requests ---- */
+
+typedef struct shmcoll_request shmcoll_request;
+
+/* Called once when a request ends, with no lock held: by the thread that starts it, if it can end
+ * at once, or else by any thread that tests, waits or makes progress. */
+typedef struct {
+    void (*function)(void *context, shmcoll_status status); /* may be NULL */
+    void *context;
+} shmcoll_completion;
+
+/* Starts a collective behind those pending on the team, and waits for nobody. Whatever the
+ * description points to must last until the request ends. A call is declined here or never; if
+ * the status is not SHMCOLL_OK there is no request and no completion. `completion` may be NULL;
+ * so may `request`, and the request then frees itself. */
+shmcoll_status shmcoll_start(shmcoll_team *team, const shmcoll_collective *collective,
+                             const shmcoll_completion *completion, shmcoll_request **request);
+
+typedef struct {
+    int peer;
+    shmcoll_block block;
+} shmcoll_message;
+
+/* Starts a batch, like a collective: every rank lists what it sends and what it receives, with at
+ * most one message to and one from each peer. Messages are taken in the order in which they
+ * become ready, and the batch has one completion. The lists are copied. */
+shmcoll_status shmcoll_start_batch(shmcoll_team *team, const shmcoll_message *sends,
+                                   size_t send_count, const shmcoll_message *receives,
+                                   size_t receive_count, const shmcoll_completion *completion,
+                                   shmcoll_request **request);
+
+/* Collective, and waits for the other ranks. Makes a persistent request with shared memory of its
+ * own, so ranks may start different ones in different orders. It may outlive the team. */
+shmcoll_status shmcoll_prepare(shmcoll_team *team, const shmcoll_collective *collective,
+                               const shmcoll_completion *completion, shmcoll_request **request);
+
+/* Starts a persistent request that is not pending. Its own completion may do this. */
+shmcoll_status shmcoll_request_start(shmcoll_request *request);
+
+/* Makes progress once. SHMCOLL_PENDING until the request has ended and its completion has
+ * returned, and then its result. */
+shmcoll_status shmcoll_request_test(shmcoll_request *request);
+
+shmcoll_status shmcoll_request_wait(shmcoll_request *request);
+
+/* Any thread may call it, also from the completion. A pending request goes on. Accepts NULL. */
+void shmcoll_request_free(shmcoll_request *request);
+
+/* Advances the requests of all teams unless another thread is doing so, then runs completions.
+ * Never waits and never calls a host's `progress`. Returns whether any request is still pending;
+ * while none is, it costs one load. */
+bool shmcoll_progress(void);
 
 #ifdef __cplusplus
 }

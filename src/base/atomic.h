@@ -67,4 +67,11 @@ static inline void shmcoll_pointer_store_release(shmcoll_pointer *pointer, const
     AO_store_release(&pointer->bits, (AO_t) value);
 }
 
+/* A full barrier when it succeeds. */
+static inline bool shmcoll_pointer_compare_and_swap(shmcoll_pointer *pointer, const void *expected,
+                                                    const void *value)
+{
+    return AO_compare_and_swap_full(&pointer->bits, (AO_t) expected, (AO_t) value) != 0;
+}
+
 #endif

@@ -58,6 +58,8 @@ const char *shmcoll_status_text(shmcoll_status status)
         return "ranks do not share /dev/shm";
     case SHMCOLL_DECLINED_ELEMENT:
         return "element larger than a cell";
+    case SHMCOLL_PENDING:
+        return "not over yet";
     case SHMCOLL_ERR_ARGUMENT:
         return "invalid argument";
     case SHMCOLL_ERR_MEMORY:

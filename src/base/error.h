@@ -8,6 +8,9 @@
 shmcoll_status shmcoll_fail(shmcoll_status status, const char *format, ...)
     __attribute__((format(printf, 2, 3), cold));
 
+/* A constant, so that the compiler knows that the caller goes no further. */
+#define SHMCOLL_REFUSE(...) (shmcoll_fail(SHMCOLL_ERR_ARGUMENT, __VA_ARGS__), SHMCOLL_ERR_ARGUMENT)
+
 /* Prints "shmcoll: <message>" and a newline to stderr in one write. */
 void shmcoll_warn(const char *format, ...) __attribute__((format(printf, 1, 2), cold));
 

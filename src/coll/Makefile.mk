@@ -1,4 +1,8 @@
 engine_sources += \
+    src/coll/arguments.c \
+    src/coll/arguments.h \
+    src/coll/batched.c \
+    src/coll/batched.h \
     src/coll/bulk.c \
     src/coll/bulk.h \
     src/coll/call.c \
@@ -6,12 +10,22 @@ engine_sources += \
     src/coll/collectives.c \
     src/coll/exchange.c \
     src/coll/exchange.h \
+    src/coll/inner.c \
+    src/coll/inner.h \
     src/coll/notice.c \
     src/coll/notice.h \
+    src/coll/operations.c \
+    src/coll/operations.h \
+    src/coll/progress.c \
+    src/coll/progress.h \
     src/coll/release_gather.c \
     src/coll/release_gather.h \
+    src/coll/request.c \
+    src/coll/request.h \
     src/coll/routes.c \
     src/coll/routes.h \
+    src/coll/scan.c \
+    src/coll/scan.h \
     src/coll/scratch.h \
     src/coll/select.c \
     src/coll/select.h \

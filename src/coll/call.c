@@ -3,68 +3,62 @@
 #include <inttypes.h>
 
 #include "base/error.h"
+#include "coll/progress.h"
 
 /* A call passes through these in order, and leaves out what it does not need. */
-enum { START, HEAR_COUNT, PASS_COUNT_ON, ADD_BULK, OPEN_CHUNK, MOVE_CHUNK, OVER };
+enum { START, HEAR_COUNT, AGREE_ON_LENGTH, ADD_BULK, CATCH_UP, OPEN_CHUNK, MOVE_CHUNK, OVER };
 
-static shmcoll_stream *bcast_stream(shmcoll_call *call)
-{
-    return call->root == call->team->rank ? &call->input : &call->output;
-}
+/* ---- Before the first chunk ---- */
 
-/* The peers must not be left waiting, so the rank carries on without touching its buffer. */
-static void fail_bcast(shmcoll_call *call, shmcoll_status status)
+/* In an uneven call a rank with empty blocks waits for nobody, and could get so far ahead that the
+ * others' counters look new again. So once in a long while all ranks meet. */
+static int next_chunk(shmcoll_call *call)
 {
-    call->status = status;
-    bcast_stream(call)->present = false;
-}
+    enum { LINES_BETWEEN_MEETINGS = 1 << 24 };
+    shmcoll_team *team = call->team;
+    const uint64_t position = team->channel.lines.position + team->channel.cells.position;
 
-static void reserve_long_element(shmcoll_call *call)
-{
-    const shmcoll_layout *layout = bcast_stream(call)->layout;
-    if (!layout || call->bytes == 0 ||
-        layout->element_bytes <= shmcoll_channel_most_bytes(&call->team->channel, SHMCOLL_IN_CELLS))
-        return;
-    call->long_element = malloc(layout->element_bytes);
-    if (call->long_element)
-        return;
-    fail_bcast(call, shmcoll_fail(SHMCOLL_ERR_MEMORY, "no memory to pack an element of %zu bytes",
-                                  layout->element_bytes));
-    if (call->root == call->team->rank)
-        call->bytes = 0; /* so that the others get an error too */
+    if (call->shape->lengths == SHMCOLL_EVEN || position - team->met_at < LINES_BETWEEN_MEETINGS)
+        return OPEN_CHUNK;
+    team->met_at = position;
+    return CATCH_UP;
 }
 
 static int plan(shmcoll_call *call)
 {
     shmcoll_team *team = call->team;
     call->algorithm = shmcoll_select(call);
-    call->most_chunk_bytes = shmcoll_select_chunk_bytes(call);
-    if (call->most_chunk_bytes == 0) {
+    call->cut = shmcoll_select_cut(call);
+    if (call->cut.chunk_bytes == 0) {
         call->status = SHMCOLL_DECLINED_ELEMENT;
         return OVER;
     }
-    team->calls[call->algorithm - shmcoll_algorithms]++;
+    team->calls[call->operation][call->algorithm - shmcoll_algorithms[call->operation]]++;
     call->combiner.spare = team->scratch.spare;
-    call->input.split_element = call->output.split_element =
-        call->long_element ? call->long_element : team->scratch.spare;
-    return OPEN_CHUNK;
+    call->offset = 0;
+    /* An empty bcast still carries its count, so that a rank that expects more gets an error. */
+    return call->bytes || call->operation <= SHMCOLL_BCAST ? next_chunk(call) : OVER;
 }
 
 static int find_room(shmcoll_call *call)
 {
-    return shmcoll_bulk_wanted(call->team, call->bytes) ? ADD_BULK : plan(call);
+    return shmcoll_bulk_wanted(call->team, shmcoll_select_span_bytes(call)) ? ADD_BULK : plan(call);
 }
 
-/* Whatever this rank expected, it takes the path that the root's count leads to. */
-static int follow_root(shmcoll_call *call)
+/* The peers must not be left waiting, so the rank carries on without touching its buffers. */
+static void carry_on_empty(shmcoll_call *call, shmcoll_status status)
 {
-    if (call->announced_bytes != call->bytes && call->status == SHMCOLL_OK)
-        fail_bcast(call,
-                   shmcoll_fail(SHMCOLL_ERR_MISMATCH,
-                                "bcast: rank %d expects %zu bytes, but root %d sends %" PRIu64,
-                                (int) call->team->rank, call->bytes, (int) call->root,
-                                call->announced_bytes));
-    call->bytes = (size_t) call->announced_bytes;
+    call->status = status;
+    call->output.data = (shmcoll_data){0};
+}
+
+/* Whatever this rank expected, it takes the path that the agreed length leads to. */
+static int follow_agreement(shmcoll_call *call)
+{
+    const bool even = call->shape->lengths == SHMCOLL_EVEN;
+    if (even ? call->agreed_bytes != call->bytes : call->agreed_bytes < call->bytes)
+        carry_on_empty(call, SHMCOLL_ERR_MISMATCH);
+    call->bytes = (size_t) call->agreed_bytes;
     return find_room(call);
 }
 
@@ -80,75 +74,87 @@ static int hear_count(shmcoll_call *call)
     if (parent->count && !shmcoll_lines_peek(&team->channel.lines, parent->rank[0],
                                              in_lines ? call->bytes : 0, &note))
         return HEAR_COUNT;
-    if (note != SHMCOLL_NOTE_NOTICE) {
-        call->announced_bytes = note;
-        return follow_root(call);
-    }
-    call->announced_bytes = call->bytes;
-    return PASS_COUNT_ON;
+    call->agreed_bytes = note == SHMCOLL_NOTE_NOTICE ? call->bytes : note;
+    return note == SHMCOLL_NOTE_NOTICE ? AGREE_ON_LENGTH : follow_agreement(call);
 }
 
-static int pass_count_on(shmcoll_call *call)
+static int agree_on_length(shmcoll_call *call)
 {
-    return shmcoll_notice_spread(&call->notice, call->team, call->root, &call->announced_bytes,
-                                 sizeof call->announced_bytes)
-               ? follow_root(call)
-               : PASS_COUNT_ON;
+    const bool agreed = call->shape->rooted
+                            ? shmcoll_notice_spread(&call->notice, call->team, call->root,
+                                                    &call->agreed_bytes, sizeof call->agreed_bytes)
+                            : shmcoll_notice_largest(&call->notice, call->team, &call->agreed_bytes);
+    return agreed ? follow_agreement(call) : AGREE_ON_LENGTH;
+}
+
+/* A root that cannot pack its elements sends nothing, so that the others get an error too. */
+static void prepare_bcast(shmcoll_call *call)
+{
+    const shmcoll_layout *layout = call->input.data.layout;
+    if (layout && call->bytes >= call->team->choices.lines_below[SHMCOLL_BCAST] && call->bytes &&
+        !shmcoll_stream_reserve(&call->input, call->root, layout->element_bytes))
+        call->bytes = 0;
 }
 
 static int start(shmcoll_call *call)
 {
-    if (call->operation != SHMCOLL_BCAST)
-        return find_room(call);
-    reserve_long_element(call);
-    return HEAR_COUNT;
+    call->agreed_bytes = call->bytes = call->own_bytes;
+    if (call->operation == SHMCOLL_BCAST) {
+        prepare_bcast(call);
+        return HEAR_COUNT;
+    }
+    return call->shape->lengths >= SHMCOLL_ROOT_KNOWS ? AGREE_ON_LENGTH : find_room(call);
 }
 
-static bool is_direct(const shmcoll_call *call, const shmcoll_stream *stream)
+/* ---- The chunk loop ---- */
+
+/* The output of a reduce_scatter may lie over blocks that have yet to be sent. */
+static bool sinks_directly(const shmcoll_call *call, const shmcoll_piece *piece)
 {
-    return stream->present && !stream->layout && call->bytes > 0;
+    return piece->bytes && !piece->block.layout &&
+           !(call->shape->combines && call->shape->in.per_rank &&
+             piece->block.buffer == shmcoll_stream_block(&call->input, 0).buffer);
 }
 
 static int open_chunk(shmcoll_call *call)
 {
     shmcoll_team *team = call->team;
-    const size_t done = call->bytes_done, left = call->bytes - done;
-    const size_t bytes = left < call->most_chunk_bytes ? left : call->most_chunk_bytes;
+    const size_t left = call->bytes - call->offset;
 
-    call->source =
-        is_direct(call, &call->input) ? (char *) call->input.buffer + done : team->scratch.source;
-    call->sink =
-        is_direct(call, &call->output) ? (char *) call->output.buffer + done : team->scratch.sink;
-    if (call->input.present && call->input.layout)
-        shmcoll_stream_pack(&call->input, done, bytes, team->scratch.source);
-    call->chunk_bytes = bytes;
+    call->chunk_bytes = left < call->cut.chunk_bytes ? left : call->cut.chunk_bytes;
+    if (!call->shape->in.per_rank)
+        call->source = shmcoll_stream_read(
+            &call->input, shmcoll_call_piece(call, &call->input, team->rank), team->scratch.source);
+    call->sink = NULL;
+    if (!call->shape->out.per_rank) {
+        const shmcoll_piece piece = shmcoll_call_piece(call, &call->output, team->rank);
+        call->sink = sinks_directly(call, &piece) ? (char *) piece.block.buffer + piece.offset
+                                                  : team->scratch.sink;
+    }
     call->phase = 0;
-    call->step = (shmcoll_step){&team->channel,
-                                call->algorithm->carrier,
-                                .bytes = bytes,
-                                .count = bytes / call->combiner.element_bytes,
-                                .combiner = &call->combiner,
-                                .note = (uint32_t) bytes};
+    call->turn = 0;
+    shmcoll_step_init(&call->step, &team->channel, call->algorithm->carrier, &call->combiner,
+                      (uint32_t) call->chunk_bytes);
+    shmcoll_call_size_step(call, call->chunk_bytes);
     return MOVE_CHUNK;
 }
 
 static int move_chunk(shmcoll_call *call)
 {
+    shmcoll_team *team = call->team;
     if (!call->algorithm->move_chunk(call))
         return MOVE_CHUNK;
-    if (call->output.present && call->output.layout)
-        shmcoll_stream_unpack(&call->output, call->bytes_done, call->chunk_bytes, call->sink);
-    call->bytes_done += call->chunk_bytes;
-    if (call->bytes_done < call->bytes)
-        return OPEN_CHUNK;
+    if (call->sink == team->scratch.sink)
+        shmcoll_stream_write(&call->output, shmcoll_call_piece(call, &call->output, team->rank),
+                             call->sink);
+    call->offset += call->chunk_bytes;
+    if (call->offset < call->bytes)
+        return next_chunk(call);
 
-    free(call->long_element);
-    if (call->input.failed || call->output.failed || call->combiner.failed)
-        call->status = shmcoll_fail(SHMCOLL_ERR_CALLBACK, "%s: the function to %s failed",
-                                    shmcoll_operation_name(call->operation),
-                                    call->input.failed    ? "pack"
-                                    : call->output.failed ? "unpack"
-                                                          : "combine");
+    if (call->input.holds_elements)
+        shmcoll_stream_close(&call->input, team->size);
+    if (call->output.holds_elements)
+        shmcoll_stream_close(&call->output, team->size);
     return OVER;
 }
 
@@ -160,10 +166,13 @@ static int work_on_stage(shmcoll_call *call)
         return start(call);
     case HEAR_COUNT:
         return hear_count(call);
-    case PASS_COUNT_ON:
-        return pass_count_on(call);
+    case AGREE_ON_LENGTH:
+        return agree_on_length(call);
     case ADD_BULK:
         return shmcoll_bulk_attempt(call->team) ? plan(call) : ADD_BULK;
+    case CATCH_UP:
+        return shmcoll_notice_largest(&call->notice, call->team, &call->agreed_bytes) ? OPEN_CHUNK
+                                                                                      : CATCH_UP;
     case OPEN_CHUNK:
         return open_chunk(call);
     default:
@@ -182,14 +191,37 @@ bool shmcoll_call_advance(shmcoll_call *call)
     return true;
 }
 
+/* ---- After the last ---- */
+
+shmcoll_status shmcoll_call_result(const shmcoll_call *call)
+{
+    const char *name = call->shape->name;
+    const shmcoll_status input = call->input.status, output = call->output.status;
+
+    if (input == SHMCOLL_ERR_MEMORY || output == SHMCOLL_ERR_MEMORY)
+        return shmcoll_fail(SHMCOLL_ERR_MEMORY, "%s: no memory to pack an element", name);
+    if (call->status == SHMCOLL_ERR_MISMATCH)
+        return shmcoll_fail(call->status, "%s: rank %d expects %zu bytes, but root %d %s %" PRIu64,
+                            name, (int) call->team->rank, call->own_bytes, (int) call->root,
+                            call->operation == SHMCOLL_BCAST ? "sends" : "has no block over",
+                            call->agreed_bytes);
+    if (input || output || call->combiner.failed)
+        return shmcoll_fail(SHMCOLL_ERR_CALLBACK, "%s: the function to %s failed", name,
+                            input    ? "pack"
+                            : output ? "unpack"
+                                     : "combine");
+    return call->status;
+}
+
 shmcoll_status shmcoll_call_run(shmcoll_call *call)
 {
     shmcoll_wait wait = {0};
-    for (size_t done = 0; !shmcoll_call_advance(call); done = call->bytes_done) {
+    shmcoll_progress_settle(call->team);
+    for (size_t done = 0; !shmcoll_call_advance(call); done = call->offset) {
         /* Moving on starts a new wait, but the host's turn must still come round. */
-        if (call->bytes_done != done && call->team->wait.mode != SHMCOLL_WAIT_YIELD)
+        if (call->offset != done && call->team->wait.mode != SHMCOLL_WAIT_YIELD)
             wait.rests = 0;
         shmcoll_wait_once(&call->team->wait, &wait);
     }
-    return call->status;
+    return shmcoll_call_result(call);
 }

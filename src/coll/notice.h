@@ -11,6 +11,13 @@ typedef struct {
     int phase;
 } shmcoll_notice;
 
+/* Cheaper than zeroing. */
+static inline void shmcoll_notice_init(shmcoll_notice *notice)
+{
+    notice->step.begun = false;
+    notice->phase = 0;
+}
+
 /* The note of a notice. As a bcast's first note, it says that the byte count comes as a notice. */
 #define SHMCOLL_NOTE_NOTICE UINT32_MAX
 

@@ -11,4 +11,7 @@ bool shmcoll_release_gather_reduce(shmcoll_call *call);
 /* With no bytes, a barrier. */
 bool shmcoll_release_gather_allreduce(shmcoll_call *call);
 
+/* A reduce to each rank in turn. */
+bool shmcoll_release_gather_reduce_scatter(shmcoll_call *call);
+
 #endif

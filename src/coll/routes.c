@@ -13,7 +13,10 @@ bool shmcoll_routes_init(shmcoll_routes *routes, const shmcoll_settings *setting
         shmcoll_hierarchy_create(value[SHMCOLL_SETTING_TOPOLOGY] ? places : NULL, size);
     shmcoll_hierarchy *plain = shmcoll_hierarchy_create(NULL, size);
 
-    *routes = (shmcoll_routes){0};
+    *routes = (shmcoll_routes){.turns = shmcoll_turns_create(size, rank),
+                               .ascending = calloc((size_t) size, sizeof(int32_t))};
+    for (int32_t i = 0; routes->ascending && i < size; i++)
+        routes->ascending[i] = i;
     if (machine && plain) {
         routes->down =
             shmcoll_trees_create(machine, (shmcoll_tree_shape) value[SHMCOLL_SETTING_BCAST_TREE],
@@ -28,7 +31,7 @@ bool shmcoll_routes_init(shmcoll_routes *routes, const shmcoll_settings *setting
     shmcoll_hierarchy_free(machine);
     shmcoll_hierarchy_free(plain);
     return routes->down && routes->nearest_first.up && routes->nearest_first.crown &&
-           routes->rank_order.up && routes->rank_order.crown && routes->lanes;
+           routes->rank_order.up && routes->rank_order.crown && routes->lanes && routes->turns && routes->ascending;
 }
 
 void shmcoll_routes_destroy(shmcoll_routes *routes)
@@ -39,4 +42,6 @@ void shmcoll_routes_destroy(shmcoll_routes *routes)
     free(routes->rank_order.up);
     free(routes->rank_order.crown);
     free(routes->lanes);
+    free(routes->turns);
+    free(routes->ascending);
 }

@@ -5,6 +5,7 @@
 
 #include "base/settings.h"
 #include "topo/circle.h"
+#include "topo/turns.h"
 
 typedef struct {
     shmcoll_links *up; /* by root */
@@ -15,6 +16,8 @@ typedef struct {
     shmcoll_links *down; /* by root */
     shmcoll_reduction_routes nearest_first, rank_order;
     shmcoll_lanes *lanes;
+    shmcoll_turns *turns;
+    int32_t *ascending; /* all ranks, so that any run of them can be a list of readers */
 } shmcoll_routes;
 
 /* False if out of memory; the routes must be destroyed either way. */

@@ -1,13 +1,16 @@
 #include "coll/select.h"
 
+#include "coll/batched.h"
 #include "coll/call.h"
 #include "coll/exchange.h"
 #include "coll/release_gather.h"
+#include "coll/scan.h"
 #include "coll/sliced.h"
+#include "sync/batch.h"
 
 enum {
     /* Up to here, stamping each line costs less than the transfer of a counter that it saves. */
-    LINES_AUTO_BYTES = 8 * SHMCOLL_LINE_PAYLOAD,
+    AUTO_LINES = 8,
     /* About what a core copies in the time that one chunk's fence and counter take. */
     HANDOVER_BYTES = 4096
 };
@@ -15,6 +18,11 @@ enum {
 static size_t smaller(size_t a, size_t b)
 {
     return a < b ? a : b;
+}
+
+static size_t larger(size_t a, size_t b)
+{
+    return a > b ? a : b;
 }
 
 static bool suits_lines(const shmcoll_call *call)
@@ -38,35 +46,95 @@ static bool suits_sliced_reduce(const shmcoll_call *call)
            call->bytes >= (size_t) SHMCOLL_CIRCLE_WIDTH * HANDOVER_BYTES;
 }
 
-/* clang-format off */
-const shmcoll_algorithm shmcoll_algorithms[] = {
-    {SHMCOLL_BARRIER,   "lines",          SHMCOLL_IN_LINES, shmcoll_exchange_allreduce,       .suits = suits_lines},
-    {SHMCOLL_BCAST,     "lines",          SHMCOLL_IN_LINES, shmcoll_release_gather_bcast,     .suits = suits_lines},
-    {SHMCOLL_REDUCE,    "lines",          SHMCOLL_IN_LINES, shmcoll_release_gather_reduce,    .suits = suits_lines},
-    {SHMCOLL_ALLREDUCE, "lines",          SHMCOLL_IN_LINES, shmcoll_exchange_allreduce,       .suits = suits_lines},
-    {SHMCOLL_BARRIER,   "release_gather", SHMCOLL_IN_LINES, shmcoll_release_gather_allreduce, .suits = NULL},
-    {SHMCOLL_BCAST,     "release_gather", SHMCOLL_IN_CELLS, shmcoll_release_gather_bcast,     .pipelined = true},
-    {SHMCOLL_REDUCE,    "sliced",         SHMCOLL_IN_CELLS, shmcoll_sliced_reduce,            .suits = suits_sliced_reduce, .reorders = true},
-    {SHMCOLL_REDUCE,    "release_gather", SHMCOLL_IN_CELLS, shmcoll_release_gather_reduce,    .pipelined = true},
-    {SHMCOLL_ALLREDUCE, "exchange",       SHMCOLL_IN_CELLS, shmcoll_exchange_allreduce,       .suits = suits_exchange},
-    {SHMCOLL_ALLREDUCE, "sliced",         SHMCOLL_IN_CELLS, shmcoll_sliced_reduce,            .reorders = true},
-    {SHMCOLL_ALLREDUCE, "release_gather", SHMCOLL_IN_CELLS, shmcoll_release_gather_allreduce, .suits = NULL},
-};
+/* Doubling passes over the message log p times; a chain passes once, after p handovers. */
+static bool suits_doubling(const shmcoll_call *call)
+{
+    size_t rounds = 0;
+    while (INT64_C(1) << rounds < call->team->size)
+        rounds++;
+    return rounds > 1 &&
+           call->bytes <= ((size_t) call->team->size - 1 - rounds) * HANDOVER_BYTES / (rounds - 1);
+}
 
-static const struct {
-    const char *name;
-    shmcoll_setting algorithm, buffer, cells;
-} operations[SHMCOLL_OPERATION_COUNT] = {
-    {"barrier",   SHMCOLL_SETTING_BARRIER_ALGORITHM,   SHMCOLL_SETTING_BCAST_BUFFER,  SHMCOLL_SETTING_BCAST_CELLS},
-    {"bcast",     SHMCOLL_SETTING_BCAST_ALGORITHM,     SHMCOLL_SETTING_BCAST_BUFFER,  SHMCOLL_SETTING_BCAST_CELLS},
-    {"reduce",    SHMCOLL_SETTING_REDUCE_ALGORITHM,    SHMCOLL_SETTING_REDUCE_BUFFER, SHMCOLL_SETTING_REDUCE_CELLS},
-    {"allreduce", SHMCOLL_SETTING_ALLREDUCE_ALGORITHM, SHMCOLL_SETTING_REDUCE_BUFFER, SHMCOLL_SETTING_REDUCE_CELLS},
+/* clang-format off */
+#define LINES SHMCOLL_IN_LINES
+#define CELLS SHMCOLL_IN_CELLS
+typedef const shmcoll_algorithm rows[SHMCOLL_MOST_ALGORITHMS + 1];
+
+static rows barrier = {
+    {"lines",          LINES, shmcoll_exchange_allreduce,            .suits = suits_lines},
+    {"release_gather", LINES, shmcoll_release_gather_allreduce,      .suits = NULL},
+};
+static rows bcast = {
+    {"lines",          LINES, shmcoll_release_gather_bcast,          .suits = suits_lines},
+    {"release_gather", CELLS, shmcoll_release_gather_bcast,          .pipelined = true},
+};
+static rows reduce = {
+    {"lines",          LINES, shmcoll_release_gather_reduce,         .suits = suits_lines},
+    {"sliced",         CELLS, shmcoll_sliced_reduce,                 .suits = suits_sliced_reduce, .reorders = true},
+    {"release_gather", CELLS, shmcoll_release_gather_reduce,         .pipelined = true},
+};
+static rows allreduce = {
+    {"lines",          LINES, shmcoll_exchange_allreduce,            .suits = suits_lines},
+    {"exchange",       CELLS, shmcoll_exchange_allreduce,            .suits = suits_exchange},
+    {"sliced",         CELLS, shmcoll_sliced_reduce,                 .reorders = true},
+    {"release_gather", CELLS, shmcoll_release_gather_allreduce,      .suits = NULL},
+};
+static rows blocks_with_root = {
+    {"lines",          LINES, shmcoll_batched_blocks,                .suits = suits_lines, .batches = true},
+    {"batched",        CELLS, shmcoll_batched_blocks,                .pipelined = true, .batches = true},
+    {"release_gather", CELLS, shmcoll_batched_blocks,                .pipelined = true},
+};
+static rows blocks_among_all = {
+    {"lines",          LINES, shmcoll_batched_blocks,                .suits = suits_lines, .batches = true},
+    {"batched",        CELLS, shmcoll_batched_blocks,                .batches = true},
+    {"release_gather", CELLS, shmcoll_batched_blocks,                .suits = NULL},
+};
+static rows reduce_scatter = {
+    {"lines",          LINES, shmcoll_batched_blocks,                .suits = suits_lines, .reorders = true, .batches = true},
+    {"batched",        CELLS, shmcoll_batched_blocks,                .reorders = true, .batches = true},
+    {"release_gather", CELLS, shmcoll_release_gather_reduce_scatter, .suits = NULL},
+};
+static rows scan = {
+    {"lines",          LINES, shmcoll_scan_doubling,                 .suits = suits_lines},
+    {"doubling",       CELLS, shmcoll_scan_doubling,                 .suits = suits_doubling},
+    {"release_gather", CELLS, shmcoll_scan_chain,                    .pipelined = true},
 };
 /* clang-format on */
 
-const char *shmcoll_operation_name(shmcoll_operation operation)
+const shmcoll_algorithm *const shmcoll_algorithms[] = {
+    [SHMCOLL_BARRIER] = barrier,
+    [SHMCOLL_BCAST] = bcast,
+    [SHMCOLL_REDUCE] = reduce,
+    [SHMCOLL_ALLREDUCE] = allreduce,
+    [SHMCOLL_ALLGATHER] = blocks_among_all,
+    [SHMCOLL_ALLGATHERV] = blocks_among_all,
+    [SHMCOLL_GATHER] = blocks_with_root,
+    [SHMCOLL_GATHERV] = blocks_with_root,
+    [SHMCOLL_SCATTER] = blocks_with_root,
+    [SHMCOLL_SCATTERV] = blocks_with_root,
+    [SHMCOLL_ALLTOALL] = blocks_among_all,
+    [SHMCOLL_ALLTOALLV] = blocks_among_all,
+    [SHMCOLL_ALLTOALLW] = blocks_among_all,
+    [SHMCOLL_REDUCE_SCATTER] = reduce_scatter,
+    [SHMCOLL_REDUCE_SCATTER_BLOCK] = reduce_scatter,
+    [SHMCOLL_SCAN] = scan,
+    [SHMCOLL_EXSCAN] = scan,
+};
+
+/* How many pieces a rank stages for one chunk, if it stages them all at once. */
+static size_t slots_of(const shmcoll_team *team, const shmcoll_shape *shape)
 {
-    return operations[operation].name;
+    return shape->in.per_rank ? (size_t) team->routes.turns->count : 1;
+}
+
+static size_t cell_bytes_for(const shmcoll_team *team, const shmcoll_shape *shape)
+{
+    const int64_t bytes = shmcoll_team_setting(
+        team, shape->combines ? SHMCOLL_SETTING_REDUCE_BUFFER : SHMCOLL_SETTING_BCAST_BUFFER);
+    const int64_t cells = shmcoll_team_setting(team, shape->combines ? SHMCOLL_SETTING_REDUCE_CELLS
+                                                                     : SHMCOLL_SETTING_BCAST_CELLS);
+    return bytes / cells > SHMCOLL_LINE_BYTES ? (size_t) (bytes / cells) : SHMCOLL_LINE_BYTES;
 }
 
 shmcoll_choices shmcoll_choices_for(const shmcoll_team *team)
@@ -74,28 +142,25 @@ shmcoll_choices shmcoll_choices_for(const shmcoll_team *team)
     const shmcoll_settings *settings = &team->terms.settings;
     shmcoll_choices choices = {0};
 
-    for (size_t i = 0; i < SHMCOLL_ALGORITHM_COUNT; i++) {
-        const shmcoll_algorithm *row = &shmcoll_algorithms[i];
-        if (shmcoll_settings_chose(settings, operations[row->operation].algorithm, row->name))
-            choices.forced[row->operation] = row;
-    }
     for (int op = 0; op < SHMCOLL_OPERATION_COUNT; op++) {
-        const size_t cell_bytes = (size_t) (settings->value[operations[op].buffer] /
-                                            settings->value[operations[op].cells]);
-        choices.cell_bytes[op] = cell_bytes > SHMCOLL_LINE_BYTES ? cell_bytes : SHMCOLL_LINE_BYTES;
+        const shmcoll_shape *shape = &shmcoll_shapes[op];
+        for (const shmcoll_algorithm *row = shmcoll_algorithms[op]; row->name; row++)
+            if (shmcoll_settings_chose(settings, shape->algorithm_setting, row->name))
+                choices.forced[op] = row;
+        choices.cell_bytes[op] = cell_bytes_for(team, shape);
         choices.left_to_host[op] =
-            shmcoll_settings_chose(settings, operations[op].algorithm, "host");
-        if (choices.forced[op] == &shmcoll_algorithms[op])
+            shmcoll_settings_chose(settings, shape->algorithm_setting, "host");
+        if (choices.forced[op] == &shmcoll_algorithms[op][SHMCOLL_LINES_ALGORITHM])
             choices.lines_below[op] = SHMCOLL_LINES_MOST_BYTES + 1;
         else if (!choices.forced[op] && !choices.left_to_host[op])
-            choices.lines_below[op] = LINES_AUTO_BYTES + 1;
+            choices.lines_below[op] = AUTO_LINES / slots_of(team, shape) * SHMCOLL_LINE_PAYLOAD + 1;
     }
     return choices;
 }
 
 static bool can_serve(const shmcoll_algorithm *algorithm, const shmcoll_call *call)
 {
-    return algorithm->operation == call->operation && !(algorithm->reorders && call->ordered) &&
+    return !(algorithm->reorders && call->ordered) &&
            (algorithm->carrier == SHMCOLL_IN_CELLS ||
             call->combiner.element_bytes <= SHMCOLL_LINES_MOST_BYTES);
 }
@@ -106,10 +171,17 @@ const shmcoll_algorithm *shmcoll_select(const shmcoll_call *call)
     if (row && can_serve(row, call))
         return row;
     /* Each operation's last row takes any call. */
-    row = shmcoll_algorithms;
+    row = shmcoll_algorithms[call->operation];
     while (!can_serve(row, call) || (row->suits && !row->suits(call)))
         row++;
     return row;
+}
+
+size_t shmcoll_select_span_bytes(const shmcoll_call *call)
+{
+    size_t bytes;
+    return __builtin_mul_overflow(call->bytes, slots_of(call->team, call->shape), &bytes) ? SIZE_MAX
+                                                                                          : bytes;
 }
 
 /* Filling the pipeline takes the time of a chunk and each chunk costs a handover, so the best
@@ -122,16 +194,37 @@ static size_t pipeline_chunk_bytes(size_t bytes)
     return chunk;
 }
 
-size_t shmcoll_select_chunk_bytes(const shmcoll_call *call)
+shmcoll_cut shmcoll_select_cut(const shmcoll_call *call)
 {
     const shmcoll_team *team = call->team;
+    const shmcoll_algorithm *algorithm = call->algorithm;
     const size_t element = call->combiner.element_bytes;
-    size_t bytes = shmcoll_channel_most_bytes(&team->channel, call->algorithm->carrier);
+    const size_t slots = algorithm->batches ? slots_of(team, call->shape) : 1;
+    size_t span = shmcoll_channel_most_bytes(&team->channel, algorithm->carrier);
+    if (algorithm->carrier == SHMCOLL_IN_CELLS)
+        span = smaller(span, team->choices.cell_bytes[call->operation]);
+    if (element > span)
+        return (shmcoll_cut){0};
 
-    if (call->algorithm->carrier == SHMCOLL_IN_CELLS)
-        bytes = smaller(bytes, team->choices.cell_bytes[call->operation]);
+    /* All peers share a span unless that would make their pieces too short to be worth a copy. */
+    size_t chunk = span;
+    if (slots > 1 && span > HANDOVER_BYTES && element <= HANDOVER_BYTES)
+        chunk = larger(span / slots / SHMCOLL_LINE_BYTES * SHMCOLL_LINE_BYTES, HANDOVER_BYTES);
     /* Ranks that share a core do not overlap; they only pay for each switch. */
-    if (call->algorithm->pipelined && !team->terms.crowded && element <= HANDOVER_BYTES)
-        bytes = smaller(bytes, pipeline_chunk_bytes(call->bytes));
-    return bytes - bytes % element;
+    if (algorithm->pipelined && !team->terms.crowded && element <= HANDOVER_BYTES)
+        chunk = smaller(chunk, pipeline_chunk_bytes(call->bytes));
+    if (chunk < call->bytes)
+        chunk -= chunk % element;
+
+    shmcoll_cut cut = {chunk, algorithm->batches ? team->routes.turns->count : 1};
+    const size_t slot = shmcoll_slot_bytes(algorithm->carrier, smaller(chunk, call->bytes));
+    if (slots > 1 && slot * slots > span)
+        cut.turns = (int32_t) larger(span / slot, 1);
+    return cut;
+}
+
+bool shmcoll_select_surely_fits(const shmcoll_call *call)
+{
+    return call->combiner.element_bytes <=
+           smaller(SHMCOLL_SMALL_SPAN_BYTES, call->team->choices.cell_bytes[call->operation]);
 }

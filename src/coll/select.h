@@ -3,21 +3,12 @@
 #ifndef SHMCOLL_COLL_SELECT_H
 #define SHMCOLL_COLL_SELECT_H
 
-#include "shmcoll.h"
+#include "coll/operations.h"
 #include "sync/channel.h"
 
 typedef struct shmcoll_call shmcoll_call;
 
-typedef enum {
-    SHMCOLL_BARRIER,
-    SHMCOLL_BCAST,
-    SHMCOLL_REDUCE,
-    SHMCOLL_ALLREDUCE,
-    SHMCOLL_OPERATION_COUNT
-} shmcoll_operation;
-
 typedef struct {
-    shmcoll_operation operation;
     const char *name;
     shmcoll_carrier carrier;
     /* Moves the call's current chunk; false if it must be called again. */
@@ -26,12 +17,13 @@ typedef struct {
     bool (*suits)(const shmcoll_call *call);
     bool pipelined; /* one rank's chunk overlaps another's next, so short chunks can pay */
     bool reorders;  /* wrong for an operation that does not commute */
+    bool batches;   /* one span serves several peers */
 } shmcoll_algorithm;
 
-enum { SHMCOLL_ALGORITHM_COUNT = 11 };
+enum { SHMCOLL_MOST_ALGORITHMS = 4, SHMCOLL_LINES_ALGORITHM = 0 };
 
-/* The first rows are the `lines` algorithms, in the order of shmcoll_operation. */
-extern const shmcoll_algorithm shmcoll_algorithms[SHMCOLL_ALGORITHM_COUNT];
+/* For each operation, `lines` and then the others, up to a row without a name. */
+extern const shmcoll_algorithm *const shmcoll_algorithms[SHMCOLL_OPERATION_COUNT];
 
 /* What the settings mean for each operation. */
 typedef struct {
@@ -44,12 +36,21 @@ typedef struct {
 
 shmcoll_choices shmcoll_choices_for(const shmcoll_team *team);
 
-const char *shmcoll_operation_name(shmcoll_operation operation);
-
 /* A forced algorithm that cannot serve the call gives way to `auto`. */
 const shmcoll_algorithm *shmcoll_select(const shmcoll_call *call);
 
-/* For the call's algorithm: a multiple of the element, or 0 if none fits in a cell. */
-size_t shmcoll_select_chunk_bytes(const shmcoll_call *call);
+/* The longest span that the call could use. */
+size_t shmcoll_select_span_bytes(const shmcoll_call *call);
+
+typedef struct {
+    size_t chunk_bytes; /* a multiple of the element, or 0 if none fits in a cell */
+    int32_t turns;      /* in one batch */
+} shmcoll_cut;
+
+/* For the call's algorithm. */
+shmcoll_cut shmcoll_select_cut(const shmcoll_call *call);
+
+/* Whether the call's elements fit in a cell, whether or not the team ever gets bulk cells. */
+bool shmcoll_select_surely_fits(const shmcoll_call *call);
 
 #endif

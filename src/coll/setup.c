@@ -76,14 +76,7 @@ static shmcoll_status join(shmcoll_team *team, const shmcoll_host *host, const c
                               (shmcoll_streaming) value[SHMCOLL_SETTING_STREAMING]))
         return SHMCOLL_DECLINED_SYSTEM;
 
-    team->kernels = shmcoll_kernels_select((shmcoll_isa) value[SHMCOLL_SETTING_CPU]);
-    team->choices = shmcoll_choices_for(team);
-    team->wait = shmcoll_wait_policy_for(
-        (shmcoll_wait_mode) value[SHMCOLL_SETTING_WAIT], team->terms.crowded,
-        (uint32_t) value[SHMCOLL_SETTING_POLL_FREQUENCY], host->progress, host->context);
-    team->scratch =
-        shmcoll_scratch_create(shmcoll_channel_most_bytes(&team->channel, SHMCOLL_IN_CELLS));
-    return team->scratch.source ? SHMCOLL_OK : SHMCOLL_DECLINED_SYSTEM;
+    return shmcoll_team_equip(team, host) ? SHMCOLL_OK : SHMCOLL_DECLINED_SYSTEM;
 }
 
 /* Shows `mine` to all; the verdict is the lowest rank's failure. */

@@ -26,5 +26,5 @@ bool shmcoll_sliced_reduce(shmcoll_call *call)
             return false;
         call->phase = COLLECT;
     }
-    return shmcoll_slices_collect(&call->step, &slices, call->sink, call->output.present);
+    return shmcoll_slices_collect(&call->step, &slices, call->sink, call->takes);
 }

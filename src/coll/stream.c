@@ -1,49 +1,87 @@
 #include "coll/stream.h"
 
-#include <string.h>
+#include <stdlib.h>
 
-/* A stretch of a chunk that is either whole elements or part of one. */
+bool shmcoll_stream_reserve(shmcoll_stream *stream, int32_t rank, size_t element_bytes)
+{
+    char **element = &stream->split_elements[rank];
+    /* After one failure an element could be half filled, so there is no second try. */
+    if (!*element && stream->status != SHMCOLL_ERR_MEMORY)
+        *element = malloc(element_bytes);
+    if (*element)
+        stream->holds_elements = true;
+    else
+        stream->status = SHMCOLL_ERR_MEMORY;
+    return *element != NULL;
+}
+
+void shmcoll_stream_close(shmcoll_stream *stream, int32_t size)
+{
+    for (int32_t rank = 0; rank < size; rank++) {
+        free(stream->split_elements[rank]);
+        stream->split_elements[rank] = NULL;
+    }
+    stream->holds_elements = false;
+}
+
+/* A stretch of a piece that is either whole elements or part of one. */
 typedef struct {
     size_t first; /* element */
     size_t whole; /* elements; 0 for a part */
     size_t skip;  /* bytes of the element that earlier chunks had */
     size_t bytes;
-} piece;
+} stretch;
 
-static piece next_piece(size_t element_bytes, size_t offset, size_t bytes)
+static stretch next_stretch(const shmcoll_piece *piece, size_t done)
 {
+    const size_t element_bytes = piece->block.layout->element_bytes;
+    const size_t offset = piece->offset + done, left = piece->bytes - done;
     const size_t first = offset / element_bytes, skip = offset % element_bytes;
-    const size_t whole = skip ? 0 : bytes / element_bytes;
-    const size_t part = element_bytes - skip < bytes ? element_bytes - skip : bytes;
-    return (piece){first, whole, skip, whole ? whole * element_bytes : part};
+    const size_t whole = skip ? 0 : left / element_bytes;
+    const size_t part = element_bytes - skip < left ? element_bytes - skip : left;
+    return (stretch){first, whole, skip, whole ? whole * element_bytes : part};
 }
 
-void shmcoll_stream_pack(shmcoll_stream *stream, size_t offset, size_t bytes, char *packed)
+static void note_result(shmcoll_stream *stream, int error)
 {
-    const shmcoll_layout *layout = stream->layout;
-    for (size_t done = 0; done < bytes;) {
-        const piece next = next_piece(layout->element_bytes, offset + done, bytes - done);
-        if (next.skip == 0 &&
-            layout->pack(layout->context, stream->buffer, next.first, next.whole ? next.whole : 1,
-                         next.whole ? packed + done : stream->split_element))
-            stream->failed = true;
-        if (!next.whole)
-            memcpy(packed + done, stream->split_element + next.skip, next.bytes);
-        done += next.bytes;
+    if (error && stream->status == SHMCOLL_OK)
+        stream->status = SHMCOLL_ERR_CALLBACK;
+}
+
+void shmcoll_stream_pack(shmcoll_stream *stream, shmcoll_piece piece, char *packed)
+{
+    const shmcoll_layout *layout = piece.block.layout;
+    stretch next;
+    for (size_t done = 0; done < piece.bytes; done += next.bytes) {
+        next = next_stretch(&piece, done);
+        if (next.whole) {
+            note_result(stream, layout->pack(layout->context, piece.block.buffer, next.first,
+                                             next.whole, packed + done));
+        } else if (shmcoll_stream_reserve(stream, piece.rank, layout->element_bytes)) {
+            char *element = stream->split_elements[piece.rank];
+            if (next.skip == 0)
+                note_result(stream, layout->pack(layout->context, piece.block.buffer, next.first, 1,
+                                                 element));
+            memcpy(packed + done, element + next.skip, next.bytes);
+        }
     }
 }
 
-void shmcoll_stream_unpack(shmcoll_stream *stream, size_t offset, size_t bytes, const char *packed)
+void shmcoll_stream_unpack(shmcoll_stream *stream, shmcoll_piece piece, const char *packed)
 {
-    const shmcoll_layout *layout = stream->layout;
-    for (size_t done = 0; done < bytes;) {
-        const piece next = next_piece(layout->element_bytes, offset + done, bytes - done);
-        if (!next.whole)
-            memcpy(stream->split_element + next.skip, packed + done, next.bytes);
-        if (next.skip + next.bytes >= layout->element_bytes &&
-            layout->unpack(layout->context, stream->buffer, next.first, next.whole ? next.whole : 1,
-                           next.whole ? packed + done : stream->split_element))
-            stream->failed = true;
-        done += next.bytes;
+    const shmcoll_layout *layout = piece.block.layout;
+    stretch next;
+    for (size_t done = 0; done < piece.bytes; done += next.bytes) {
+        next = next_stretch(&piece, done);
+        if (next.whole) {
+            note_result(stream, layout->unpack(layout->context, piece.block.buffer, next.first,
+                                               next.whole, packed + done));
+        } else if (shmcoll_stream_reserve(stream, piece.rank, layout->element_bytes)) {
+            char *element = stream->split_elements[piece.rank];
+            memcpy(element + next.skip, packed + done, next.bytes);
+            if (next.skip + next.bytes == layout->element_bytes)
+                note_result(stream, layout->unpack(layout->context, piece.block.buffer, next.first,
+                                                   1, element));
+        }
     }
 }

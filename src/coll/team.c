@@ -2,24 +2,61 @@
 
 #include <stdlib.h>
 
+#include "coll/progress.h"
+
+/* A rank that waits here may be what a peer is waiting for, on another team or in the host. */
+static void serve_others(void *context)
+{
+    const shmcoll_team *team = context;
+    shmcoll_progress_poll();
+    if (team->progress)
+        team->progress(team->context);
+}
+
+bool shmcoll_team_equip(shmcoll_team *team, const shmcoll_host *host)
+{
+    const int64_t *value = team->terms.settings.value;
+
+    team->kernels = shmcoll_kernels_select((shmcoll_isa) value[SHMCOLL_SETTING_CPU]);
+    team->choices = shmcoll_choices_for(team);
+    team->progress = host->progress;
+    team->context = host->context;
+    team->wait = shmcoll_wait_policy_for(
+        (shmcoll_wait_mode) value[SHMCOLL_SETTING_WAIT], team->terms.crowded,
+        (uint32_t) value[SHMCOLL_SETTING_POLL_FREQUENCY], serve_others, team);
+    team->scratch = shmcoll_scratch_create(SHMCOLL_SMALL_SPAN_BYTES);
+    team->split_elements = calloc(2 * (size_t) team->size, sizeof *team->split_elements);
+    return team->scratch.source && team->split_elements;
+}
+
 void shmcoll_team_free(shmcoll_team *team)
 {
-    if (!team)
+    /* The full barrier pairs with itself: the last holder sees all that the others did. */
+    if (!team || shmcoll_fetch_add(&team->other_holders, -1) != 0)
         return;
+    shmcoll_requests_destroy(&team->queue);
     shmcoll_region_leave(&team->bulk.region);
     shmcoll_region_leave(&team->region);
     shmcoll_channel_destroy(&team->channel);
     shmcoll_routes_destroy(&team->routes);
     free(team->scratch.source);
+    free(team->split_elements);
     free(team);
 }
 
 bool shmcoll_team_tally(const shmcoll_team *team, size_t index, shmcoll_tally *tally)
 {
-    if (!team || !tally || index >= SHMCOLL_ALGORITHM_COUNT)
+    if (!team || !tally)
         return false;
-    const shmcoll_algorithm *algorithm = &shmcoll_algorithms[index];
-    *tally = (shmcoll_tally){shmcoll_operation_name(algorithm->operation), algorithm->name,
-                             team->calls[index]};
-    return true;
+    for (int operation = 0; operation < SHMCOLL_OPERATION_COUNT; operation++) {
+        const shmcoll_algorithm *rows = shmcoll_algorithms[operation];
+        for (int row = 0; rows[row].name; row++) {
+            if (index-- > 0)
+                continue;
+            *tally = (shmcoll_tally){shmcoll_shapes[operation].name, rows[row].name,
+                                     team->calls[operation][row]};
+            return true;
+        }
+    }
+    return false;
 }

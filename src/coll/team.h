@@ -17,19 +17,44 @@ typedef struct {
     uint32_t crowded;
 } shmcoll_terms;
 
+/* The team's requests. Its user is the one thread at a time that starts calls on it. */
+typedef struct {
+    /* Calls that are not over. The user adds and the poller takes away. While there are any, the
+     * channel and all else that a call uses are the poller's; otherwise they are the user's. */
+    shmcoll_word pending;
+    /* The poller's alone: the pending calls that it has heard of, and its list of such teams. */
+    shmcoll_request *first, *last;
+    shmcoll_team *next_busy;
+    /* Requests to use again: the user's list, and a stack on which any thread returns one. */
+    shmcoll_request *spare;
+    shmcoll_pointer returned;
+} shmcoll_queue;
+
 struct shmcoll_team {
     shmcoll_channel channel;
     int32_t rank, size;
+    shmcoll_queue queue;
     shmcoll_routes routes;
     shmcoll_choices choices;
     const shmcoll_kernels *kernels;
     shmcoll_wait_policy wait;
     shmcoll_scratch scratch;
-    uint64_t calls[SHMCOLL_ALGORITHM_COUNT];
+    char **split_elements; /* for the input's blocks, then for the output's */
+    uint64_t met_at;       /* the position at which all ranks last caught up with each other */
+    uint64_t calls[SHMCOLL_OPERATION_COUNT][SHMCOLL_MOST_ALGORITHMS];
     shmcoll_bulk bulk;
     shmcoll_region region;
     shmcoll_terms terms;
+    /* The host's. */
+    void (*progress)(void *context);
+    void *context;
+    /* Those who hold the team besides the first. The last to call shmcoll_team_free frees it. */
+    shmcoll_word other_holders;
 };
+
+/* The last step of set-up, for a team that has its terms, routes and channel. False if out of
+ * memory. */
+bool shmcoll_team_equip(shmcoll_team *team, const shmcoll_host *host);
 
 static inline int64_t shmcoll_team_setting(const shmcoll_team *team, shmcoll_setting setting)
 {

@@ -1,4 +1,5 @@
 engine_sources += \
+    src/sync/batch.h \
     src/sync/cells.c \
     src/sync/cells.h \
     src/sync/channel.c \
@@ -6,6 +7,7 @@ engine_sources += \
     src/sync/counter.h \
     src/sync/lines.c \
     src/sync/lines.h \
+    src/sync/receives.h \
     src/sync/ring.c \
     src/sync/ring.h \
     src/sync/slices.c \

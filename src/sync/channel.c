@@ -10,9 +10,16 @@ bool shmcoll_channel_init(shmcoll_channel *channel, int32_t rank, int32_t size,
 {
     const shmcoll_channel_slab *slab = (const shmcoll_channel_slab *) slabs.first;
     shmcoll_ring_seen *seen = calloc(2 * (size_t) size, sizeof *seen);
-    if (!seen)
+    shmcoll_receive *pool = calloc((size_t) size, sizeof *pool);
+    if (!seen || !pool) {
+        free(seen);
+        free(pool);
         return false;
+    }
 
+    for (int32_t i = 0; i + 1 < size; i++)
+        pool[i].next = &pool[i + 1];
+    channel->receives = (shmcoll_receives){.pool = pool, .spare = pool};
     shmcoll_ring_init(&channel->lines, rank, FIELD_OF(slabs, lines_head), seen);
     shmcoll_ring_place(&channel->lines, FIELD_OF(slabs, lines), sizeof slab->lines);
     shmcoll_ring_init(&channel->cells, rank, FIELD_OF(slabs, cells_head), seen + size);
@@ -24,4 +31,5 @@ bool shmcoll_channel_init(shmcoll_channel *channel, int32_t rank, int32_t size,
 void shmcoll_channel_destroy(shmcoll_channel *channel)
 {
     free(channel->lines.seen);
+    free(channel->receives.pool);
 }

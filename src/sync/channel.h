@@ -4,13 +4,20 @@
 
 #include "sync/cells.h"
 #include "sync/lines.h"
+#include "sync/receives.h"
+
+enum {
+    /* They fill the third page. */
+    SHMCOLL_SMALL_CELLS_BYTES = 8192 - 2 * sizeof(shmcoll_ring_head),
+    SHMCOLL_SMALL_SPAN_BYTES = SHMCOLL_SMALL_CELLS_BYTES / SHMCOLL_RING_SPANS
+};
 
 /* What each rank contributes to a channel. */
 typedef struct {
     shmcoll_line lines[SHMCOLL_LINES];
     shmcoll_ring_head lines_head, cells_head;
-    /* They serve until the channel is given larger ones, and fill the third page. */
-    char small_cells[8192 - 2 * sizeof(shmcoll_ring_head)];
+    /* They serve until the channel is given larger ones. */
+    char small_cells[SHMCOLL_SMALL_CELLS_BYTES];
 } shmcoll_channel_slab;
 
 typedef enum { SHMCOLL_IN_LINES, SHMCOLL_IN_CELLS } shmcoll_carrier;
@@ -18,6 +25,7 @@ typedef enum { SHMCOLL_IN_LINES, SHMCOLL_IN_CELLS } shmcoll_carrier;
 typedef struct {
     shmcoll_ring lines, cells;
     shmcoll_cell_writer writer;
+    shmcoll_receives receives;
     /* Private, and aligned for any element. */
     _Alignas(SHMCOLL_LINE_BYTES) char joined_lines[SHMCOLL_LINES_MOST_BYTES];
 } shmcoll_channel;

@@ -20,8 +20,8 @@ static bool repaid(shmcoll_ring *ring, const shmcoll_loan *loan, bool look)
 {
     if (loan->end <= ring->drained_by_all)
         return true;
-    for (int32_t i = 0; i < loan->readers->count; i++) {
-        const int32_t reader = loan->readers->rank[i];
+    for (int32_t i = 0; i < loan->readers.count; i++) {
+        const int32_t reader = loan->readers.rank[i];
         uint64_t *seen = &ring->seen[reader].drained;
         if (*seen >= loan->end || reader == ring->rank)
             continue;

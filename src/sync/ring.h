@@ -45,7 +45,7 @@ typedef struct {
 
 typedef struct {
     uint64_t start, end;
-    const shmcoll_ranks *readers;
+    shmcoll_ranks readers;
 } shmcoll_loan;
 
 /* The last values read from one rank's head. */
@@ -98,9 +98,9 @@ SHMCOLL_INLINE bool shmcoll_ring_claim(shmcoll_ring *ring, const shmcoll_span *s
            shmcoll_ring_recall_loans(ring, span->end);
 }
 
-/* `readers` must live as long as the ring, and may include the owner. */
+/* The list of `readers` must live as long as the ring, and may include the owner. */
 SHMCOLL_INLINE void shmcoll_ring_lend(shmcoll_ring *ring, const shmcoll_span *span,
-                                      const shmcoll_ranks *readers)
+                                      shmcoll_ranks readers)
 {
     ring->loans[ring->loans_made++ % SHMCOLL_RING_LOANS] =
         (shmcoll_loan){span->start, span->end, readers};

@@ -25,6 +25,20 @@ typedef struct {
     const void *value; /* what has been combined so far */
 } shmcoll_step;
 
+/* For a step that lives in memory, where zeroing all of it would be slow. Leaves the sizes. */
+SHMCOLL_INLINE void shmcoll_step_init(shmcoll_step *step, shmcoll_channel *channel,
+                                      shmcoll_carrier carrier, shmcoll_combiner *combiner,
+                                      uint32_t note)
+{
+    step->channel = channel;
+    step->carrier = carrier;
+    step->slack = 0;
+    step->combiner = combiner;
+    step->note = note;
+    step->begun = false;
+    step->value = NULL;
+}
+
 SHMCOLL_INLINE shmcoll_ring *shmcoll_step_ring(const shmcoll_step *step)
 {
     return step->carrier == SHMCOLL_IN_LINES ? &step->channel->lines : &step->channel->cells;
@@ -71,7 +85,7 @@ SHMCOLL_INLINE bool shmcoll_step_post(shmcoll_step *step, const void *data,
                             step->bytes);
         shmcoll_cells_publish(ring, &step->span);
     }
-    shmcoll_ring_lend(ring, &step->span, readers);
+    shmcoll_ring_lend(ring, &step->span, *readers);
     step->posted = true;
     return true;
 }

@@ -10,7 +10,9 @@ engine_sources += \
     src/topo/place.h \
     src/topo/place_hwloc.h \
     src/topo/tree.c \
-    src/topo/tree.h
+    src/topo/tree.h \
+    src/topo/turns.c \
+    src/topo/turns.h
 
 unit_tests += test/unit/test_circle test/unit/test_place test/unit/test_tree
 noinst_HEADERS += test/unit/machines.h

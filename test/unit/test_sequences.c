@@ -30,9 +30,12 @@ static void every_algorithm_in_turn(void **state)
 {
     (void) state;
     static const int sizes[] = {1, 2, 3, 8, 9, 21, 70};
-    for (uint32_t row = 0; row < SHMCOLL_ALGORITHM_COUNT; row++) {
-        const char *algorithm = shmcoll_algorithms[row].name;
-        const char *name = shmcoll_operation_name(shmcoll_algorithms[row].operation);
+    for (uint32_t row = 0; row < operation_count * SHMCOLL_MOST_ALGORITHMS; row++) {
+        const shmcoll_operation which = row / SHMCOLL_MOST_ALGORITHMS;
+        const char *algorithm = shmcoll_algorithms[which][row % SHMCOLL_MOST_ALGORITHMS].name;
+        const char *name = shmcoll_operation_name(which);
+        if (!algorithm)
+            continue;
         char setting[96];
         snprintf(setting, sizeof setting, "%s_ALGORITHM=%s", name, algorithm);
         for (char *letter = setting; *letter != '='; letter++)

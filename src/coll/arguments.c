@@ -1,0 +1,108 @@
+/* From a caller's description of a collective to a call. */
+#include "coll/arguments.h"
+
+#include "coll/call.h"
+
+SHMCOLL_INLINE shmcoll_status check_block(const shmcoll_call *call, shmcoll_block block)
+{
+    const shmcoll_layout *layout = block.layout;
+    if (block.bytes == 0)
+        return SHMCOLL_OK;
+    if (!layout && !block.buffer)
+        return SHMCOLL_REFUSE("a buffer of %zu bytes is NULL", block.bytes);
+    if (layout && (!layout->pack || !layout->unpack))
+        return SHMCOLL_REFUSE("a layout needs both pack and unpack");
+    if (layout && call->shape->combines && layout->element_bytes != call->combiner.element_bytes)
+        return SHMCOLL_REFUSE("the layout's elements are not the reduction's");
+
+    const size_t element = layout ? layout->element_bytes : call->combiner.element_bytes;
+    if (element != 1 && (element == 0 || block.bytes % element))
+        return SHMCOLL_REFUSE("%zu bytes are not whole elements of %zu", block.bytes, element);
+    return SHMCOLL_OK;
+}
+
+static shmcoll_status check_each(shmcoll_call *call, const shmcoll_block *each)
+{
+    for (int32_t rank = 0; rank < call->team->size; rank++) {
+        const shmcoll_status status = check_block(call, each[rank]);
+        if (status != SHMCOLL_OK)
+            return status;
+        if (call->shape->lengths == SHMCOLL_EVEN && each[rank].bytes != each[0].bytes)
+            return SHMCOLL_REFUSE("%s needs equal blocks, not of %zu and %zu bytes",
+                                  call->shape->name, each[0].bytes, each[rank].bytes);
+        if (each[rank].bytes > call->own_bytes)
+            call->own_bytes = each[rank].bytes;
+    }
+    return SHMCOLL_OK;
+}
+
+/* `data` is NULL on a rank that has no such side. */
+SHMCOLL_INLINE shmcoll_status open_stream(shmcoll_call *call, shmcoll_stream *stream,
+                                          const shmcoll_data *data, bool per_rank,
+                                          char **split_elements)
+{
+    *stream = (shmcoll_stream){.split_elements = split_elements};
+    if (!data)
+        return SHMCOLL_OK;
+    if (data->each) {
+        stream->data.each = data->each;
+        return per_rank ? check_each(call, data->each)
+                        : SHMCOLL_REFUSE("%s takes one block there, not one for each rank",
+                                         call->shape->name);
+    }
+    stream->data.buffer = data->buffer;
+    stream->data.bytes = data->bytes;
+    stream->data.layout = data->layout;
+    if (per_rank)
+        stream->data.stride = data->stride ? data->stride : (ptrdiff_t) data->bytes;
+    if (data->bytes > call->own_bytes)
+        call->own_bytes = data->bytes;
+    return check_block(call, (shmcoll_block){data->buffer, data->bytes, data->layout});
+}
+
+shmcoll_status shmcoll_call_init(shmcoll_call *call, shmcoll_team *team,
+                                 const shmcoll_collective *collective)
+{
+    if (!collective)
+        return SHMCOLL_REFUSE("the collective is NULL");
+    if ((unsigned) collective->operation >= SHMCOLL_OPERATION_COUNT)
+        return SHMCOLL_REFUSE("there is no operation %d", (int) collective->operation);
+    const shmcoll_shape *shape = &shmcoll_shapes[collective->operation];
+    const int root = shape->rooted ? collective->root : 0;
+    shmcoll_status status = shmcoll_check_team(team, root);
+    if (status != SHMCOLL_OK)
+        return status;
+
+    /* Field by field: zeroing the whole call would cost a small message more than its data does. */
+    const shmcoll_party role = team->rank == root ? SHMCOLL_THE_ROOT : SHMCOLL_THE_OTHERS;
+    call->team = team;
+    call->operation = collective->operation;
+    call->shape = shape;
+    call->root = root;
+    call->gives = shape->in.party & role;
+    call->takes = shape->out.party & role;
+    call->own_bytes = 0;
+    call->offset = 0;
+    call->stage = 0;
+    call->status = SHMCOLL_OK;
+    shmcoll_notice_init(&call->notice);
+    call->combiner = (shmcoll_combiner){.element_bytes = 1};
+    if (shape->combines &&
+        (status = shmcoll_combiner_init(&call->combiner, team, collective->reduction)))
+        return status;
+    call->ordered = call->combiner.reduction && call->combiner.reduction->ordered;
+
+    const shmcoll_data *in = call->operation == SHMCOLL_BCAST ? &collective->out : &collective->in;
+    if ((status = open_stream(call, &call->input, call->gives ? in : NULL, shape->in.per_rank,
+                              team->split_elements)) ||
+        (status = open_stream(call, &call->output, call->takes ? &collective->out : NULL,
+                              shape->out.per_rank, team->split_elements + team->size)))
+        return status;
+
+    const size_t given = shmcoll_stream_block(&call->input, team->rank).bytes;
+    const size_t taken = shmcoll_stream_block(&call->output, team->rank).bytes;
+    if (call->gives && call->takes && given != taken)
+        return SHMCOLL_REFUSE("%s: rank %d's own block has %zu bytes going in and %zu coming out",
+                              shape->name, (int) team->rank, given, taken);
+    return SHMCOLL_OK;
+}

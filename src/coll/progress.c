@@ -1,0 +1,142 @@
+#include "coll/progress.h"
+
+enum { READY_SLOTS = 256 };
+
+static struct {
+    /* Submitted and not yet taken from the ready queue. Orders nothing. */
+    _Alignas(SHMCOLL_LINE_BYTES) shmcoll_word outstanding;
+    shmcoll_pointer submitted;
+
+    /* Whoever changes it from 0 to 1 is the poller, and alone uses the next two fields. */
+    _Alignas(SHMCOLL_LINE_BYTES) shmcoll_word polling;
+    shmcoll_team *busy_teams;
+    shmcoll_request *ended; /* and not yet given a slot */
+
+    /* The ready queue. The poller fills slots and raises `put`; a taker raises `taken`. */
+    _Alignas(SHMCOLL_LINE_BYTES) shmcoll_word put;
+    shmcoll_word taken;
+    shmcoll_pointer slots[READY_SLOTS];
+} engine;
+
+void shmcoll_progress_submit(shmcoll_request *request)
+{
+    shmcoll_fetch_add(&request->team->queue.pending, 1);
+    shmcoll_fetch_add(&engine.outstanding, 1);
+    shmcoll_requests_push(&engine.submitted, request);
+}
+
+/* ---- The poller ---- */
+
+static shmcoll_request *reversed(shmcoll_request *request)
+{
+    shmcoll_request *done = NULL;
+    for (shmcoll_request *next; request; done = request, request = next) {
+        next = request->next;
+        request->next = done;
+    }
+    return done;
+}
+
+static void queue_submitted(void)
+{
+    shmcoll_request *request = reversed(shmcoll_requests_take_all(&engine.submitted));
+    for (shmcoll_request *next; request; request = next) {
+        shmcoll_queue *queue = &request->team->queue;
+        next = request->next;
+        request->next = NULL;
+        if (queue->first) {
+            queue->last->next = request;
+        } else {
+            queue->first = request;
+            queue->next_busy = engine.busy_teams;
+            engine.busy_teams = request->team;
+        }
+        queue->last = request;
+    }
+}
+
+static void advance_queue(shmcoll_queue *queue)
+{
+    while (queue->first && shmcoll_call_advance(&queue->first->call)) {
+        shmcoll_request *request = queue->first;
+        queue->first = request->next;
+        request->next = engine.ended;
+        engine.ended = request;
+        /* Pairs with the acquire in shmcoll_progress_idle. */
+        shmcoll_fetch_add(&queue->pending, -1);
+    }
+}
+
+/* Last of all, since a completion may free its request's team. */
+static void make_ready(void)
+{
+    uint32_t put = shmcoll_load_relaxed(&engine.put); /* only pollers write it */
+    shmcoll_request *request = reversed(engine.ended);
+
+    /* The acquire pairs with the swap in take_ready: that taker has read its slot. */
+    while (request && put - shmcoll_load_acquire(&engine.taken) < READY_SLOTS) {
+        shmcoll_request *next = request->next;
+        /* Both pair with the acquires in take_ready. */
+        shmcoll_pointer_store_release(&engine.slots[put % READY_SLOTS], request);
+        shmcoll_store_release(&engine.put, ++put);
+        request = next;
+    }
+    engine.ended = reversed(request);
+}
+
+void shmcoll_progress_poll(void)
+{
+    /* The swap pairs with the release below. The loads only save a swap that would be in vain. */
+    if (shmcoll_load_relaxed(&engine.outstanding) == 0 || shmcoll_load_relaxed(&engine.polling) ||
+        !shmcoll_compare_and_swap(&engine.polling, 0, 1))
+        return;
+
+    queue_submitted();
+    for (shmcoll_team **link = &engine.busy_teams; *link;) {
+        shmcoll_queue *queue = &(*link)->queue;
+        advance_queue(queue);
+        if (queue->first)
+            link = &queue->next_busy;
+        else
+            *link = queue->next_busy;
+    }
+    if (engine.ended)
+        make_ready();
+    shmcoll_store_release(&engine.polling, 0);
+}
+
+void shmcoll_progress_wait_for(shmcoll_team *team)
+{
+    shmcoll_wait wait = {0};
+    for (shmcoll_progress_poll(); !shmcoll_progress_idle(team); shmcoll_progress_poll())
+        shmcoll_wait_once(&team->wait, &wait);
+}
+
+/* ---- Any thread ---- */
+
+static shmcoll_request *take_ready(void)
+{
+    for (;;) {
+        /* Pairs with the swap below, so that `put` is read as no less than `taken`. */
+        const uint32_t taken = shmcoll_load_acquire(&engine.taken);
+        /* These two pair with the releases in make_ready. */
+        if (shmcoll_load_acquire(&engine.put) == taken)
+            return NULL;
+        shmcoll_request *request = shmcoll_pointer_load_acquire(&engine.slots[taken % READY_SLOTS]);
+        /* If the slot has been filled again since, `taken` has moved and this fails. */
+        if (shmcoll_compare_and_swap(&engine.taken, taken, taken + 1))
+            return request;
+    }
+}
+
+bool shmcoll_progress(void)
+{
+    if (shmcoll_load_relaxed(&engine.outstanding) == 0)
+        return false;
+    shmcoll_progress_poll();
+    for (shmcoll_request *request; (request = take_ready());) {
+        shmcoll_fetch_add(&engine.outstanding, -1);
+        shmcoll_request_complete(request);
+    }
+    return shmcoll_load_relaxed(&engine.outstanding) != 0;
+}

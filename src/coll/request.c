@@ -1,0 +1,282 @@
+#include "coll/request.h"
+
+#include <stdlib.h>
+
+#include "coll/arguments.h"
+#include "coll/inner.h"
+#include "coll/progress.h"
+
+enum { HELD_BY_HANDLE = 1, HELD_BY_RUN = 2 };
+
+/* ---- The free list ---- */
+
+void shmcoll_requests_push(shmcoll_pointer *stack, shmcoll_request *request)
+{
+    /* The swap pairs with the one in shmcoll_requests_take_all. */
+    do
+        request->next = shmcoll_pointer_load_acquire(stack);
+    while (!shmcoll_pointer_compare_and_swap(stack, request->next, request));
+}
+
+shmcoll_request *shmcoll_requests_take_all(shmcoll_pointer *stack)
+{
+    shmcoll_request *newest;
+    do
+        newest = shmcoll_pointer_load_acquire(stack);
+    while (newest && !shmcoll_pointer_compare_and_swap(stack, newest, NULL));
+    return newest;
+}
+
+static void free_list(shmcoll_request *request)
+{
+    for (shmcoll_request *next; request; request = next) {
+        next = request->next;
+        free(request->blocks);
+        free(request);
+    }
+}
+
+void shmcoll_requests_destroy(shmcoll_queue *queue)
+{
+    free_list(queue->spare);
+    free_list(shmcoll_requests_take_all(&queue->returned));
+}
+
+/* It stays on the free list until it is launched, so a start that fails has nothing to undo. */
+static shmcoll_request *spare_request(shmcoll_team *team)
+{
+    shmcoll_queue *queue = &team->queue;
+    if (!queue->spare && !(queue->spare = shmcoll_requests_take_all(&queue->returned)))
+        queue->spare = calloc(1, sizeof *queue->spare);
+    return queue->spare;
+}
+
+static shmcoll_status no_memory(void)
+{
+    return shmcoll_fail(SHMCOLL_ERR_MEMORY, "no memory for a request");
+}
+
+/* ---- The end of a request ---- */
+
+/* Whether this thread is inside a completion. */
+static _Thread_local bool completing;
+
+static void call_back(shmcoll_completion completion, shmcoll_status status)
+{
+    const bool was_completing = completing;
+    completing = true;
+    if (completion.function)
+        completion.function(completion.context, status);
+    completing = was_completing;
+}
+
+static void let_go(shmcoll_request *request, int32_t holds)
+{
+    shmcoll_team *team = request->team;
+    /* Pairs with itself, and with the acquire in is_over. */
+    if (shmcoll_fetch_add(&request->holds, -holds) != (uint32_t) holds)
+        return;
+    shmcoll_requests_push(&team->queue.returned, request);
+    shmcoll_team_free(team);
+}
+
+void shmcoll_request_complete(shmcoll_request *request)
+{
+    const shmcoll_completion completion = request->completion;
+    const shmcoll_status status = shmcoll_call_result(&request->call);
+    /* Pairs with the acquire in shmcoll_request_start. */
+    shmcoll_store_release(&request->running, false);
+    call_back(completion, status);
+    let_go(request, HELD_BY_RUN);
+}
+
+void shmcoll_request_free(shmcoll_request *request)
+{
+    if (request)
+        let_go(request, HELD_BY_HANDLE);
+}
+
+static bool is_over(const shmcoll_request *request)
+{
+    /* Pairs with the addition in let_go. */
+    return shmcoll_load_acquire(&request->holds) == HELD_BY_HANDLE;
+}
+
+shmcoll_status shmcoll_request_test(shmcoll_request *request)
+{
+    if (!request)
+        return SHMCOLL_REFUSE("the request is NULL");
+    if (!is_over(request))
+        shmcoll_progress();
+    return is_over(request) ? shmcoll_call_result(&request->call) : SHMCOLL_PENDING;
+}
+
+shmcoll_status shmcoll_request_wait(shmcoll_request *request)
+{
+    shmcoll_wait wait = {0};
+    shmcoll_status status;
+    while ((status = shmcoll_request_test(request)) == SHMCOLL_PENDING)
+        shmcoll_wait_once(&request->team->wait, &wait);
+    return status;
+}
+
+/* ---- Starting ---- */
+
+/* A call that cannot run must be turned away now, when all ranks can still act on it together. */
+static shmcoll_status admit(shmcoll_call *call, shmcoll_team *team,
+                            const shmcoll_collective *collective)
+{
+    const shmcoll_status status = shmcoll_call_init(call, team, collective);
+    if (status != SHMCOLL_OK)
+        return status;
+    if (team->choices.left_to_host[call->operation])
+        return SHMCOLL_DECLINED_SETTING;
+    return shmcoll_select_surely_fits(call) ? SHMCOLL_OK : SHMCOLL_DECLINED_ELEMENT;
+}
+
+/* With nothing ahead of it, a call need not wait for a poller. One that a completion starts is left
+ * to end later, since a chain of them would otherwise nest without bound. */
+static bool ends_at_once(shmcoll_call *call)
+{
+    return shmcoll_progress_idle(call->team) && shmcoll_call_advance(call) && !completing;
+}
+
+/* Takes the request off the free list. The stores are relaxed, as no other thread knows it yet. */
+static void engage(shmcoll_request *request, shmcoll_team *team,
+                   const shmcoll_completion *completion, uint32_t holds)
+{
+    team->queue.spare = request->next;
+    request->team = team;
+    request->completion = completion ? *completion : (shmcoll_completion){0};
+    request->persistent = false;
+    shmcoll_store_relaxed(&request->holds, holds);
+    shmcoll_store_relaxed(&request->running, false);
+}
+
+static void go_on(shmcoll_request *request, bool over)
+{
+    if (over)
+        shmcoll_request_complete(request);
+    else
+        shmcoll_progress_submit(request);
+}
+
+static shmcoll_status launch(shmcoll_request *request, shmcoll_team *team,
+                             const shmcoll_collective *collective,
+                             const shmcoll_completion *completion, shmcoll_request **handle)
+{
+    const shmcoll_status status = admit(&request->call, team, collective);
+    if (status != SHMCOLL_OK)
+        return status;
+
+    const bool over = ends_at_once(&request->call);
+    if (over && !handle) {
+        if (completion)
+            call_back(*completion, shmcoll_call_result(&request->call));
+        return SHMCOLL_OK;
+    }
+    engage(request, team, completion, HELD_BY_RUN + (handle ? HELD_BY_HANDLE : 0));
+    shmcoll_fetch_add(&team->other_holders, 1);
+    if (handle)
+        *handle = request;
+    go_on(request, over);
+    return SHMCOLL_OK;
+}
+
+shmcoll_status shmcoll_start(shmcoll_team *team, const shmcoll_collective *collective,
+                             const shmcoll_completion *completion, shmcoll_request **request)
+{
+    if (request)
+        *request = NULL;
+    if (!team)
+        return shmcoll_check_team(team, 0);
+    shmcoll_request *spare = spare_request(team);
+    return spare ? launch(spare, team, collective, completion, request) : no_memory();
+}
+
+/* ---- Batches ---- */
+
+static shmcoll_status list_by_peer(shmcoll_block *blocks, int32_t size,
+                                   const shmcoll_message *messages, size_t count)
+{
+    if (count && !messages)
+        return SHMCOLL_REFUSE("a list of %zu messages is NULL", count);
+    memset(blocks, 0, (size_t) size * sizeof *blocks);
+    for (const shmcoll_message *message = messages; count--; message++) {
+        if (message->peer < 0 || message->peer >= size)
+            return SHMCOLL_REFUSE("peer %d is not in a team of %d", message->peer, (int) size);
+        if (blocks[message->peer].bytes)
+            return SHMCOLL_REFUSE("a batch lists peer %d twice", message->peer);
+        blocks[message->peer] = message->block;
+    }
+    return SHMCOLL_OK;
+}
+
+shmcoll_status shmcoll_start_batch(shmcoll_team *team, const shmcoll_message *sends,
+                                   size_t send_count, const shmcoll_message *receives,
+                                   size_t receive_count, const shmcoll_completion *completion,
+                                   shmcoll_request **request)
+{
+    if (request)
+        *request = NULL;
+    if (!team)
+        return shmcoll_check_team(team, 0);
+    shmcoll_request *spare = spare_request(team);
+    if (spare && !spare->blocks)
+        spare->blocks = calloc(2 * (size_t) team->size, sizeof *spare->blocks);
+    if (!spare || !spare->blocks)
+        return no_memory();
+
+    shmcoll_block *outgoing = spare->blocks, *incoming = outgoing + team->size;
+    shmcoll_status status;
+    if ((status = list_by_peer(outgoing, team->size, sends, send_count)) ||
+        (status = list_by_peer(incoming, team->size, receives, receive_count)))
+        return status;
+    const shmcoll_collective batch = {SHMCOLL_ALLTOALLV, .in.each = outgoing, .out.each = incoming};
+    return launch(spare, team, &batch, completion, request);
+}
+
+/* ---- Persistent requests ---- */
+
+shmcoll_status shmcoll_prepare(shmcoll_team *team, const shmcoll_collective *collective,
+                               const shmcoll_completion *completion, shmcoll_request **request)
+{
+    if (!request)
+        return SHMCOLL_REFUSE("the place for the new request is NULL");
+    *request = NULL;
+    shmcoll_call trial;
+    shmcoll_team *own = NULL;
+    shmcoll_status status;
+    if ((status = admit(&trial, team, collective)) || (status = shmcoll_team_copy(team, &own)))
+        return status;
+
+    /* The copy has the settings of the moment, which may not be the team's. */
+    shmcoll_request *made = spare_request(own);
+    if ((status = made ? admit(&made->call, own, collective) : no_memory())) {
+        shmcoll_team_free(own);
+        return status;
+    }
+    engage(made, own, completion, HELD_BY_HANDLE);
+    made->persistent = true;
+    made->collective = *collective;
+    *request = made;
+    return SHMCOLL_OK;
+}
+
+shmcoll_status shmcoll_request_start(shmcoll_request *request)
+{
+    if (!request || !request->persistent)
+        return SHMCOLL_REFUSE("only a request from shmcoll_prepare can be started");
+    /* Pairs with the release in shmcoll_request_complete. */
+    if (shmcoll_load_acquire(&request->running))
+        return SHMCOLL_REFUSE("the request is still pending");
+    const shmcoll_status status =
+        shmcoll_call_init(&request->call, request->team, &request->collective);
+    if (status != SHMCOLL_OK)
+        return status;
+
+    shmcoll_store_relaxed(&request->running, true); /* published with the request itself */
+    shmcoll_fetch_add(&request->holds, HELD_BY_RUN);
+    go_on(request, ends_at_once(&request->call));
+    return SHMCOLL_OK;
+}
