@@ -1,14 +1,14 @@
-# The tests that run whole teams, with threads as ranks.
-team_tests = test/unit/test_machines test/unit/test_sequences test/unit/test_team
-unit_tests += $(team_tests)
+# The tests that run whole teams.
+unit_tests += test/unit/test_faults test/unit/test_machines test/unit/test_sequences \
+	test/unit/test_team
 
 if HAVE_CMOCKA
 check_LTLIBRARIES += test/unit/libthreads.la
 endif
 test_unit_libthreads_la_SOURCES = test/unit/buffers.c test/unit/buffers.h \
 	test/unit/folds.c test/unit/folds.h test/unit/mappings.c test/unit/mappings.h \
-	test/unit/sequence.c test/unit/sequence.h test/unit/threads.c test/unit/threads.h \
-	test/unit/trials.c test/unit/trials.h
+	test/unit/member.c test/unit/member.h test/unit/sequence.c test/unit/sequence.h \
+	test/unit/threads.c test/unit/threads.h test/unit/trials.c test/unit/trials.h
 
 team_ldadd = test/unit/libthreads.la $(LDADD)
 team_ldflags = -Wl,--wrap=mmap,--wrap=munmap,--wrap=shmcoll_cpus_usable
@@ -19,3 +19,23 @@ test_unit_test_sequences_LDADD = $(team_ldadd)
 test_unit_test_sequences_LDFLAGS = $(team_ldflags)
 test_unit_test_team_LDADD = $(team_ldadd)
 test_unit_test_team_LDFLAGS = $(team_ldflags)
+
+test_unit_test_faults_SOURCES = test/unit/test_faults.c test/unit/faults.c test/unit/faults.h
+test_unit_test_faults_LDADD = $(team_ldadd)
+test_unit_test_faults_LDFLAGS = \
+	-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc \
+	-Wl,--wrap=__sched_cpualloc,--wrap=sched_getaffinity,--wrap=getrlimit,--wrap=getrandom \
+	-Wl,--wrap=fopen,--wrap=opendir,--wrap=stat,--wrap=fstat,--wrap=fstatvfs \
+	-Wl,--wrap=shm_open,--wrap=flock,--wrap=fchmod,--wrap=ftruncate,--wrap=fallocate \
+	-Wl,--wrap=mmap,--wrap=madvise \
+	-Wl,--wrap=hwloc_topology_init,--wrap=hwloc_topology_load,--wrap=hwloc_bitmap_alloc
+
+# These link only with a sanitizer; maint/suites/sanitizers builds them.
+EXTRA_PROGRAMS = test/unit/fuzz_settings test/unit/weak_orders
+test_unit_fuzz_settings_SOURCES = test/unit/fuzz_settings.c src/base/rows.c src/base/settings.c \
+	src/base/text.c
+test_unit_fuzz_settings_CFLAGS = $(AM_CFLAGS) -fsanitize=fuzzer
+test_unit_weak_orders_LDADD = $(team_ldadd)
+test_unit_weak_orders_LDFLAGS = $(team_ldflags),--wrap=__tsan_atomic32_store
+
+EXTRA_DIST += test/model/ring.pml

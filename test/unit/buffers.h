@@ -2,7 +2,7 @@
 #ifndef SHMCOLL_TEST_BUFFERS_H
 #define SHMCOLL_TEST_BUFFERS_H
 
-#include "threads.h"
+#include "member.h"
 
 typedef struct {
     void *start;                  /* for the engine */

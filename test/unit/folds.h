@@ -3,7 +3,7 @@
 #ifndef SHMCOLL_TEST_FOLDS_H
 #define SHMCOLL_TEST_FOLDS_H
 
-#include "threads.h"
+#include "member.h"
 
 typedef enum {
     FOLD_SUM,     /* built in, on single bytes */

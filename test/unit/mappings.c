@@ -6,7 +6,7 @@
 #include <sys/queue.h>
 #include <sys/stat.h>
 
-#include "threads.h"
+#include "member.h"
 
 #ifndef __has_feature
 #define __has_feature(feature) 0 /* NOLINT(bugprone-reserved-identifier,cert-dcl*) */

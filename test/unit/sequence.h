@@ -2,6 +2,7 @@
 #ifndef SHMCOLL_TEST_SEQUENCE_H
 #define SHMCOLL_TEST_SEQUENCE_H
 
+#include "threads.h"
 #include "trials.h"
 
 typedef struct {

@@ -9,67 +9,6 @@ enum { STACK_BYTES = 512 << 10, MOST_MAPPINGS = 32 };
 static const team_plan *plan;
 static pthread_barrier_t barrier;
 static const void **offered; /* by rank, during an exchange */
-static _Thread_local const member *this_member;
-
-uint32_t scramble(uint32_t value)
-{
-    for (int round = 0; round < 3; round++)
-        value = (value ^ value >> 15) * 0x9e3779b1U + 1;
-    return value ^ value >> 16;
-}
-
-uint32_t draw(uint32_t *state, uint32_t bound)
-{
-    *state += 0x9e3779b1U;
-    return scramble(*state) % bound;
-}
-
-static uint32_t seed = 1, effort = 100;
-
-static void read_variable(const char *name, uint32_t *value)
-{
-    const char *text = getenv(name);
-    if (!text)
-        return;
-    char *end;
-    *value = (uint32_t) strtoul(text, &end, 10);
-    if (end == text || *end)
-        FAIL_RANK("%s must be a number, not \"%s\"", name, text);
-}
-
-/* Early, because a run's process has no environment. */
-__attribute__((constructor)) static void read_variables(void)
-{
-    read_variable("TEST_SEED", &seed);
-    read_variable("TEST_EFFORT", &effort);
-}
-
-uint32_t test_seed(void)
-{
-    return seed;
-}
-
-int with_effort(int usual)
-{
-    return (int) (((int64_t) usual * effort - 1) / 100) + 1;
-}
-
-void fail_rank(const char *file, int line, const char *format, ...)
-{
-    flockfile(stderr);
-    if (plan)
-        fprintf(stderr, "%d ranks, settings \"%s\", machine \"%s\", seed %u\n", plan->ranks,
-                plan->settings ? plan->settings : "", plan->machine ? plan->machine : "", seed);
-    if (this_member)
-        fprintf(stderr, "rank %d %s\n", this_member->rank, this_member->doing);
-    fprintf(stderr, "%s:%d: ", file, line);
-    va_list arguments;
-    va_start(arguments, format);
-    vfprintf(stderr, format, arguments);
-    va_end(arguments);
-    fputc('\n', stderr);
-    _exit(1);
-}
 
 void meet_all(member *self)
 {
@@ -96,17 +35,6 @@ void require_same(member *self, uint64_t value)
     if (value != first)
         FAIL_RANK("has %ju where rank 0 has %ju", (uintmax_t) value, (uintmax_t) first);
     meet_all(self);
-}
-
-uint64_t calls_of(const shmcoll_team *team, const char *operation, const char *algorithm)
-{
-    uint64_t calls = 0;
-    shmcoll_tally tally;
-    for (size_t i = 0; shmcoll_team_tally(team, i, &tally); i++)
-        if (strcmp(tally.operation, operation) == 0 &&
-            (!algorithm || strcmp(tally.algorithm, algorithm) == 0))
-            calls += tally.calls;
-    return calls;
 }
 
 /* The linker sends the engine's question here, so that its choices do not depend on the machine
@@ -138,6 +66,8 @@ static void *be_member(void *argument)
                                 .cpus = plan->machine ? cpus : NULL,
                                 .context = self,
                                 .exchange = exchange};
+    snprintf(self->run, sizeof self->run, "settings \"%s\", machine \"%s\"",
+             plan->settings ? plan->settings : "", plan->machine ? plan->machine : "");
     this_member = self;
     if (!plan->no_team)
         REQUIRE(shmcoll_team_create(&self->host, &self->team) == SHMCOLL_OK);

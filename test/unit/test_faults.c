@@ -1,0 +1,152 @@
+/* Each system call and allocation of set-up fails in turn, on one rank alone. The ranks are
+ * processes, so that each does for itself what the engine does once per process. */
+#include <limits.h>
+#include <sys/stat.h>
+
+#include "faults.h"
+#include "processes.h"
+#include "trials.h"
+
+enum { RANKS = 3, LONG_BYTES = 40000 };
+
+typedef struct {
+    int rank;
+    bool lasting;
+    const char *must_fail; /* functions that the series has to reach */
+} series;
+
+static const series *faults;
+static int failing_call;
+static char *victim; /* shared with the ranks; room for a function's name */
+
+#define WATCHED(call) \
+    (faults_watch(true), watched_status = (call), faults_watch(false), watched_status)
+static shmcoll_status watched_status;
+
+static void require_agreed(test_rank *process, shmcoll_status status)
+{
+    shmcoll_status all[RANKS] = {0};
+    exchange_by_mail(process, &status, all, sizeof status);
+    for (int rank = 0; rank < RANKS; rank++)
+        if (all[rank] != status || status < 0)
+            FAIL_RANK("status %d here and %d on rank %d", status, all[rank], rank);
+}
+
+static int count_descriptors(void)
+{
+    int count = 0;
+    for (int descriptor = 0; descriptor < 64; descriptor++)
+        count += fcntl(descriptor, F_GETFD) != -1;
+    return count;
+}
+
+static int count_mapped_segments(void)
+{
+    FILE *maps = fopen("/proc/self/maps", "r");
+    REQUIRE(maps);
+    int count = 0;
+    for (char line[512]; fgets(line, sizeof line, maps);)
+        count += strstr(line, "/dev/shm/shmcoll-") != NULL;
+    fclose(maps);
+    return count;
+}
+
+/* The first long message makes the team try for bulk cells. */
+static void use_team(member *self)
+{
+    static char message[LONG_BYTES];
+    memset(message, self->rank, sizeof message);
+    REQUIRE(WATCHED(shmcoll_bcast(self->team, message, sizeof message, NULL, 1)) == SHMCOLL_OK);
+    REQUIRE(message[0] == 1 && memcmp(message, message + 1, sizeof message - 1) == 0);
+
+    for (uint32_t i = 0; i < operation_count; i++) {
+        trial call;
+        trial_prepare(&call, self, &operations[i], i, (int) i % RANKS, LONG_BYTES);
+        trial_check_and_close(&call, operations[i].run(&call));
+    }
+}
+
+static shmcoll_status make_and_use_team(test_rank *process, member *self)
+{
+    const shmcoll_status status = WATCHED(shmcoll_team_create(&process->host, &self->team));
+    require_agreed(process, status);
+    REQUIRE((status == SHMCOLL_OK) == (self->team != NULL));
+    if (self->team)
+        use_team(self);
+    shmcoll_team_free(self->team);
+    return status;
+}
+
+static void set_up_with_a_fault(test_rank *process)
+{
+    member self = {.rank = process->host.rank, .size = RANKS};
+    snprintf(self.run, sizeof self.run, "call %d fails on rank %d", failing_call, faults->rank);
+    this_member = &self;
+    const int descriptors = count_descriptors();
+    umask(0277); /* so that segments need fchmod */
+    REQUIRE(shmcoll_setting_set("SHMCOLL_WAIT", "yield") == SHMCOLL_OK);
+    if (self.rank == faults->rank)
+        faults_arm(failing_call, faults->lasting);
+
+    require_agreed(process, WATCHED(shmcoll_job_agree(&process->host)));
+    const shmcoll_status attached = WATCHED(shmcoll_node_attach(&process->host));
+    /* Only the rank that failed may have an error; the others are declined. */
+    require_agreed(process, attached == SHMCOLL_ERR_MEMORY && faults_first_victim()
+                                ? SHMCOLL_DECLINED_SYSTEM
+                                : attached);
+    make_and_use_team(process, &self);
+    if (faults_first_victim())
+        snprintf(victim, NAME_MAX, " %s ", faults_first_victim());
+
+    faults_arm(0, false);
+    REQUIRE(make_and_use_team(process, &self) == SHMCOLL_OK);
+    meet(process);
+    REQUIRE(shmcoll_node_query().used_bytes == 0);
+    REQUIRE(count_mapped_segments() == (attached == SHMCOLL_OK));
+    REQUIRE(count_descriptors() == descriptors && !faults_name_left());
+    /* A leak checker runs at exit, and is slow. These two ranks see both sides of a failure. */
+    if (!faults->lasting && self.rank != 1)
+        exit(0);
+}
+
+static void fail_each_call(void **state)
+{
+    faults = *state;
+    victim = mmap(NULL, NAME_MAX, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    assert_true(victim != MAP_FAILED);
+    char unreached[256];
+    snprintf(unreached, sizeof unreached, " %s ", faults->must_fail);
+
+    for (failing_call = 1;; failing_call++) {
+        victim[0] = '\0';
+        fflush(NULL);
+        run_processes(RANKS, set_up_with_a_fault);
+        assert_string_equal(printed, "");
+        if (!victim[0])
+            break;
+        char *found = strstr(unreached, victim);
+        if (found)
+            memset(found, ' ', strlen(victim));
+    }
+    assert_string_equal(unreached + strspn(unreached, " "), "");
+    print_message("%d calls failed in turn\n", failing_call - 1);
+    munmap(victim, NAME_MAX);
+}
+
+#define ON_ANY_RANK "malloc calloc aligned_alloc shm_open fstat mmap fallocate hwloc_topology_load"
+#define ON_THE_LEADER ON_ANY_RANK " getrandom flock fchmod ftruncate"
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        {"one_call_fails_on_the_leader", fail_each_call,
+         .initial_state = &(series){0, false, ON_THE_LEADER}},
+        {"one_call_fails_on_another_rank", fail_each_call,
+         .initial_state = &(series){2, false, ON_ANY_RANK}},
+        {"calls_keep_failing_on_the_leader", fail_each_call,
+         .initial_state = &(series){0, true, ON_THE_LEADER}},
+        {"calls_keep_failing_on_another_rank", fail_each_call,
+         .initial_state = &(series){1, true, ON_ANY_RANK}},
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
