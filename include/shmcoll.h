@@ -103,6 +103,29 @@ typedef struct shmcoll_team shmcoll_team;
  * outlive the team. Unless the status is SHMCOLL_OK, *team is NULL and nothing is held. */
 shmcoll_status shmcoll_team_create(const shmcoll_host *host, shmcoll_team **team);
 
+/* The same in local steps, for a caller that must never wait. Each rank begins, the caller brings
+ * all cards to all ranks, and each rank joins. Meanwhile the caller does its collectives in another
+ * way, numbering them from 1, until shmcoll_setup_admit() lets them in. `host->exchange` is not
+ * used. Whatever these return, *team is for shmcoll_team_free() in the end, and may be NULL. */
+typedef struct {
+    uint32_t note; /* the caller's own; 0 to begin with */
+    uint32_t opaque[15];
+} shmcoll_card;
+
+/* Unless an argument is bad, the card is filled, and carries any failure to the others. */
+shmcoll_status shmcoll_setup_begin(const shmcoll_host *host, shmcoll_team **team,
+                                   shmcoll_card *mine);
+
+/* Calls up to number `last_elsewhere` will not be admitted; this rank has made no later one. A
+ * failure here may be this rank's alone, and then no call is ever admitted. */
+shmcoll_status shmcoll_setup_join(shmcoll_team *team, const shmcoll_host *host,
+                                  const shmcoll_card *all, uint64_t last_elsewhere);
+
+/* For a rank that has joined, before each call: whether that call runs on the team. Every rank gets
+ * the same answer for one number, and after the first true all answers are true. A caller that has
+ * learnt in another way that all ranks have joined asks once, about call 0, and uses the team. */
+bool shmcoll_setup_admit(shmcoll_team *team, uint64_t call);
+
 /* Local: waits for nobody, and pending requests go on. The last rank to finish with the team
  * returns its memory. Accepts NULL. */
 void shmcoll_team_free(shmcoll_team *team);

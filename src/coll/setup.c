@@ -1,6 +1,7 @@
-/* Making a team: three local steps with an exchange through the host between each two. Whatever
+/* Making a team: each rank introduces itself on a card, sees all the cards, and joins. Whatever
  * fails on one rank, it still takes part in the exchanges, so all ranks reach one verdict. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/error.h"
 #include "coll/team.h"
@@ -8,14 +9,49 @@
 
 enum { LEADER = 0, RANKS_ON_STACK = 256 };
 
-_Static_assert(sizeof(shmcoll_terms) <= SHMCOLL_REGION_NOTE_BYTES, "the terms fit in the note");
-
-/* What each rank tells the others first. */
+/* What is opaque in a shmcoll_card. */
 typedef struct {
     shmcoll_ticket ticket; /* the leader's only */
     shmcoll_place place;
     int32_t status;
 } card;
+
+_Static_assert(sizeof(card) <= sizeof(((shmcoll_card *) NULL)->opaque), "a card holds its fields");
+
+/* The region's note. */
+typedef struct {
+    shmcoll_terms terms;
+    /* Ranks that have joined. Each adds itself, after it has raised `gate`. */
+    shmcoll_word joined;
+    /* The last call that any rank does elsewhere; all may raise it. The last rank to join adds
+     * GATE_OPEN, and from then on it never changes, so all ranks read one answer from it. */
+    shmcoll_word gate;
+} lobby;
+
+#define GATE_OPEN (UINT32_C(1) << 31)
+#define GATE_NEVER (GATE_OPEN - 1) /* stands for every number from there on */
+
+_Static_assert(sizeof(lobby) <= SHMCOLL_REGION_NOTE_BYTES, "the lobby fits in the note");
+
+static lobby *lobby_of(const shmcoll_team *team)
+{
+    return team->region.note;
+}
+
+static card read_card(const shmcoll_card *from)
+{
+    card fields;
+    memcpy(&fields, from->opaque, sizeof fields);
+    return fields;
+}
+
+static void write_card(shmcoll_card *to, card fields)
+{
+    *to = (shmcoll_card){0};
+    memcpy(to->opaque, &fields, sizeof fields);
+}
+
+/* ---- The steps ---- */
 
 static bool node_crowded(int32_t size)
 {
@@ -42,33 +78,33 @@ static card introduce(shmcoll_team *team, const shmcoll_host *host)
         return mine;
     mine.status = shmcoll_region_create(&team->region, team->size, sizeof(shmcoll_channel_slab));
     if (mine.status == SHMCOLL_OK) {
-        *(shmcoll_terms *) team->region.note = (shmcoll_terms){settings, node_crowded(team->size)};
+        lobby_of(team)->terms = (shmcoll_terms){settings, node_crowded(team->size)};
         mine.ticket = team->region.segment.ticket;
     }
     return mine;
 }
 
-static bool plan_routes(shmcoll_team *team, const card *cards)
+static bool plan_routes(shmcoll_team *team, const shmcoll_card *cards)
 {
     shmcoll_place *places = calloc((size_t) team->size, sizeof *places);
     if (!places)
         return false;
     for (int32_t rank = 0; rank < team->size; rank++)
-        places[rank] = cards[rank].place;
+        places[rank] = read_card(&cards[rank]).place;
     const bool planned =
         shmcoll_routes_init(&team->routes, &team->terms.settings, places, team->rank, team->size);
     free(places);
     return planned;
 }
 
-static shmcoll_status join(shmcoll_team *team, const shmcoll_host *host, const card *cards)
+static shmcoll_status join(shmcoll_team *team, const shmcoll_host *host, const shmcoll_card *cards)
 {
-    const shmcoll_status status =
-        shmcoll_region_join(&team->region, &cards[LEADER].ticket, team->rank);
+    const shmcoll_ticket ticket = read_card(&cards[LEADER]).ticket;
+    const shmcoll_status status = shmcoll_region_join(&team->region, &ticket, team->rank);
     if (status != SHMCOLL_OK)
         return status;
 
-    team->terms = *(const shmcoll_terms *) team->region.note;
+    team->terms = lobby_of(team)->terms;
     const int64_t *value = team->terms.settings.value;
     if (!plan_routes(team, cards) ||
         !shmcoll_channel_init(&team->channel, team->rank, team->size,
@@ -79,53 +115,133 @@ static shmcoll_status join(shmcoll_team *team, const shmcoll_host *host, const c
     return shmcoll_team_equip(team, host) ? SHMCOLL_OK : SHMCOLL_DECLINED_SYSTEM;
 }
 
-/* Shows `mine` to all; the verdict is the lowest rank's failure. */
-static shmcoll_status agree(const shmcoll_host *host, const card *mine, card *cards)
+/* The lowest rank's failure. */
+static shmcoll_status verdict(const shmcoll_card *cards, int size)
 {
-    if (host->exchange(host->context, mine, cards, sizeof *mine))
-        return shmcoll_fail(SHMCOLL_ERR_CALLBACK, "the host's exchange failed during set-up");
-    for (int rank = 0; rank < host->size; rank++)
-        if (cards[rank].status != SHMCOLL_OK)
-            return (shmcoll_status) cards[rank].status;
+    shmcoll_status status = SHMCOLL_OK;
+    for (int rank = 0; rank < size && status == SHMCOLL_OK; rank++)
+        status = (shmcoll_status) read_card(&cards[rank]).status;
+    return status;
+}
+
+static shmcoll_status check_host(const shmcoll_host *host, shmcoll_team **team)
+{
+    if (!team)
+        return SHMCOLL_REFUSE("the place for the new team is NULL");
+    *team = NULL;
+    if (!host)
+        return SHMCOLL_REFUSE("a team needs a host with an exchange function");
+    if (host->rank < 0 || host->rank >= host->size)
+        return SHMCOLL_REFUSE("rank %d is not in a team of %d", host->rank, host->size);
     return SHMCOLL_OK;
 }
 
-static shmcoll_status set_up(shmcoll_team *team, const shmcoll_host *host, card *cards)
+/* ---- Without waiting ---- */
+
+shmcoll_status shmcoll_setup_begin(const shmcoll_host *host, shmcoll_team **team,
+                                   shmcoll_card *mine)
 {
-    card mine = introduce(team, host);
-    shmcoll_status status = agree(host, &mine, cards);
-    if (status != SHMCOLL_OK || !team)
+    const shmcoll_status status = check_host(host, team);
+    if (status != SHMCOLL_OK)
         return status;
-    mine.status = join(team, host, cards);
-    status = agree(host, &mine, cards);
+    if (!mine)
+        return SHMCOLL_REFUSE("the place for the card is NULL");
+    *team = allocate_team(host);
+    write_card(mine, introduce(*team, host));
+    return verdict(mine, 1);
+}
+
+/* Makes sure that `call` is not admitted, unless the gate is open. Returns the gate. The swap and
+ * the acquire pair with those of other ranks, so whoever finds it open sees all that joined. */
+static uint32_t raise_gate(shmcoll_word *gate, uint64_t call)
+{
+    const uint32_t wanted = call < GATE_NEVER ? (uint32_t) call : GATE_NEVER;
+    uint32_t seen;
+    do
+        seen = shmcoll_load_acquire(gate);
+    while (seen < wanted && !shmcoll_compare_and_swap(gate, seen, wanted));
+    return seen;
+}
+
+shmcoll_status shmcoll_setup_join(shmcoll_team *team, const shmcoll_host *host,
+                                  const shmcoll_card *all, uint64_t last_elsewhere)
+{
+    if (!host || !all)
+        return SHMCOLL_REFUSE("joining needs the host and the cards");
+    shmcoll_status status = verdict(all, host->size);
+    if (status != SHMCOLL_OK)
+        return status;
+    if (!team || team->size != host->size || team->scratch.source)
+        return SHMCOLL_REFUSE("only a team that shmcoll_setup_begin has just made can be joined");
+    if ((status = join(team, host, all)) != SHMCOLL_OK)
+        return status;
+
+    lobby *shared = lobby_of(team);
+    raise_gate(&shared->gate, last_elsewhere);
+    /* Pairs with itself: the last rank sees what all others did before they came. */
+    if (shmcoll_fetch_add(&shared->joined, 1) == (uint32_t) team->size - 1)
+        shmcoll_fetch_add(&shared->gate, INT32_MIN); /* sets GATE_OPEN; pairs with raise_gate */
+    if (team->rank != LEADER)
+        shmcoll_region_seal(&team->region);
+    return SHMCOLL_OK;
+}
+
+bool shmcoll_setup_admit(shmcoll_team *team, uint64_t call)
+{
+    if (!team || !team->scratch.source)
+        return false;
+    const uint32_t gate = raise_gate(&lobby_of(team)->gate, call);
+    if (!(gate & GATE_OPEN))
+        return false;
     shmcoll_region_seal(&team->region);
+    const uint32_t last_elsewhere = gate - GATE_OPEN;
+    return last_elsewhere != GATE_NEVER && call > last_elsewhere;
+}
+
+/* ---- In one call ---- */
+
+static shmcoll_status agree(const shmcoll_host *host, const shmcoll_card *mine, shmcoll_card *cards)
+{
+    if (host->exchange(host->context, mine, cards, sizeof *mine))
+        return shmcoll_fail(SHMCOLL_ERR_CALLBACK, "the host's exchange failed during set-up");
+    return verdict(cards, host->size);
+}
+
+static shmcoll_status set_up(const shmcoll_host *host, shmcoll_team **team, shmcoll_card *cards)
+{
+    shmcoll_card mine;
+    shmcoll_setup_begin(host, team, &mine);
+    shmcoll_status status = agree(host, &mine, cards);
+    if (status != SHMCOLL_OK)
+        return status;
+    write_card(&mine, (card){.status = shmcoll_setup_join(*team, host, cards, 0)});
+    status = agree(host, &mine, cards);
+    if (status == SHMCOLL_OK)
+        shmcoll_setup_admit(*team, 0);
     return status;
 }
 
 shmcoll_status shmcoll_team_create(const shmcoll_host *host, shmcoll_team **team)
 {
-    if (!team)
-        return shmcoll_fail(SHMCOLL_ERR_ARGUMENT, "the place for the new team is NULL");
-    *team = NULL;
-    if (!host || !host->exchange)
-        return shmcoll_fail(SHMCOLL_ERR_ARGUMENT, "a team needs a host with an exchange function");
-    if (host->rank < 0 || host->rank >= host->size)
-        return shmcoll_fail(SHMCOLL_ERR_ARGUMENT, "rank %d is not in a team of %d", host->rank,
-                            host->size);
+    shmcoll_status status = check_host(host, team);
+    if (status != SHMCOLL_OK)
+        return status;
+    if (!host->exchange)
+        return SHMCOLL_REFUSE("a team needs a host with an exchange function");
 
     /* Without room for the cards a rank could not even tell its peers that it has failed. */
-    card few[RANKS_ON_STACK];
-    card *cards = host->size <= RANKS_ON_STACK ? few : calloc((size_t) host->size, sizeof *cards);
+    shmcoll_card few[RANKS_ON_STACK];
+    shmcoll_card *cards =
+        host->size <= RANKS_ON_STACK ? few : calloc((size_t) host->size, sizeof *cards);
     if (!cards)
         return shmcoll_fail(SHMCOLL_ERR_MEMORY, "no memory to set up %d ranks", host->size);
 
-    shmcoll_team *made = allocate_team(host);
-    const shmcoll_status status = set_up(made, host, cards);
+    status = set_up(host, team, cards);
     if (cards != few)
         free(cards);
-    if (status == SHMCOLL_OK)
-        *team = made;
-    else
-        shmcoll_team_free(made);
+    if (status != SHMCOLL_OK) {
+        shmcoll_team_free(*team);
+        *team = NULL;
+    }
     return status;
 }

@@ -1,6 +1,6 @@
 # The tests that run whole teams.
 unit_tests += test/unit/test_faults test/unit/test_machines test/unit/test_sequences \
-	test/unit/test_team
+	test/unit/test_setup test/unit/test_team
 
 if HAVE_CMOCKA
 check_LTLIBRARIES += test/unit/libthreads.la
@@ -17,6 +17,8 @@ test_unit_test_machines_LDADD = $(team_ldadd)
 test_unit_test_machines_LDFLAGS = $(team_ldflags)
 test_unit_test_sequences_LDADD = $(team_ldadd)
 test_unit_test_sequences_LDFLAGS = $(team_ldflags)
+test_unit_test_setup_LDADD = $(team_ldadd)
+test_unit_test_setup_LDFLAGS = $(team_ldflags)
 test_unit_test_team_LDADD = $(team_ldadd)
 test_unit_test_team_LDFLAGS = $(team_ldflags)
 
