@@ -1,190 +1,122 @@
-/* Every collective takes the same steps: enter, check its arguments, be admitted, run, leave.
+/* The blocking collectives. Every one takes the same steps: enter, be admitted, run, leave.
  *
  * Invalid arguments go to the host, so that its error handler sees them as it would without us.
  * For valid ones the path depends only on the number of calls so far and on whether the message
  * is empty, which all ranks see alike. */
 #include "mpi/collectives.h"
 
-#include "mpi/reduction.h"
-#include "mpi/report.h"
-
 #define INLINE static inline __attribute__((always_inline))
 
-typedef struct {
-    shmcoll_mpi_comm *comm;
-    shmcoll_mpi_operation operation;
-    int result; /* for the caller, once a step has returned false */
-} call;
-
-/* ---- The steps ---- */
-
-__attribute__((cold)) static int count_null_comm(shmcoll_mpi_operation operation)
+INLINE int leave(shmcoll_mpi_comm *comm, shmcoll_mpi_operation operation, shmcoll_status status,
+                 bool empty)
 {
-    shmcoll_mpi_counts counts = {0};
-    counts.host[operation][SHMCOLL_MPI_INVALID] = 1;
-    shmcoll_mpi_report_add(&counts, NULL);
-    return SHMCOLL_MPI_USE_HOST;
+    if (status != SHMCOLL_OK)
+        return shmcoll_mpi_comm_leave(comm, operation, status, empty);
+    comm->counts.shm[operation]++;
+    return MPI_SUCCESS;
 }
 
-INLINE bool enter(call *this, shmcoll_mpi_operation operation, MPI_Comm handle)
+int shmcoll_mpi_run(const shmcoll_mpi_call *call, MPI_Comm handle)
+{
+    const shmcoll_mpi_operation operation = (shmcoll_mpi_operation) call->operation;
+    int result;
+    shmcoll_mpi_comm *comm = shmcoll_mpi_comm_enter(handle, operation, &result);
+    if (!comm)
+        return result;
+
+    shmcoll_mpi_plan plan;
+    plan.space = &comm->space;
+    shmcoll_team *team;
+    result = shmcoll_mpi_comm_admit(comm, SHMCOLL_MPI_TO_RUN, call, &plan, &team);
+    if (result == SHMCOLL_MPI_USE_TEAM)
+        return leave(comm, operation, shmcoll_run(team, &plan.engine), plan.empty);
+    if (result == SHMCOLL_MPI_USE_SPAN)
+        return comm->spanner->run(comm, call, &plan);
+    if (result == SHMCOLL_MPI_USE_HOST && (comm->space.blocks || comm->space.types))
+        shmcoll_mpi_space_free(&comm->space);
+    return result;
+}
+
+/* ---- Short cuts ----
+ *
+ * They take valid calls, with a team and a predefined type that has no holes. Any other call takes
+ * the long way; the engine gives peers no means to tell the two apart. */
+
+INLINE shmcoll_mpi_comm *with_team(MPI_Comm handle, int root)
 {
     shmcoll_mpi_comm *comm = shmcoll_front_comm_find(handle);
-    if (!comm) {
-        shmcoll_mpi_comm *added = NULL;
-        this->result = handle == MPI_COMM_NULL ? count_null_comm(operation)
-                                               : shmcoll_front_comm_add(handle, &added);
-        if (this->result != MPI_SUCCESS)
-            return false;
-        comm = added;
-    }
-    if (comm->bypassed) {
-        this->result = shmcoll_mpi_comm_decline(comm, operation, comm->reason);
-        return false;
-    }
-    this->comm = comm;
-    this->operation = operation;
-    return true;
+    return comm && comm->team && (unsigned) root < (unsigned) comm->size ? comm : NULL;
 }
 
-INLINE int reject(const call *this)
+/* The limit on the count keeps the number of bytes from overflowing. */
+INLINE const shmcoll_mpi_type *plain_type(MPI_Datatype datatype, MPI_Count count)
 {
-    return shmcoll_mpi_comm_decline(this->comm, this->operation, SHMCOLL_MPI_INVALID);
+    const shmcoll_mpi_type *type = *shmcoll_mpi_type_slot(datatype);
+    return type && type->contiguous && (uint64_t) count - 1 < SIZE_MAX / 64 ? type : NULL;
 }
 
-INLINE bool admit(call *this, bool empty)
+INLINE bool is_memory(const void *buffer)
 {
-    if (this->comm->team)
-        return true;
-    this->result = shmcoll_mpi_comm_warm_up(this->comm, this->operation, empty);
-    return this->result == SHMCOLL_MPI_USE_TEAM;
+    return buffer && !shmcoll_mpi_in_place(buffer);
 }
 
-/* For a call that was not admitted. */
-#define DIVERT(this, ...)                                           \
-    ((this).result != SHMCOLL_MPI_USE_SPAN                          \
-         ? (this).result                                            \
-         : (this).comm->spanner->run((this).comm, (this).operation, \
-                                     &(shmcoll_mpi_message){__VA_ARGS__}))
-
-INLINE int leave(const call *this, shmcoll_status status, bool empty)
+__attribute__((noinline)) static int long_way(shmcoll_operation operation, const void *in,
+                                              void *out, MPI_Count count, MPI_Datatype datatype,
+                                              MPI_Op op, int root, MPI_Comm handle)
 {
-    if (status == SHMCOLL_OK) {
-        this->comm->counts.shm[this->operation]++;
-        return MPI_SUCCESS;
-    }
-    if (status > 0 && empty)
-        return MPI_SUCCESS;
-    return shmcoll_mpi_comm_fail(this->comm, this->operation, status);
+    return SHMCOLL_MPI_WITH_OP_ROOT(shmcoll_mpi_run, operation, in, out, count, datatype, op, root,
+                                    handle);
 }
-
-/* ---- Arguments ---- */
-
-INLINE bool valid_root(const call *this, int root)
-{
-    return root >= 0 && root < this->comm->size;
-}
-
-INLINE bool valid_message(const shmcoll_mpi_type *type, MPI_Count count, size_t *bytes)
-{
-    return type && count >= 0 && !__builtin_mul_overflow(count, type->bounds.size, bytes);
-}
-
-/* For a message that is not empty. MPI_BOTTOM is null too, but its types begin at an address. */
-INLINE bool valid_buffer(const shmcoll_mpi_type *type, const void *buffer)
-{
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-    return buffer != MPI_IN_PLACE && shmcoll_mpi_type_data(type, buffer) != NULL;
-}
-
-/* Replaces MPI_IN_PLACE with the buffer that it stands for. */
-INLINE bool valid_operands(const shmcoll_mpi_type *type, const void **in, const void *out,
-                           bool receives)
-{
-    if (receives && !valid_buffer(type, out))
-        return false;
-    /* Only the root of a reduce can see this. If the host then took the call instead of refusing
-     * it, the root would wait there for ranks that have gone to shared memory. */
-    if (receives && *in == out && !shmcoll_front_allows_aliases())
-        return false;
-    if (receives && *in == MPI_IN_PLACE) /* NOLINT(performance-no-int-to-ptr) */
-        *in = out;
-    return valid_buffer(type, *in);
-}
-
-/* ---- The operations ---- */
 
 int shmcoll_mpi_barrier(MPI_Comm handle)
 {
-    call this;
-    if (!enter(&this, SHMCOLL_MPI_BARRIER, handle))
-        return this.result;
-    if (!admit(&this, false))
-        return DIVERT(this, 0);
-    return leave(&this, shmcoll_barrier(this.comm->team), false);
+    shmcoll_mpi_comm *comm = shmcoll_front_comm_find(handle);
+    if (!comm || !comm->team)
+        return long_way(SHMCOLL_BARRIER, NULL, NULL, 0, MPI_DATATYPE_NULL, MPI_OP_NULL, 0, handle);
+    return leave(comm, SHMCOLL_MPI_BARRIER, shmcoll_barrier(comm->team), false);
 }
 
 int shmcoll_mpi_bcast(void *buffer, MPI_Count count, MPI_Datatype datatype, int root,
                       MPI_Comm handle)
 {
-    call this;
-    if (!enter(&this, SHMCOLL_MPI_BCAST, handle))
-        return this.result;
-
-    shmcoll_mpi_type room;
-    const shmcoll_mpi_type *type = shmcoll_mpi_type_find(datatype, &room);
-    size_t bytes = 0;
-    if (!valid_message(type, count, &bytes) || !valid_root(&this, root) ||
-        (bytes > 0 && !valid_buffer(type, buffer)))
-        return reject(&this);
-    if (!admit(&this, bytes == 0))
-        return DIVERT(this, buffer, buffer, count, bytes, type, .root = root);
-
-    /* An empty one runs too, so that a rank with the wrong size gets an error and not a hang. */
-    shmcoll_status status = shmcoll_bcast(this.comm->team, shmcoll_mpi_type_data(type, buffer),
-                                          bytes, shmcoll_mpi_type_layout(type, count), root);
-    return leave(&this, status, bytes == 0);
+    shmcoll_mpi_comm *comm = with_team(handle, root);
+    const shmcoll_mpi_type *type = comm ? plain_type(datatype, count) : NULL;
+    if (!type || !is_memory(buffer))
+        return long_way(SHMCOLL_BCAST, NULL, buffer, count, datatype, MPI_OP_NULL, root, handle);
+    const size_t bytes = (size_t) count * (size_t) type->bounds.size;
+    return leave(comm, SHMCOLL_MPI_BCAST, shmcoll_bcast(comm->team, buffer, bytes, NULL, root),
+                 false);
 }
 
-/* Reduce, or allreduce, which ignores `root`. */
-INLINE int reduce(shmcoll_mpi_operation operation, const void *in, void *out, MPI_Count count,
+/* Reduce, or allreduce, which has root 0. */
+INLINE int reduce(shmcoll_operation operation, const void *in, void *out, MPI_Count count,
                   MPI_Datatype datatype, MPI_Op op, int root, MPI_Comm handle)
 {
-    call this;
-    if (!enter(&this, operation, handle))
-        return this.result;
-
-    bool rooted = operation == SHMCOLL_MPI_REDUCE;
-    bool receives = !rooted || root == this.comm->rank;
-    shmcoll_mpi_type room;
-    const shmcoll_mpi_type *type = shmcoll_mpi_type_find(datatype, &room);
-    size_t bytes = 0;
+    const bool rooted = operation == SHMCOLL_REDUCE;
+    shmcoll_mpi_comm *comm = with_team(handle, root);
+    const shmcoll_mpi_type *type = comm ? plain_type(datatype, count) : NULL;
     shmcoll_mpi_reduction how;
-    if (!valid_message(type, count, &bytes) || (rooted && !valid_root(&this, root)) ||
-        (bytes > 0 && !valid_operands(type, &in, out, receives)) ||
+    if (!type || !in ||
+        (!rooted || root == comm->rank ? !is_memory(out) || in == out : shmcoll_mpi_in_place(in)) ||
         !shmcoll_mpi_reduction_init(&how, op, type, count))
-        return reject(&this);
-    if (!admit(&this, bytes == 0))
-        return DIVERT(this, in, out, count, bytes, type, op, &how, root);
-    if (bytes == 0)
-        return leave(&this, SHMCOLL_OK, true);
+        return long_way(operation, in, out, count, datatype, op, root, handle);
 
-    shmcoll_team *team = this.comm->team;
-    in = shmcoll_mpi_type_data(type, in);
-    out = receives ? shmcoll_mpi_type_data(type, out) : NULL;
-    shmcoll_status status =
-        rooted ? shmcoll_reduce(team, in, out, (size_t) count, &how.engine, how.layout, root)
-               : shmcoll_allreduce(team, in, out, (size_t) count, &how.engine, how.layout);
-    return leave(&this, status, false);
+    if (shmcoll_mpi_in_place(in))
+        in = out;
+    const shmcoll_status status =
+        rooted ? shmcoll_reduce(comm->team, in, out, (size_t) count, &how.engine, NULL, root)
+               : shmcoll_allreduce(comm->team, in, out, (size_t) count, &how.engine, NULL);
+    return leave(comm, (shmcoll_mpi_operation) operation, status, false);
 }
 
 int shmcoll_mpi_reduce(const void *in, void *out, MPI_Count count, MPI_Datatype datatype, MPI_Op op,
                        int root, MPI_Comm handle)
 {
-    return reduce(SHMCOLL_MPI_REDUCE, in, out, count, datatype, op, root, handle);
+    return reduce(SHMCOLL_REDUCE, in, out, count, datatype, op, root, handle);
 }
 
 int shmcoll_mpi_allreduce(const void *in, void *out, MPI_Count count, MPI_Datatype datatype,
                           MPI_Op op, MPI_Comm handle)
 {
-    return reduce(SHMCOLL_MPI_ALLREDUCE, in, out, count, datatype, op, 0, handle);
+    return reduce(SHMCOLL_ALLREDUCE, in, out, count, datatype, op, 0, handle);
 }

@@ -1,16 +1,26 @@
 #include "mpi/comm.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/atomic.h"
 #include "mpi/report.h"
+#include "mpi/setup.h"
 
 #define ALGORITHM_SETTING(name, text) "SHMCOLL_" #name "_ALGORITHM",
 #define REASON_SENTENCE(name, word, sentence, remedy) sentence " (" word ")",
 static const char *const algorithm_settings[] = {SHMCOLL_MPI_OPERATIONS(ALGORITHM_SETTING)};
 static const char *const reason_sentences[] = {SHMCOLL_MPI_REASONS(REASON_SENTENCE)};
+
+#define SAME_NUMBER(name, text) \
+    _Static_assert((int) SHMCOLL_MPI_##name == (int) SHMCOLL_##name, text " is out of order");
+SHMCOLL_MPI_OPERATIONS(SAME_NUMBER)
+
+/* All forms of an operation have one setting. */
+static const char *algorithm_setting(shmcoll_mpi_operation operation)
+{
+    return algorithm_settings[operation % SHMCOLL_MPI_TO_START];
+}
 
 int64_t shmcoll_mpi_warm_up_setting(void)
 {
@@ -59,6 +69,8 @@ void shmcoll_mpi_comm_bypass(shmcoll_mpi_comm *comm, shmcoll_mpi_reason reason)
 
 void shmcoll_mpi_comm_retire(shmcoll_mpi_comm *comm)
 {
+    shmcoll_mpi_setup_abandon(comm);
+    shmcoll_mpi_space_free(&comm->space);
     shmcoll_mpi_report_add(&comm->counts, comm->team);
     shmcoll_team_free(comm->team);
     if (comm->span)
@@ -87,74 +99,11 @@ shmcoll_mpi_reason shmcoll_mpi_reason_for(shmcoll_status declined)
 void shmcoll_mpi_algorithm(shmcoll_mpi_operation operation,
                            char name[SHMCOLL_MPI_ALGORITHM_CAPACITY])
 {
-    if (shmcoll_setting_text(algorithm_settings[operation], name, SHMCOLL_MPI_ALGORITHM_CAPACITY))
+    if (shmcoll_setting_text(algorithm_setting(operation), name, SHMCOLL_MPI_ALGORITHM_CAPACITY))
         memcpy(name, "auto", sizeof "auto");
 }
 
-bool shmcoll_mpi_fears_gpu(void)
-{
-    int64_t promised = 0;
-    shmcoll_setting_number("SHMCOLL_HOST_BUFFERS", &promised);
-    return !promised && shmcoll_front_uses_gpu();
-}
-
-static shmcoll_status create_team(shmcoll_mpi_comm *comm, const shmcoll_host *host)
-{
-    bool mine = shmcoll_mpi_fears_gpu();
-    bool *fears = malloc((size_t) host->size * sizeof *fears);
-    if (!fears)
-        return SHMCOLL_ERR_MEMORY;
-    bool heard = host->exchange(host->context, &mine, fears, sizeof mine) == 0;
-    bool feared = heard && memchr(fears, true, (size_t) host->size);
-    free(fears);
-    if (feared) {
-        comm->reason = SHMCOLL_MPI_GPU;
-        return SHMCOLL_DECLINED_SYSTEM;
-    }
-    shmcoll_status status = heard ? shmcoll_team_create(host, &comm->team) : SHMCOLL_ERR_CALLBACK;
-    comm->reason = shmcoll_mpi_reason_for(status);
-    return status;
-}
-
-static shmcoll_status set_up(shmcoll_mpi_comm *comm)
-{
-    /* The host may make the exchange from collectives that come back here. */
-    comm->set_up_at = 0;
-
-    shmcoll_host host;
-    shmcoll_status status = shmcoll_front_comm_host(comm, &host);
-    if (status == SHMCOLL_OK)
-        status = create_team(comm, &host);
-    else if (status == SHMCOLL_DECLINED_APART && comm->spanner)
-        comm->span = comm->spanner->create(comm, &comm->reason);
-    else
-        comm->reason = shmcoll_mpi_reason_for(status);
-
-    read_fallback(comm);
-    /* Other communicators may give memory back. Doubling keeps the cost of asking small. */
-    if (comm->reason == SHMCOLL_MPI_LIMIT || comm->reason == SHMCOLL_MPI_FULL ||
-        comm->reason == SHMCOLL_MPI_TOO_MANY)
-        comm->set_up_at = comm->span ? 0 : 2 * comm->calls;
-    return status;
-}
-
-int shmcoll_mpi_comm_warm_up(shmcoll_mpi_comm *comm, shmcoll_mpi_operation operation, bool empty)
-{
-    if (++comm->calls == comm->set_up_at) {
-        shmcoll_status status = set_up(comm);
-        if (status == SHMCOLL_OK)
-            return SHMCOLL_MPI_USE_TEAM;
-        if (status < 0)
-            return shmcoll_mpi_comm_fail(comm, operation, status);
-    }
-    /* Some hosts hang or fail when ranks describe an empty message in different ways. */
-    if (empty) {
-        comm->counts.shm[operation] += comm->span != NULL;
-        return MPI_SUCCESS;
-    }
-    return comm->span ? SHMCOLL_MPI_USE_SPAN
-                      : shmcoll_mpi_comm_decline(comm, operation, comm->reason);
-}
+/* ---- Leaving a call to the host ---- */
 
 /* Applies SHMCOLL_FALLBACK, which concerns only an algorithm that was chosen by name. */
 static int object(const shmcoll_mpi_comm *comm, shmcoll_mpi_operation operation,
@@ -170,7 +119,7 @@ static int object(const shmcoll_mpi_comm *comm, shmcoll_mpi_operation operation,
         return SHMCOLL_MPI_USE_HOST;
 
     char choice[96];
-    snprintf(choice, sizeof choice, "%s=%s", algorithm_settings[operation], algorithm);
+    snprintf(choice, sizeof choice, "%s=%s", algorithm_setting(operation), algorithm);
     char message[MPI_MAX_ERROR_STRING];
     snprintf(message, sizeof message, "%s cannot use shared memory as %s asks: %s",
              shmcoll_mpi_operation_name(operation), named ? choice : comm->demanded_by,
@@ -186,16 +135,87 @@ int shmcoll_mpi_comm_decline(shmcoll_mpi_comm *comm, shmcoll_mpi_operation opera
                              shmcoll_mpi_reason reason)
 {
     int result = SHMCOLL_MPI_USE_HOST;
-    if (comm->fallback != SHMCOLL_MPI_FALLBACK_SILENT && reason != SHMCOLL_MPI_INVALID)
+    if (comm->fallback != SHMCOLL_MPI_FALLBACK_SILENT && reason != SHMCOLL_MPI_INVALID &&
+        reason != SHMCOLL_MPI_WARM_UP)
         result = object(comm, operation, reason);
     if (result == SHMCOLL_MPI_USE_HOST)
-        comm->counts.host[operation][reason]++;
+        shmcoll_mpi_report_host_call(&comm->counts, operation, reason);
     return result;
 }
 
-static int error_class_for(shmcoll_status error)
+/* ---- The steps of a call ---- */
+
+shmcoll_mpi_comm *shmcoll_mpi_comm_enter(MPI_Comm handle, shmcoll_mpi_operation operation,
+                                         int *result)
 {
-    switch (error) {
+    shmcoll_mpi_comm *comm = shmcoll_front_comm_find(handle);
+    if (!comm && handle == MPI_COMM_NULL) {
+        shmcoll_mpi_counts counts = {0};
+        shmcoll_mpi_report_host_call(&counts, operation, SHMCOLL_MPI_INVALID);
+        shmcoll_mpi_report_add(&counts, NULL);
+        *result = SHMCOLL_MPI_USE_HOST;
+        return NULL;
+    }
+    if (!comm && (*result = shmcoll_front_comm_add(handle, &comm)) != MPI_SUCCESS)
+        return NULL;
+    if (!comm->bypassed)
+        return comm;
+    *result = shmcoll_mpi_comm_decline(comm, operation, comm->reason);
+    return NULL;
+}
+
+/* For a valid call on a communicator with no team. */
+__attribute__((noinline)) static int warm_up(shmcoll_mpi_comm *comm, shmcoll_mpi_form form,
+                                             shmcoll_mpi_operation operation, bool empty,
+                                             shmcoll_team **team)
+{
+    const shmcoll_mpi_reason before = comm->reason;
+    const bool due = comm->calls + 1 == comm->set_up_at;
+    const int error = shmcoll_mpi_setup_advance(comm, form, team);
+    if (error != MPI_SUCCESS)
+        return error;
+    if (due || comm->reason != before || comm->team)
+        read_fallback(comm);
+    if (*team)
+        return SHMCOLL_MPI_USE_TEAM;
+
+    const bool spanned = comm->span && operation <= SHMCOLL_MPI_ALLREDUCE;
+    /* Some hosts hang or fail when ranks describe an empty message in different ways. */
+    if (empty) {
+        comm->counts.shm[operation] += spanned;
+        return MPI_SUCCESS;
+    }
+    return spanned ? SHMCOLL_MPI_USE_SPAN : shmcoll_mpi_comm_decline(comm, operation, comm->reason);
+}
+
+int shmcoll_mpi_comm_admit(shmcoll_mpi_comm *comm, shmcoll_mpi_form form,
+                           const shmcoll_mpi_call *call, shmcoll_mpi_plan *plan,
+                           shmcoll_team **team)
+{
+    const shmcoll_mpi_operation operation = (shmcoll_mpi_operation) (form + call->operation);
+    /* Spares a large communicator that is with the host for good the reading of the arrays. */
+    if (!comm->team && (call->in.arrays || call->out.arrays) && shmcoll_mpi_setup_over(comm))
+        return shmcoll_mpi_comm_decline(comm, operation, comm->reason);
+
+    if (!shmcoll_mpi_plan_make(plan, call, comm->rank, comm->size))
+        return plan->out_of_memory ? shmcoll_front_raise(comm->handle, MPI_ERR_NO_MEM,
+                                                         "no memory to list the blocks")
+                                   : shmcoll_mpi_comm_decline(comm, operation, SHMCOLL_MPI_INVALID);
+
+    *team = comm->team;
+    const int result =
+        *team ? SHMCOLL_MPI_USE_TEAM : warm_up(comm, form, operation, plan->empty, team);
+    /* An empty bcast runs, so that a rank with the wrong size gets an error and not a hang. */
+    if (result == SHMCOLL_MPI_USE_TEAM && plan->empty && call->operation != SHMCOLL_BCAST)
+        return shmcoll_mpi_comm_leave(comm, operation, SHMCOLL_OK, true);
+    return result;
+}
+
+int shmcoll_mpi_error_class(shmcoll_status status)
+{
+    switch (status) {
+    case SHMCOLL_OK:
+        return MPI_SUCCESS;
     case SHMCOLL_ERR_ARGUMENT:
         return MPI_ERR_ARG;
     case SHMCOLL_ERR_MEMORY:
@@ -207,13 +227,14 @@ static int error_class_for(shmcoll_status error)
     }
 }
 
-int shmcoll_mpi_comm_fail(shmcoll_mpi_comm *comm, shmcoll_mpi_operation operation,
-                          shmcoll_status status)
+int shmcoll_mpi_comm_leave(shmcoll_mpi_comm *comm, shmcoll_mpi_operation operation,
+                           shmcoll_status status, bool empty)
 {
     if (status > 0)
-        return shmcoll_mpi_comm_decline(comm, operation, shmcoll_mpi_reason_for(status));
-
-    if (comm->team || comm->span)
-        comm->counts.shm[operation]++;
-    return shmcoll_front_raise(comm->handle, error_class_for(status), shmcoll_last_error());
+        return empty ? MPI_SUCCESS
+                     : shmcoll_mpi_comm_decline(comm, operation, shmcoll_mpi_reason_for(status));
+    comm->counts.shm[operation]++;
+    return status == SHMCOLL_OK ? MPI_SUCCESS
+                                : shmcoll_front_raise(comm->handle, shmcoll_mpi_error_class(status),
+                                                      shmcoll_last_error());
 }

@@ -7,7 +7,7 @@
 #define SHMCOLL_MPI_COMM_H
 
 #include "mpi/counts.h"
-#include "mpi/reduction.h"
+#include "mpi/plan.h"
 
 /* Returned in place of an MPI error code, which is never negative. */
 enum {
@@ -23,29 +23,18 @@ typedef enum {
     SHMCOLL_MPI_FALLBACK_ERROR
 } shmcoll_mpi_fallback;
 
-/* The valid arguments of a barrier, or of a bcast, reduce or allreduce that is not empty. */
-typedef struct {
-    const void *in; /* the same as `out` in place of MPI_IN_PLACE */
-    void *out;
-    MPI_Count count;
-    size_t bytes;
-    const shmcoll_mpi_type *type;
-    MPI_Op op;
-    const shmcoll_mpi_reduction *reduction;
-    int root;
-} shmcoll_mpi_message;
-
 /* A span serves a communicator whose ranks are on several nodes. A front end brings these functions
  * unless its host splits such calls by node itself. */
 typedef struct shmcoll_mpi_span shmcoll_mpi_span;
 typedef struct {
     /* Collective. If it returns NULL, it does so on all ranks and for the same reason. */
     shmcoll_mpi_span *(*create)(const shmcoll_mpi_comm *comm, shmcoll_mpi_reason *reason);
-    /* Counts the call. Returns as the collectives do. */
-    int (*run)(shmcoll_mpi_comm *comm, shmcoll_mpi_operation operation,
-               const shmcoll_mpi_message *message);
+    /* For a blocking call that is not empty. Counts it, and returns as the collectives do. */
+    int (*run)(shmcoll_mpi_comm *comm, const shmcoll_mpi_call *call, const shmcoll_mpi_plan *plan);
     void (*retire)(shmcoll_mpi_span *span);
 } shmcoll_mpi_spanner;
+
+typedef struct shmcoll_mpi_attempt shmcoll_mpi_attempt;
 
 struct shmcoll_mpi_comm {
     shmcoll_team *team;
@@ -54,10 +43,13 @@ struct shmcoll_mpi_comm {
     /* No call is looked at, and the host gets them all. */
     bool bypassed;
     shmcoll_mpi_counts counts;
+    shmcoll_mpi_space space; /* for the blocking call that is running */
 
     MPI_Comm handle;
     uint64_t calls;                /* made while there was no team */
     uint64_t set_up_at;            /* the call that makes the next attempt, or 0 for none */
+    shmcoll_mpi_attempt *attempt;  /* one that no blocking call has settled yet */
+    bool may_block;                /* the call that is making an attempt */
     shmcoll_mpi_reason reason;     /* why there is no team */
     shmcoll_mpi_fallback fallback; /* silent until the warm-up is over */
     /* A variable of the host that chose us by name for this call, as NAME=value; or NULL. */
@@ -73,9 +65,6 @@ enum { SHMCOLL_MPI_ALGORITHM_CAPACITY = 32 };
 void shmcoll_mpi_algorithm(shmcoll_mpi_operation operation,
                            char name[SHMCOLL_MPI_ALGORITHM_CAPACITY]);
 
-/* Whether this process keeps its communicators from shared memory for fear of GPU buffers. */
-bool shmcoll_mpi_fears_gpu(void);
-
 shmcoll_mpi_reason shmcoll_mpi_reason_for(shmcoll_status declined);
 
 /* SHMCOLL_WARM_UP as this process has it, and as it is built in. */
@@ -89,21 +78,30 @@ void shmcoll_mpi_comm_init(shmcoll_mpi_comm *comm, MPI_Comm handle, int rank, in
 /* Leaves every call to the host, for this reason. There must be no team. */
 void shmcoll_mpi_comm_bypass(shmcoll_mpi_comm *comm, shmcoll_mpi_reason reason);
 
-/* Local. Hands the counts to the report and frees the team. Later calls go to the host. */
+/* Hands the counts to the report and frees the team. Later calls go to the host. Waits only for an
+ * exchange that a nonblocking call started. */
 void shmcoll_mpi_comm_retire(shmcoll_mpi_comm *comm);
 
-/* Counts a valid call on a communicator with no team, and sets one up if the time has come.
- * Returns USE_TEAM, USE_SPAN, USE_HOST or an error code; for an `empty` call, MPI_SUCCESS in
- * place of USE_SPAN and USE_HOST. */
-int shmcoll_mpi_comm_warm_up(shmcoll_mpi_comm *comm, shmcoll_mpi_operation operation, bool empty);
+/* The state of a communicator whose calls are looked at; or else NULL, and `result` for the caller,
+ * with the call counted. */
+shmcoll_mpi_comm *shmcoll_mpi_comm_enter(MPI_Comm handle, shmcoll_mpi_operation operation,
+                                         int *result);
+
+/* Plans a call and chooses its path. Returns USE_TEAM with `team` set; USE_SPAN, for a blocking
+ * call only; USE_HOST; an error code; or MPI_SUCCESS if there is nothing to do. */
+int shmcoll_mpi_comm_admit(shmcoll_mpi_comm *comm, shmcoll_mpi_form form,
+                           const shmcoll_mpi_call *call, shmcoll_mpi_plan *plan,
+                           shmcoll_team **team);
+
+/* Counts a call that was given to the engine, and turns its status into a result. */
+int shmcoll_mpi_comm_leave(shmcoll_mpi_comm *comm, shmcoll_mpi_operation operation,
+                           shmcoll_status status, bool empty);
 
 /* For a call that cannot use shared memory. Returns USE_HOST, or an error code if
  * SHMCOLL_FALLBACK forbids that. */
 int shmcoll_mpi_comm_decline(shmcoll_mpi_comm *comm, shmcoll_mpi_operation operation,
                              shmcoll_mpi_reason reason);
 
-/* For a status other than SHMCOLL_OK: declines the call or raises the error. */
-int shmcoll_mpi_comm_fail(shmcoll_mpi_comm *comm, shmcoll_mpi_operation operation,
-                          shmcoll_status status);
+int shmcoll_mpi_error_class(shmcoll_status status);
 
 #endif

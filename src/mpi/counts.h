@@ -4,12 +4,27 @@
 
 #include <stdint.h>
 
-/* ROW(as in the names of settings, as in the report) */
-#define SHMCOLL_MPI_OPERATIONS(ROW) \
-    ROW(BARRIER, "barrier")         \
-    ROW(BCAST, "bcast")             \
-    ROW(REDUCE, "reduce")           \
+/* ROW(as in the engine and in the names of settings, as in the report), in the engine's order. */
+#define SHMCOLL_MPI_PERSISTENT_OPERATIONS(ROW) \
+    ROW(BARRIER, "barrier")                    \
+    ROW(BCAST, "bcast")                        \
+    ROW(REDUCE, "reduce")                      \
     ROW(ALLREDUCE, "allreduce")
+#define SHMCOLL_MPI_OPERATIONS(ROW)                   \
+    SHMCOLL_MPI_PERSISTENT_OPERATIONS(ROW)            \
+    ROW(ALLGATHER, "allgather")                       \
+    ROW(ALLGATHERV, "allgatherv")                     \
+    ROW(GATHER, "gather")                             \
+    ROW(GATHERV, "gatherv")                           \
+    ROW(SCATTER, "scatter")                           \
+    ROW(SCATTERV, "scatterv")                         \
+    ROW(ALLTOALL, "alltoall")                         \
+    ROW(ALLTOALLV, "alltoallv")                       \
+    ROW(ALLTOALLW, "alltoallw")                       \
+    ROW(REDUCE_SCATTER, "reduce_scatter")             \
+    ROW(REDUCE_SCATTER_BLOCK, "reduce_scatter_block") \
+    ROW(SCAN, "scan")                                 \
+    ROW(EXSCAN, "exscan")
 
 /* ROW(name, as in the report, as in a message, what the user can do about it) */
 /* clang-format off */
@@ -32,6 +47,8 @@
         "free communicators sooner")                                                               \
     ROW(INTERCOMM, "intercomm", "the communicator is an intercommunicator", "")                    \
     ROW(OTHER_JOB, "other-job", "the communicator has spawned or connected processes", "")         \
+    ROW(NO_HOOK, "no-hook", "this MPI gives no way to advance a nonblocking call",                 \
+        "use MPICH 5, Open MPI, or shmcoll built into MPICH")                                      \
     ROW(GPU, "gpu", "a buffer may be in a GPU's memory",                                           \
         "if none ever is, set SHMCOLL_HOST_BUFFERS=1")                                             \
     ROW(ELEMENT, "element", "one element of the reduction is larger than a cell",                  \
@@ -40,18 +57,35 @@
 /* clang-format on */
 
 #define SHMCOLL_MPI_ENUMERATOR(name, ...) SHMCOLL_MPI_##name,
+#define SHMCOLL_MPI_NONBLOCKING(name, ...) SHMCOLL_MPI_I##name,
+#define SHMCOLL_MPI_PERSISTENT(name, ...) SHMCOLL_MPI_##name##_INIT,
 
+/* Each form of an operation is counted apart. */
+/* clang-format off */
 typedef enum {
-    SHMCOLL_MPI_OPERATIONS(SHMCOLL_MPI_ENUMERATOR) SHMCOLL_MPI_OPERATION_COUNT
+    SHMCOLL_MPI_OPERATIONS(SHMCOLL_MPI_ENUMERATOR)
+    SHMCOLL_MPI_OPERATIONS(SHMCOLL_MPI_NONBLOCKING)
+    SHMCOLL_MPI_PERSISTENT_OPERATIONS(SHMCOLL_MPI_PERSISTENT)
+    SHMCOLL_MPI_OPERATION_COUNT
 } shmcoll_mpi_operation;
+/* clang-format on */
+
+/* The engine's operation added to one of these is a shmcoll_mpi_operation. */
+typedef enum {
+    SHMCOLL_MPI_TO_RUN = SHMCOLL_MPI_BARRIER,
+    SHMCOLL_MPI_TO_START = SHMCOLL_MPI_IBARRIER,
+    SHMCOLL_MPI_TO_PREPARE = SHMCOLL_MPI_BARRIER_INIT
+} shmcoll_mpi_form;
 
 typedef enum {
     SHMCOLL_MPI_REASONS(SHMCOLL_MPI_ENUMERATOR) SHMCOLL_MPI_REASON_COUNT
 } shmcoll_mpi_reason;
 
+/* A communicator's calls since it last handed them to the report. */
 typedef struct {
     uint64_t shm[SHMCOLL_MPI_OPERATION_COUNT];
-    uint64_t host[SHMCOLL_MPI_OPERATION_COUNT][SHMCOLL_MPI_REASON_COUNT];
+    uint64_t host[SHMCOLL_MPI_OPERATION_COUNT];
+    uint8_t reason[SHMCOLL_MPI_OPERATION_COUNT]; /* for all of those */
 } shmcoll_mpi_counts;
 
 #endif

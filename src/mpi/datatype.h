@@ -7,8 +7,9 @@
 /* Its layouts point back at it, so it is never copied. */
 typedef struct {
     MPI_Datatype handle;
-    bool run;        /* one element is one ascending run of bytes */
-    bool contiguous; /* and so is any number of them */
+    MPI_Datatype hold; /* for a request that keeps a derived type alive */
+    bool run;          /* one element is one ascending run of bytes */
+    bool contiguous;   /* and so is any number of them */
     shmcoll_mpi_element element;
     shmcoll_mpi_bounds bounds;
     /* To and from MPI's packed form. Both layouts take the address of the first byte of data, as
@@ -36,14 +37,6 @@ static inline const shmcoll_mpi_type **shmcoll_mpi_type_slot(MPI_Datatype handle
     while (shmcoll_mpi_predefined[slot] && shmcoll_mpi_predefined[slot]->handle != handle)
         slot = (slot + 1) % SHMCOLL_MPI_TYPE_SLOTS;
     return &shmcoll_mpi_predefined[slot];
-}
-
-/* Like shmcoll_mpi_type_describe(), but a predefined type costs no host call. */
-static inline const shmcoll_mpi_type *shmcoll_mpi_type_find(MPI_Datatype handle,
-                                                            shmcoll_mpi_type *room)
-{
-    const shmcoll_mpi_type *type = *shmcoll_mpi_type_slot(handle);
-    return type ? type : shmcoll_mpi_type_describe(handle, room);
 }
 
 /* Adds as integers, because MPI_BOTTOM is a null pointer and offsets from it are addresses. */

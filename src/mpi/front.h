@@ -33,14 +33,44 @@ shmcoll_mpi_comm *shmcoll_front_comm_find(MPI_Comm handle);
 /* Gives a communicator its state, without communication. An error has been raised already. */
 int shmcoll_front_comm_add(MPI_Comm handle, shmcoll_mpi_comm **comm);
 
-/* Collective. Fills in `host`, or says why the ranks cannot be a team. */
+/* Fills in `host`, or says why the ranks cannot be a team. It may be collective only if the
+ * communicator's `may_block` is set. */
 shmcoll_status shmcoll_front_comm_host(shmcoll_mpi_comm *comm, shmcoll_host *host);
+
+/* The host's own nonblocking allgather of bytes. Started only inside the user's collective call on
+ * this communicator, and finished by testing or waiting, at the latest when its state is retired.
+ */
+int shmcoll_front_exchange_start(MPI_Comm handle, const void *mine, void *all, size_t bytes,
+                                 MPI_Request *request);
+int shmcoll_front_exchange_finish(MPI_Request *request, bool wait, bool *done);
 
 /* Whether this process might pass a pointer to a GPU's memory. Ranks may answer differently. */
 bool shmcoll_front_uses_gpu(void);
 
 /* Calls the communicator's error handler, and returns the code that it was given. */
 int shmcoll_front_raise(MPI_Comm handle, int error_class, const char *message);
+
+/* ---- Requests ---- */
+
+typedef struct shmcoll_front_request shmcoll_front_request;
+
+/* False if the host would not advance them. The same on all ranks. */
+bool shmcoll_front_takes_requests(void);
+
+/* Until the request is completed, the host's progress engine calls shmcoll_mpi_progress(). An error
+ * has been raised already. */
+int shmcoll_front_request_create(MPI_Comm handle, MPI_Request *request,
+                                 shmcoll_front_request **token);
+
+/* Any thread may call this. `error_class` is what waiting for the request will give. */
+void shmcoll_front_request_complete(shmcoll_front_request *token, int error_class);
+
+/* Keep a derived type or a user's operation usable, under its own handle, after the user has freed
+ * it. Any thread may release them. These raise no error. */
+int shmcoll_front_type_hold(MPI_Datatype type, MPI_Datatype *hold);
+void shmcoll_front_type_release(MPI_Datatype hold);
+int shmcoll_front_op_hold(MPI_Op op);
+void shmcoll_front_op_release(MPI_Op op);
 
 /* ---- Datatypes ---- */
 

@@ -19,6 +19,14 @@ static const MPI_Op shmcoll_mpi_ops[] = {
     [SHMCOLL_LXOR] = MPI_LXOR, [SHMCOLL_BAND] = MPI_BAND,     [SHMCOLL_BOR] = MPI_BOR,
     [SHMCOLL_BXOR] = MPI_BXOR, [SHMCOLL_MINLOC] = MPI_MINLOC, [SHMCOLL_MAXLOC] = MPI_MAXLOC};
 
+static inline bool shmcoll_mpi_op_predefined(MPI_Op op)
+{
+    for (size_t i = 0; i < sizeof shmcoll_mpi_ops / sizeof shmcoll_mpi_ops[0]; i++)
+        if (shmcoll_mpi_ops[i] == op)
+            return true;
+    return false;
+}
+
 static inline void shmcoll_mpi_reduction_init_loop(shmcoll_mpi_reduction *reduction, shmcoll_op op,
                                                    const shmcoll_mpi_type *type)
 {

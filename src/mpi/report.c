@@ -10,18 +10,30 @@
 #include <string.h>
 #include <unistd.h>
 
-#define OPERATION_NAME(name, text) text,
+#define BLOCKING_NAME(name, text) text,
+#define NONBLOCKING_NAME(name, text) "i" text,
+#define PERSISTENT_NAME(name, text) text "_init",
 #define REASON_TEXTS(name, word, sentence, remedy) {word, sentence, remedy},
-static const char *const operation_names[] = {SHMCOLL_MPI_OPERATIONS(OPERATION_NAME)};
+/* clang-format off */
+static const char *const operation_names[] = {
+    SHMCOLL_MPI_OPERATIONS(BLOCKING_NAME)
+    SHMCOLL_MPI_OPERATIONS(NONBLOCKING_NAME)
+    SHMCOLL_MPI_PERSISTENT_OPERATIONS(PERSISTENT_NAME)};
+/* clang-format on */
 static const struct {
     const char *word;
     const char *sentence;
     const char *remedy;
 } reasons[] = {SHMCOLL_MPI_REASONS(REASON_TEXTS)};
 
+typedef struct {
+    uint64_t shm[SHMCOLL_MPI_OPERATION_COUNT];
+    uint64_t host[SHMCOLL_MPI_OPERATION_COUNT][SHMCOLL_MPI_REASON_COUNT];
+} calls_by_path;
+
 static struct {
     pthread_mutex_t lock; /* guards the rest */
-    shmcoll_mpi_counts counts;
+    calls_by_path counts;
     shmcoll_tally *tallies; /* indexed as by shmcoll_team_tally() */
     size_t tally_count;
 } totals = {.lock = PTHREAD_MUTEX_INITIALIZER};
@@ -52,12 +64,22 @@ void shmcoll_mpi_report_add(const shmcoll_mpi_counts *counts, const shmcoll_team
     pthread_mutex_lock(&totals.lock);
     for (int operation = 0; counts && operation < SHMCOLL_MPI_OPERATION_COUNT; operation++) {
         totals.counts.shm[operation] += counts->shm[operation];
-        for (int reason = 0; reason < SHMCOLL_MPI_REASON_COUNT; reason++)
-            totals.counts.host[operation][reason] += counts->host[operation][reason];
+        totals.counts.host[operation][counts->reason[operation]] += counts->host[operation];
     }
     if (team)
         add_tallies(team);
     pthread_mutex_unlock(&totals.lock);
+}
+
+void shmcoll_mpi_report_host_call(shmcoll_mpi_counts *counts, shmcoll_mpi_operation operation,
+                                  shmcoll_mpi_reason reason)
+{
+    if (counts->reason[operation] != reason && counts->host[operation] > 0) {
+        shmcoll_mpi_report_add(counts, NULL);
+        *counts = (shmcoll_mpi_counts){0};
+    }
+    counts->reason[operation] = (uint8_t) reason;
+    counts->host[operation]++;
 }
 
 static void print_calls(FILE *out, const char *name, uint64_t shm, const uint64_t *by_reason)
@@ -139,7 +161,7 @@ static void print_report(FILE *out, const shmcoll_node_state *node)
     free(totals.tallies);
     totals.tallies = NULL;
     totals.tally_count = 0;
-    totals.counts = (shmcoll_mpi_counts){0};
+    totals.counts = (calls_by_path){0};
     pthread_mutex_unlock(&totals.lock);
 }
 

@@ -11,6 +11,10 @@ const char *shmcoll_mpi_operation_name(shmcoll_mpi_operation operation);
  * NULL. */
 void shmcoll_mpi_report_add(const shmcoll_mpi_counts *counts, const shmcoll_team *team);
 
+/* Counts a call that goes to the host. */
+void shmcoll_mpi_report_host_call(shmcoll_mpi_counts *counts, shmcoll_mpi_operation operation,
+                                  shmcoll_mpi_reason reason);
+
 /* Writes the report if the settings ask for one. The next report counts from here. */
 void shmcoll_mpi_report_write(const shmcoll_node_state *node);
 

@@ -51,7 +51,7 @@ static int on_finalize(MPI_Comm handle, int key, void *value, void *extra)
     (void) key;
     (void) value;
     (void) extra;
-    shmcoll_registry_close_spans();
+    shmcoll_registry_leave_host();
     shmcoll_world_leave();
     if (!shmcoll_session_is_open())
         shmcoll_aside_close();
@@ -150,7 +150,7 @@ int shmcoll_MPI_Session_finalize(MPI_Session *session)
     int error = shmcoll_next.Session_finalize(session);
     pthread_mutex_lock(&job.lock);
     if (error == MPI_SUCCESS && job.sessions > 0 && --job.sessions == 0 && !job.world) {
-        shmcoll_registry_close_spans();
+        shmcoll_registry_leave_host();
         shmcoll_aside_close();
         shmcoll_session_close();
         end();

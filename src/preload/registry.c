@@ -15,6 +15,7 @@
 #include "base/atomic.h"
 #include "mpi/comm.h"
 #include "mpi/datatype.h"
+#include "mpi/setup.h"
 #include "preload/aside.h"
 #include "preload/span.h"
 #include "preload/types.h"
@@ -214,15 +215,16 @@ static void visit_all(void (*visit)(record *))
                 visit(at);
 }
 
-static void close_span(record *at)
+static void let_go(record *at)
 {
+    shmcoll_mpi_setup_await(&at->comm);
     if (at->comm.span)
         shmcoll_span_close(at->comm.span);
 }
 
-void shmcoll_registry_close_spans(void)
+void shmcoll_registry_leave_host(void)
 {
-    visit_all(close_span);
+    visit_all(let_go);
 }
 
 static void retire(record *at)

@@ -7,8 +7,8 @@
 /* Frees a communicator with the host's MPI_Comm_free or MPI_Comm_disconnect. */
 int shmcoll_registry_free(MPI_Comm *handle, int (*host_free)(MPI_Comm *));
 
-/* Gives back the communicators that spans took from the host, because it is finalizing. */
-void shmcoll_registry_close_spans(void);
+/* Gives back the requests and communicators that were taken from the host, which is finalizing. */
+void shmcoll_registry_leave_host(void);
 
 /* Retires the state of every communicator that is left, once the host has finalized. */
 void shmcoll_registry_retire_all(void);

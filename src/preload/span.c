@@ -7,6 +7,7 @@
 
 #include "base/atomic.h"
 #include "mpi/report.h"
+#include "mpi/setup.h"
 #include "preload/world.h"
 
 enum {

@@ -26,8 +26,8 @@ struct shmcoll_mpi_span {
 extern const shmcoll_mpi_spanner shmcoll_spanner;
 
 /* The `run` of that. */
-int shmcoll_span_run(shmcoll_mpi_comm *comm, shmcoll_mpi_operation operation,
-                     const shmcoll_mpi_message *message);
+int shmcoll_span_run(shmcoll_mpi_comm *comm, const shmcoll_mpi_call *call,
+                     const shmcoll_mpi_plan *plan);
 
 /* Frees the leaders' communicator while the host still takes calls. The span serves no more. */
 void shmcoll_span_close(shmcoll_mpi_span *span);

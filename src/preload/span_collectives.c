@@ -13,20 +13,27 @@ enum {
 
 typedef struct {
     const shmcoll_mpi_span *span;
-    const shmcoll_mpi_message *message;
+    const shmcoll_mpi_call *call;
+    const shmcoll_mpi_plan *plan;
+    void *out; /* the user's */
     shmcoll_span_seat mine;
     shmcoll_span_seat root;
     int count;
     shmcoll_status status; /* the team's first failure */
     int error;             /* the host's */
-} call;
+} run;
 
-static bool leads(const call *this)
+static bool leads(const run *this)
 {
     return this->mine.local == SHMCOLL_SPAN_LEADER;
 }
 
-static void note(call *this, shmcoll_status status)
+static size_t packed_bytes(const run *this)
+{
+    return this->plan->type ? (size_t) (this->call->out.count * this->plan->type->bounds.size) : 0;
+}
+
+static void note(run *this, shmcoll_status status)
 {
     if (this->status == SHMCOLL_OK)
         this->status = status;
@@ -34,28 +41,27 @@ static void note(call *this, shmcoll_status status)
 
 /* ---- Steps inside the node ---- */
 
-static void bcast_in_node(call *this, void *buffer, int root)
+static void bcast_in_node(run *this, void *buffer, int root)
 {
-    const shmcoll_mpi_type *type = this->message->type;
+    const shmcoll_mpi_type *type = this->plan->type;
     /* A root that has failed sends nothing, which the others see as an error. */
     bool spoilt = this->mine.local == root && (this->error || this->status);
     note(this, shmcoll_bcast(this->span->team, shmcoll_mpi_type_data(type, buffer),
-                             spoilt ? 0 : this->message->bytes,
+                             spoilt ? 0 : packed_bytes(this),
                              shmcoll_mpi_type_layout(type, this->count), root));
 }
 
-static void reduce_to_leader(call *this, void *out)
+static void reduce_to_leader(run *this, void *out)
 {
-    const shmcoll_mpi_message *message = this->message;
-    note(this, shmcoll_reduce(this->span->team, shmcoll_mpi_type_data(message->type, message->in),
-                              shmcoll_mpi_type_data(message->type, out), (size_t) this->count,
-                              &message->reduction->engine, message->reduction->layout,
-                              SHMCOLL_SPAN_LEADER));
+    const shmcoll_collective *engine = &this->plan->engine;
+    note(this, shmcoll_reduce(this->span->team, engine->in.buffer,
+                              shmcoll_mpi_type_data(this->plan->type, out), (size_t) this->count,
+                              engine->reduction, engine->in.layout, SHMCOLL_SPAN_LEADER));
 }
 
 /* ---- The operations ---- */
 
-static void barrier(call *this)
+static void barrier(run *this)
 {
     note(this, shmcoll_barrier(this->span->team));
     if (leads(this))
@@ -63,36 +69,36 @@ static void barrier(call *this)
     note(this, shmcoll_barrier(this->span->team));
 }
 
-static void bcast(call *this)
+static void bcast(run *this)
 {
-    void *buffer = this->message->out;
+    void *buffer = this->out;
     if (this->mine.node == this->root.node)
         bcast_in_node(this, buffer, this->root.local);
     if (leads(this))
-        this->error = PMPI_Bcast(buffer, this->count, this->message->type->handle, this->root.node,
+        this->error = PMPI_Bcast(buffer, this->count, this->plan->type->handle, this->root.node,
                                  this->span->leaders);
     if (this->mine.node != this->root.node)
         bcast_in_node(this, buffer, SHMCOLL_SPAN_LEADER);
 }
 
 /* Two buffers, because MPICH 4.0 mishandles MPI_IN_PLACE at a root other than 0. */
-static void reduce_through(call *this, void *partial, void *total)
+static void reduce_through(run *this, void *partial, void *total)
 {
     bool near_root = this->mine.node == this->root.node;
     if (near_root && this->mine.local == this->root.local)
-        total = this->message->out;
+        total = this->out;
 
     reduce_to_leader(this, partial);
     if (leads(this))
-        this->error = PMPI_Reduce(partial, total, this->count, this->message->type->handle,
-                                  this->message->op, this->root.node, this->span->leaders);
+        this->error = PMPI_Reduce(partial, total, this->count, this->plan->type->handle,
+                                  this->call->op, this->root.node, this->span->leaders);
     if (near_root && this->root.local != SHMCOLL_SPAN_LEADER)
         bcast_in_node(this, total, SHMCOLL_SPAN_LEADER);
 }
 
-static void reduce(call *this)
+static void reduce(run *this)
 {
-    shmcoll_mpi_room room = shmcoll_mpi_room_for(&this->message->type->bounds, this->count);
+    shmcoll_mpi_room room = shmcoll_mpi_room_for(&this->plan->type->bounds, this->count);
     _Alignas(max_align_t) char stack[2 * STACK_ROOM];
     char *heap = NULL;
     if (room.bytes > STACK_ROOM && !(heap = malloc(2 * (size_t) room.bytes))) {
@@ -104,20 +110,20 @@ static void reduce(call *this)
     free(heap);
 }
 
-static void allreduce(call *this)
+static void allreduce(run *this)
 {
-    void *out = this->message->out;
+    void *out = this->out;
     reduce_to_leader(this, out);
     if (leads(this)) /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-        this->error = PMPI_Allreduce(MPI_IN_PLACE, out, this->count, this->message->type->handle,
-                                     this->message->op, this->span->leaders);
+        this->error = PMPI_Allreduce(MPI_IN_PLACE, out, this->count, this->plan->type->handle,
+                                     this->call->op, this->span->leaders);
     bcast_in_node(this, out, SHMCOLL_SPAN_LEADER);
 }
 
 #define BIT(operation) (UINT32_C(1) << SHMCOLL_MPI_##operation)
 
 static const struct {
-    void (*run)(call *this);
+    void (*run)(run *this);
     uint32_t needs; /* operations that must not be set to host */
 } operations[] = {
     [SHMCOLL_MPI_BARRIER] = {barrier, BIT(BARRIER)},
@@ -128,42 +134,45 @@ static const struct {
 
 /* ---- Choosing the path ---- */
 
-static bool objects(const shmcoll_mpi_span *span, shmcoll_mpi_operation operation,
-                    const shmcoll_mpi_message *message, shmcoll_mpi_reason *reason)
+static bool objects(const run *this, shmcoll_mpi_reason *reason)
 {
-    const shmcoll_reduction *reduction = message->reduction ? &message->reduction->engine : NULL;
+    const shmcoll_mpi_span *span = this->span;
+    const shmcoll_reduction *reduction = this->plan->engine.reduction;
     if (span->most_bytes == 0)
         *reason = SHMCOLL_MPI_MULTI_NODE;
-    else if (span->set_to_host & operations[operation].needs)
+    else if (span->set_to_host & operations[this->call->operation].needs)
         *reason = SHMCOLL_MPI_SETTING;
-    else if (message->bytes > span->most_bytes)
+    else if (packed_bytes(this) > span->most_bytes)
         *reason = SHMCOLL_MPI_TOO_LONG;
     else if (reduction && reduction->ordered && !span->consecutive)
         *reason = SHMCOLL_MPI_ORDER;
-    else if (reduction && message->type->bounds.size > MOST_ELEMENT_BYTES)
+    else if (reduction && this->plan->type->bounds.size > MOST_ELEMENT_BYTES)
         *reason = SHMCOLL_MPI_ELEMENT;
     else
         return false;
     return true;
 }
 
-int shmcoll_span_run(shmcoll_mpi_comm *comm, shmcoll_mpi_operation operation,
-                     const shmcoll_mpi_message *message)
+int shmcoll_span_run(shmcoll_mpi_comm *comm, const shmcoll_mpi_call *call,
+                     const shmcoll_mpi_plan *plan)
 {
+    const shmcoll_mpi_operation operation = (shmcoll_mpi_operation) call->operation;
     const shmcoll_mpi_span *span = comm->span;
+    run this = {span,
+                call,
+                plan,
+                (void *) call->out.buffer,
+                span->seats[comm->rank],
+                .root = span->seats[call->root]};
     shmcoll_mpi_reason reason;
-    if (objects(span, operation, message, &reason))
+    if (objects(&this, &reason))
         return shmcoll_mpi_comm_decline(comm, operation, reason);
 
-    /* SHMCOLL_MULTI_NODE is at most 1 GiB, so the count fits. */
-    call this = {span, message, span->seats[comm->rank], span->seats[message->root],
-                 .count = (int) message->count};
+    this.count = (int) call->out.count; /* SHMCOLL_MULTI_NODE is at most 1 GiB */
     operations[operation].run(&this);
-    if (this.error == MPI_SUCCESS && this.status != SHMCOLL_OK)
-        return shmcoll_mpi_comm_fail(comm, operation, this.status);
-
+    if (this.error == MPI_SUCCESS)
+        return shmcoll_mpi_comm_leave(comm, operation, this.status, false);
     comm->counts.shm[operation]++;
-    if (this.error != MPI_SUCCESS)
-        PMPI_Comm_call_errhandler(comm->handle, this.error);
+    PMPI_Comm_call_errhandler(comm->handle, this.error);
     return this.error;
 }

@@ -115,11 +115,31 @@ int64_t shmcoll_world_warm_up(void)
     return world.joined ? world.warm_up : shmcoll_mpi_warm_up_default();
 }
 
+int shmcoll_front_exchange_start(MPI_Comm handle, const void *mine, void *all, size_t bytes,
+                                 MPI_Request *request)
+{
+    return PMPI_Iallgather(mine, (int) bytes, MPI_BYTE, all, (int) bytes, MPI_BYTE, handle,
+                           request);
+}
+
+int shmcoll_front_exchange_finish(MPI_Request *request, bool wait, bool *done)
+{
+    int flag = true;
+    int error =
+        wait ? PMPI_Wait(request, MPI_STATUS_IGNORE) : PMPI_Test(request, &flag, MPI_STATUS_IGNORE);
+    *done = flag;
+    return error;
+}
+
 /* Collective only without MPI_Init. */
 static shmcoll_status check_one_node(const shmcoll_mpi_comm *comm)
 {
     if (world.joined)
         return lies_within(comm->handle, world.node) ? SHMCOLL_OK : SHMCOLL_DECLINED_APART;
+
+    /* Ranks on other nodes will fail to join. */
+    if (!comm->may_block)
+        return SHMCOLL_OK;
 
     MPI_Comm node = MPI_COMM_NULL;
     MPI_Errhandler handler = shmcoll_world_silence(comm->handle);

@@ -92,9 +92,24 @@ class Job:
         self.require(self.status == 0, f"the job ended with status {self.status}")
         self.require("finished" in self.stdout.splitlines(), "the program did not finish")
 
+    def require_paths_inside_mpich(self) -> None:
+        """MPICH adds collectives of its own, and answers invalid, empty and one-rank calls before
+        the library sees them. Each call that does arrive is counted on some path."""
+        announced, reported = self.announced(), self.reported()
+        foreseen = {path for paths in announced.values() for path in paths} | {"shm"}
+        for name, got in reported.items():
+            self.require("any" in foreseen or set(got) <= foreseen, f"{name} took {dict(got)}")
+        alone = re.findall(r" -n (\d+) ", self.command) == ["1"]
+        for name, wanted in announced.items():
+            missing = set(wanted) - set(reported[name]) - {"any", "invalid"}
+            self.require(alone or not missing, f"no {name} took the path {missing}")
+
     def require_announced_paths(self) -> None:
         announced, reported = self.announced(), self.reported()
         self.require(announced, "the program made no collective call")
+        if not PRELOAD:
+            self.require_paths_inside_mpich()
+            return
         for name in sorted({*announced, *reported}):
             wanted, got = announced[name], reported[name]
             missing = wanted - got - collections.Counter(any=wanted["any"])

@@ -1,0 +1,223 @@
+/* Nonblocking and persistent collectives. They are admitted as the blocking ones are, but their
+ * plan outlives the call, and holds on to the types and the operation that it names. Nothing that
+ * runs later touches the communicator's state, so the user may free that too. */
+#include <stdlib.h>
+
+#include "base/atomic.h"
+#include "mpi/collectives.h"
+#include "mpi/typemap.h"
+
+typedef struct {
+    shmcoll_mpi_plan plan;
+    shmcoll_mpi_space space;
+    size_t types_held; /* the first so many of the plan's derived ones */
+    MPI_Op op_held;
+    shmcoll_front_request *token;
+} lasting_plan;
+
+/* ---- A plan that lasts ---- */
+
+static void lasting_init(lasting_plan *lasting)
+{
+    lasting->plan.space = &lasting->space;
+    lasting->space = (shmcoll_mpi_space){0};
+    lasting->types_held = 0;
+    lasting->op_held = MPI_OP_NULL;
+    lasting->token = NULL;
+}
+
+static bool hold(lasting_plan *lasting, MPI_Op op)
+{
+    for (; lasting->types_held < lasting->plan.derived_count; lasting->types_held++) {
+        shmcoll_mpi_type *type = &lasting->plan.derived[lasting->types_held];
+        type->hold = MPI_DATATYPE_NULL;
+        if (!shmcoll_mpi_combiner_predefined(shmcoll_front_type_combiner(type->handle)) &&
+            shmcoll_front_type_hold(type->handle, &type->hold) != MPI_SUCCESS)
+            return false;
+    }
+    const shmcoll_reduction *reduction = lasting->plan.engine.reduction;
+    if (!reduction || !reduction->apply || shmcoll_mpi_op_predefined(op))
+        return true;
+    if (shmcoll_front_op_hold(op) != MPI_SUCCESS)
+        return false;
+    lasting->op_held = op;
+    return true;
+}
+
+static void lasting_destroy(lasting_plan *lasting)
+{
+    for (size_t i = 0; i < lasting->types_held; i++)
+        if (lasting->plan.derived[i].hold != MPI_DATATYPE_NULL)
+            shmcoll_front_type_release(lasting->plan.derived[i].hold);
+    if (lasting->op_held != MPI_OP_NULL)
+        shmcoll_front_op_release(lasting->op_held);
+    if (lasting->space.blocks || lasting->space.types)
+        shmcoll_mpi_space_free(&lasting->space);
+}
+
+static int no_memory(MPI_Comm handle)
+{
+    return shmcoll_front_raise(handle, MPI_ERR_NO_MEM, "no memory for a request");
+}
+
+static int create_complete(MPI_Comm handle, MPI_Request *request)
+{
+    shmcoll_front_request *token;
+    const int error = shmcoll_front_request_create(handle, request, &token);
+    if (error == MPI_SUCCESS)
+        shmcoll_front_request_complete(token, MPI_SUCCESS);
+    return error;
+}
+
+/* ---- Nonblocking ---- */
+
+/* The host's request is made only once the engine has taken the call, and by then another thread
+ * may be ending it. Whichever of the two is second completes the request. */
+typedef struct {
+    shmcoll_word arrivals;
+    shmcoll_status status;
+    lasting_plan lasting;
+} pending;
+
+static void finish(pending *call)
+{
+    shmcoll_front_request *token = call->lasting.token;
+    const int error_class = shmcoll_mpi_error_class(call->status);
+    lasting_destroy(&call->lasting);
+    free(call);
+    if (token)
+        shmcoll_front_request_complete(token, error_class);
+}
+
+static void arrive(pending *call)
+{
+    /* Pairs with itself: the second sees the status, the request and the holds. */
+    if (shmcoll_fetch_add(&call->arrivals, 1) == 1)
+        finish(call);
+}
+
+static void on_end(void *context, shmcoll_status status)
+{
+    pending *call = context;
+    call->status = status;
+    arrive(call);
+}
+
+/* For a call that the engine has taken. The user can free nothing until this returns. */
+static int hand_over(pending *call, MPI_Op op, MPI_Comm handle, MPI_Request *request)
+{
+    /* Pairs with the addition in arrive(). */
+    const bool over = shmcoll_load_acquire(&call->arrivals) == 1;
+    shmcoll_front_request *token = NULL;
+    const int error = over || hold(&call->lasting, op)
+                          ? shmcoll_front_request_create(handle, request, &token)
+                          : no_memory(handle);
+    if (error == MPI_SUCCESS)
+        call->lasting.token = token;
+    if (over)
+        finish(call);
+    else
+        arrive(call);
+    return error;
+}
+
+int shmcoll_mpi_start(const shmcoll_mpi_call *call, MPI_Comm handle, MPI_Request *request)
+{
+    const shmcoll_mpi_operation operation =
+        (shmcoll_mpi_operation) (SHMCOLL_MPI_TO_START + call->operation);
+    int result;
+    shmcoll_mpi_comm *comm = shmcoll_mpi_comm_enter(handle, operation, &result);
+    if (!comm)
+        return result;
+    if (!request || !shmcoll_front_takes_requests())
+        return shmcoll_mpi_comm_decline(comm, operation,
+                                        request ? SHMCOLL_MPI_NO_HOOK : SHMCOLL_MPI_INVALID);
+    pending *started = malloc(sizeof *started);
+    if (!started)
+        return no_memory(handle);
+    lasting_init(&started->lasting);
+    shmcoll_store_relaxed(&started->arrivals, 0); /* the engine publishes it */
+
+    shmcoll_mpi_plan *plan = &started->lasting.plan;
+    shmcoll_team *team;
+    result = shmcoll_mpi_comm_admit(comm, SHMCOLL_MPI_TO_START, call, plan, &team);
+    if (result == SHMCOLL_MPI_USE_TEAM) {
+        const shmcoll_status status =
+            shmcoll_start(team, &plan->engine, &(shmcoll_completion){on_end, started}, NULL);
+        result = shmcoll_mpi_comm_leave(comm, operation, status, plan->empty);
+        if (status == SHMCOLL_OK)
+            return hand_over(started, call->op, handle, request);
+    }
+    lasting_destroy(&started->lasting);
+    free(started);
+    return result == MPI_SUCCESS ? create_complete(handle, request) : result;
+}
+
+/* ---- Persistent ---- */
+
+struct shmcoll_mpi_persistent {
+    MPI_Comm comm;
+    shmcoll_request *engine; /* NULL if there is nothing to do */
+    lasting_plan lasting;
+};
+
+static void on_persistent_end(void *context, shmcoll_status status)
+{
+    const shmcoll_mpi_persistent *made = context;
+    shmcoll_front_request_complete(made->lasting.token, shmcoll_mpi_error_class(status));
+}
+
+int shmcoll_mpi_prepare(const shmcoll_mpi_call *call, MPI_Comm handle,
+                        shmcoll_mpi_persistent **made)
+{
+    const shmcoll_mpi_operation operation =
+        (shmcoll_mpi_operation) (SHMCOLL_MPI_TO_PREPARE + call->operation);
+    int result;
+    *made = NULL;
+    shmcoll_mpi_comm *comm = shmcoll_mpi_comm_enter(handle, operation, &result);
+    if (!comm)
+        return result;
+    shmcoll_mpi_persistent *persistent = malloc(sizeof *persistent);
+    if (!persistent)
+        return no_memory(handle);
+    persistent->comm = handle;
+    persistent->engine = NULL;
+    lasting_init(&persistent->lasting);
+
+    shmcoll_mpi_plan *plan = &persistent->lasting.plan;
+    shmcoll_team *team;
+    result = shmcoll_mpi_comm_admit(comm, SHMCOLL_MPI_TO_PREPARE, call, plan, &team);
+    if (result == SHMCOLL_MPI_USE_TEAM) {
+        const shmcoll_completion completion = {on_persistent_end, persistent};
+        const shmcoll_status status =
+            shmcoll_prepare(team, &plan->engine, &completion, &persistent->engine);
+        result = shmcoll_mpi_comm_leave(comm, operation, status, plan->empty);
+    }
+    if (persistent->engine && !hold(&persistent->lasting, call->op))
+        result = no_memory(handle);
+    if (result == MPI_SUCCESS)
+        *made = persistent;
+    else
+        shmcoll_mpi_persistent_free(persistent);
+    return result;
+}
+
+int shmcoll_mpi_persistent_start(shmcoll_mpi_persistent *made, MPI_Request *inner)
+{
+    if (!made->engine)
+        return create_complete(made->comm, inner);
+    const int error = shmcoll_front_request_create(made->comm, inner, &made->lasting.token);
+    if (error != MPI_SUCCESS)
+        return error;
+    const shmcoll_status status = shmcoll_request_start(made->engine);
+    if (status != SHMCOLL_OK)
+        on_persistent_end(made, status);
+    return MPI_SUCCESS;
+}
+
+void shmcoll_mpi_persistent_free(shmcoll_mpi_persistent *made)
+{
+    shmcoll_request_free(made->engine);
+    lasting_destroy(&made->lasting);
+    free(made);
+}

@@ -1,0 +1,213 @@
+/* An attempt has three steps: the ranks exchange cards, each joins the team, and they tell each
+ * other how that went. A blocking call takes all that remain.
+ *
+ * A nonblocking call may not wait, so it only starts the exchange. Later ones go to the host until
+ * every rank has joined, and the team itself then says from which call on it serves. The third step
+ * is left to the first blocking call, if one ever comes; until then a rank that failed to join
+ * simply keeps everybody with the host. */
+#include "mpi/setup.h"
+
+#include <stdlib.h>
+
+#include "mpi/report.h"
+
+enum {
+    /* Nonblocking calls that go to the host in any case, counting the one that begins the attempt.
+     * Set-up is nearly always over by then, so that each run changes path at the same call, and
+     * gives the same sums. */
+    GRACE_CALLS = 4,
+    NO_OBJECTION = -1
+};
+
+struct shmcoll_mpi_attempt {
+    shmcoll_team *team; /* NULL after an objection */
+    shmcoll_host host;
+    uint64_t calls_before;
+    uint64_t grace_calls;
+    bool exchanging; /* `request` is open */
+    bool answered;   /* this rank has joined, or has an objection */
+    int32_t objection;
+    MPI_Request request;
+    shmcoll_card mine;
+    shmcoll_card cards[];
+};
+
+bool shmcoll_mpi_fears_gpu(void)
+{
+    int64_t promised = 0;
+    shmcoll_setting_number("SHMCOLL_HOST_BUFFERS", &promised);
+    return !promised && shmcoll_front_uses_gpu();
+}
+
+/* ---- The steps ---- */
+
+static void object(shmcoll_mpi_attempt *attempt, shmcoll_mpi_reason reason)
+{
+    attempt->answered = true;
+    attempt->objection = (int32_t) reason;
+    shmcoll_team_free(attempt->team);
+    attempt->team = NULL;
+}
+
+/* Leaves no attempt if the ranks cannot be a team, and `reason` then says why. */
+static int begin(shmcoll_mpi_comm *comm, bool may_block)
+{
+    shmcoll_host host;
+    comm->may_block = may_block;
+    const shmcoll_status status = shmcoll_front_comm_host(comm, &host);
+    if (status != SHMCOLL_OK) {
+        comm->reason = shmcoll_mpi_reason_for(status);
+        return MPI_SUCCESS;
+    }
+
+    /* Without room for the cards a rank cannot even tell its peers that it has failed. */
+    shmcoll_mpi_attempt *attempt =
+        malloc(sizeof *attempt + (size_t) comm->size * sizeof *attempt->cards);
+    if (!attempt)
+        return shmcoll_front_raise(comm->handle, MPI_ERR_NO_MEM, "no memory to set up a team");
+    *attempt = (shmcoll_mpi_attempt){.host = host,
+                                     .calls_before = comm->calls - 1,
+                                     .grace_calls = comm->calls > 1 ? GRACE_CALLS : 1,
+                                     .exchanging = !may_block,
+                                     .objection = NO_OBJECTION};
+    shmcoll_setup_begin(&host, &attempt->team, &attempt->mine);
+    attempt->mine.note = shmcoll_mpi_fears_gpu();
+    comm->attempt = attempt;
+
+    const size_t bytes = sizeof attempt->mine;
+    if (may_block ? host.exchange(host.context, &attempt->mine, attempt->cards, bytes)
+                  : shmcoll_front_exchange_start(comm->handle, &attempt->mine, attempt->cards,
+                                                 bytes, &attempt->request)) {
+        attempt->exchanging = false;
+        object(attempt, SHMCOLL_MPI_SYSTEM);
+    }
+    return MPI_SUCCESS;
+}
+
+static void hear_cards(shmcoll_mpi_attempt *attempt, bool wait)
+{
+    bool done = false;
+    if (!attempt->exchanging)
+        return;
+    if (shmcoll_front_exchange_finish(&attempt->request, wait, &done) != MPI_SUCCESS) {
+        done = true;
+        object(attempt, SHMCOLL_MPI_SYSTEM);
+    }
+    attempt->exchanging = !done;
+}
+
+static void join(const shmcoll_mpi_comm *comm, shmcoll_mpi_attempt *attempt)
+{
+    if (attempt->exchanging || attempt->answered)
+        return;
+    for (int rank = 0; rank < comm->size; rank++) {
+        if (attempt->cards[rank].note) {
+            object(attempt, SHMCOLL_MPI_GPU);
+            return;
+        }
+    }
+    const uint64_t call = comm->calls - attempt->calls_before;
+    const shmcoll_status status =
+        shmcoll_setup_join(attempt->team, &attempt->host, attempt->cards,
+                           call > attempt->grace_calls ? call : attempt->grace_calls);
+    attempt->answered = true;
+    if (status != SHMCOLL_OK)
+        object(attempt, shmcoll_mpi_reason_for(status));
+}
+
+/* The lowest rank's objection is the verdict. */
+static void conclude(shmcoll_mpi_comm *comm, shmcoll_mpi_attempt *attempt)
+{
+    const shmcoll_host *host = &attempt->host;
+    int32_t *all = (int32_t *) attempt->cards;
+    int32_t verdict = NO_OBJECTION;
+    if (host->exchange(host->context, &attempt->objection, all, sizeof *all) != 0)
+        verdict = SHMCOLL_MPI_SYSTEM;
+    for (int rank = 0; verdict == NO_OBJECTION && rank < comm->size; rank++)
+        verdict = all[rank];
+
+    if (verdict == NO_OBJECTION) {
+        shmcoll_setup_admit(attempt->team, 0); /* so that the segment loses its name */
+        comm->team = attempt->team;
+    } else {
+        comm->reason = (shmcoll_mpi_reason) verdict;
+        shmcoll_team_free(attempt->team);
+    }
+    free(attempt);
+}
+
+/* ---- The forms of call ---- */
+
+static int advance_blocking(shmcoll_mpi_comm *comm)
+{
+    /* The host may make the exchanges from collectives that come back here. */
+    comm->set_up_at = 0;
+    const int error = comm->attempt ? MPI_SUCCESS : begin(comm, true);
+    shmcoll_mpi_attempt *attempt = comm->attempt;
+    comm->attempt = NULL;
+    if (attempt) {
+        hear_cards(attempt, true);
+        join(comm, attempt);
+        conclude(comm, attempt);
+    }
+    if (error != MPI_SUCCESS || comm->team)
+        return error;
+
+    if (comm->reason == SHMCOLL_MPI_MULTI_NODE && comm->spanner)
+        comm->span = comm->spanner->create(comm, &comm->reason);
+    /* Other communicators may give back what is lacking. Doubling keeps the cost of asking small.
+     */
+    if (comm->reason == SHMCOLL_MPI_LIMIT || comm->reason == SHMCOLL_MPI_FULL ||
+        comm->reason == SHMCOLL_MPI_TOO_MANY)
+        comm->set_up_at = 2 * comm->calls;
+    return MPI_SUCCESS;
+}
+
+static int advance_nonblocking(shmcoll_mpi_comm *comm, shmcoll_team **team)
+{
+    shmcoll_mpi_attempt *attempt = comm->attempt;
+    if (!attempt)
+        return comm->calls == comm->set_up_at ? begin(comm, false) : MPI_SUCCESS;
+
+    hear_cards(attempt, false);
+    join(comm, attempt);
+    if (attempt->objection != NO_OBJECTION)
+        comm->reason = (shmcoll_mpi_reason) attempt->objection;
+    else if (attempt->answered &&
+             shmcoll_setup_admit(attempt->team, comm->calls - attempt->calls_before))
+        *team = attempt->team;
+    return MPI_SUCCESS;
+}
+
+int shmcoll_mpi_setup_advance(shmcoll_mpi_comm *comm, shmcoll_mpi_form form, shmcoll_team **team)
+{
+    *team = NULL;
+    comm->calls++;
+    if (form == SHMCOLL_MPI_TO_START)
+        return advance_nonblocking(comm, team);
+
+    /* A persistent request keeps its path for life, so it does not wait for the warm-up. */
+    const bool due = comm->set_up_at != 0 &&
+                     (comm->calls >= comm->set_up_at ||
+                      (form == SHMCOLL_MPI_TO_PREPARE && comm->reason == SHMCOLL_MPI_WARM_UP));
+    const int error = due ? advance_blocking(comm) : MPI_SUCCESS;
+    *team = comm->team;
+    return error;
+}
+
+void shmcoll_mpi_setup_await(shmcoll_mpi_comm *comm)
+{
+    if (comm->attempt)
+        hear_cards(comm->attempt, true);
+}
+
+void shmcoll_mpi_setup_abandon(shmcoll_mpi_comm *comm)
+{
+    if (!comm->attempt)
+        return;
+    shmcoll_mpi_setup_await(comm);
+    shmcoll_mpi_report_add(NULL, comm->attempt->team);
+    shmcoll_team_free(comm->attempt->team);
+    free(comm->attempt);
+    comm->attempt = NULL;
+}
