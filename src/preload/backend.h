@@ -5,6 +5,11 @@
 #include "mpi/front.h"
 #include "preload/bind.h"
 
+/* An MPI 3 has no sessions. Their entry points are then declared, but never defined. */
+#ifndef MPI_SESSION_NULL
+typedef struct shmcoll_no_session *MPI_Session;
+#endif
+
 SHMCOLL_EXPORT shmcoll_backend_binder shmcoll_backend_bind;
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
