@@ -47,7 +47,8 @@ bool shmcoll_streaming_is_faster(void *memory, size_t bytes)
     for (size_t i = 0; i < vectors; i++)
         cached[i] = _mm_setzero_si128();
     _mm_mfence();
-    return middle - start < shmcoll_now_ns() - middle;
+    /* A narrow win is not enough, since streamed data also costs the reader a trip to memory. */
+    return 3 * (middle - start) < 2 * (shmcoll_now_ns() - middle);
 }
 
 #else
