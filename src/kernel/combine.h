@@ -16,6 +16,14 @@ typedef struct {
 void shmcoll_combine_by_callback(shmcoll_combiner *combiner, void *out, const void *left,
                                  const void *right, size_t count);
 
+/* From this length on, fetching an operand ahead gains more than cutting it up costs. */
+enum { SHMCOLL_FETCH_AHEAD_BYTES = 8192 };
+
+/* The built-in loop, a stretch at a time, with `distant` fetched ahead. That is the operand that a
+ * peer wrote: hardware prefetchers stop at each of its pages, and it is read only once. */
+void shmcoll_combine_fetching(const shmcoll_combiner *combiner, char *out, const char *left,
+                              const char *right, size_t count, const char *distant);
+
 /* out = left op right, where `out` may be either operand. */
 SHMCOLL_INLINE void shmcoll_combine(shmcoll_combiner *combiner, void *out, const void *left,
                                     const void *right, size_t count)

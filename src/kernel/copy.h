@@ -53,6 +53,12 @@ SHMCOLL_INLINE void shmcoll_prefetch_for_read(const void *line)
     __builtin_prefetch(line, 0);
 }
 
+/* Keeps the line from pushing others out of the outer caches. */
+SHMCOLL_INLINE void shmcoll_prefetch_for_one_read(const void *line)
+{
+    __builtin_prefetch(line, 0, 0);
+}
+
 SHMCOLL_INLINE void shmcoll_prefetch_for_write(void *line)
 {
 #ifdef __x86_64__

@@ -109,7 +109,12 @@ SHMCOLL_INLINE const void *shmcoll_step_read(const shmcoll_step *step, int32_t w
 SHMCOLL_INLINE void shmcoll_step_combine(shmcoll_step *step, void *out, const void *left,
                                          const void *right)
 {
-    if (step->count)
+    /* The operand that is not this rank's value so far is a peer's. */
+    if (step->carrier == SHMCOLL_IN_CELLS && step->count && step->combiner->loop &&
+        step->count * step->combiner->element_bytes >= SHMCOLL_FETCH_AHEAD_BYTES)
+        shmcoll_combine_fetching(step->combiner, out, left, right, step->count,
+                                 left == step->value ? right : left);
+    else if (step->count)
         shmcoll_combine(step->combiner, out, left, right, step->count);
     step->value = out;
 }
