@@ -39,8 +39,14 @@ test_perf_colltime_SOURCES = test/perf/colltime.c $(timing_sources)
 test_perf_colltime_CPPFLAGS = $(timing_cppflags)
 test_perf_colltime_LDADD = $(MPI_LIBS)
 
+check_PROGRAMS += test/perf/single_copy
+test_perf_single_copy_SOURCES = test/perf/single_copy.c $(timing_sources)
+test_perf_single_copy_CPPFLAGS = $(timing_cppflags)
+test_perf_single_copy_LDADD = $(MPI_LIBS)
+
 # config.h changes when the tree is configured for another MPI.
-$(src_cli_bench_job_OBJECTS) $(test_perf_colltime_OBJECTS): config.h
+$(src_cli_bench_job_OBJECTS) $(test_perf_colltime_OBJECTS) \
+	$(test_perf_single_copy_OBJECTS): config.h
 
 TESTS += test/cli/command.py
 endif
