@@ -50,14 +50,15 @@ static void preload(const char *library)
     setenv("LD_PRELOAD", cli_format("%s%s%s", before, library, after), 1);
 }
 
-/* LD_PRELOAD, and the variables that the settings came from. */
+/* LD_PRELOAD, and the settings under their own names and under MPICH's. */
 static cli_words variables_to_pass(void)
 {
     cli_words names = {0};
     cli_words_add(&names, "LD_PRELOAD");
     for (char **entry = environ; *entry; entry++) {
         char *name = cli_format("%.*s", (int) strcspn(*entry, "="), *entry);
-        bool ours = starts_with(name, SHMCOLL_ROW_PREFIX);
+        bool ours = starts_with(name, SHMCOLL_ROW_PREFIX) ||
+                    fnmatch("MPI*_" SHMCOLL_ROW_PREFIX "*", name, 0) == 0;
         for (shmcoll_setting setting = 0; setting < SHMCOLL_SETTING_COUNT; setting++) {
             const char *mpich = shmcoll_row_of(setting)->mpich;
             ours |= mpich && fnmatch(cli_format("MPI*_%s", mpich), name, 0) == 0;

@@ -55,7 +55,7 @@ def applications(peers: pathlib.Path) -> dict[str, Application]:
             mpich5, lambda work, _: [python, HERE / "poisson.py", "pipecg", work], 1000, 1,
             needs="Iallreduce"),
         "h5py": Application(
-            mpich5, lambda work, _: [python, HERE / "snapshots.py", work], 1000, 10),
+            mpich5, lambda work, _: [python, HERE / "snapshots.py", work], 1000, 30),
         "lammps": Application(
             [peers / "lammps/bin/mpiexec", "--allow-run-as-root", "--oversubscribe"],
             lambda work, _: [peers / "lammps/bin/lmp", "-log", "none", "-var", "steps", work,

@@ -181,8 +181,9 @@ def run_tells_open_mpi_what_to_pass(folder: pathlib.Path) -> None:
     require_output(shmcoll("run", mpiexec, "a", MPIR_CVAR_COLL_SHM_LIMIT_PER_NODE=64,
                            OMPI_MCA_mca_base_env_list="MINE"),
                    ["a", "MINE;LD_PRELOAD;MPIR_CVAR_COLL_SHM_LIMIT_PER_NODE"])
-    require_output(shmcoll("run", "printenv", "PMIX_MCA_pmdl_ompi_include_envars"),
-                   ["OMPI_*,OPAL_*,LD_PRELOAD"])
+    require_output(shmcoll("run", "printenv", "PMIX_MCA_pmdl_ompi_include_envars",
+                           MPIR_CVAR_SHMCOLL_WAIT="spin", MPIR_CVAR_NOT_OURS=1),
+                   ["OMPI_*,OPAL_*,LD_PRELOAD,MPIR_CVAR_SHMCOLL_WAIT"])
 
 
 @case
