@@ -10,5 +10,6 @@ mpi_sources = \
 	src/mpi/plan.c src/mpi/plan.h \
 	src/mpi/reduction.c src/mpi/reduction.h \
 	src/mpi/report.c src/mpi/report.h \
+	src/mpi/requests.c \
 	src/mpi/setup.c src/mpi/setup.h \
 	src/mpi/typemap.c src/mpi/typemap.h

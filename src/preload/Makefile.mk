@@ -16,10 +16,13 @@ libbackend_la_SOURCES = $(mpi_sources) \
 	src/preload/aside.c src/preload/aside.h \
 	src/preload/backend.c src/preload/backend.h \
 	src/preload/errors.c \
+	src/preload/holds.c \
+	src/preload/hook.c src/preload/hook.h \
 	src/preload/gpu.c \
 	src/preload/lifetime.c \
 	src/preload/narrow.c src/preload/narrow.h \
 	src/preload/registry.c src/preload/registry.h \
+	src/preload/requests.c \
 	src/preload/session.c src/preload/session.h \
 	src/preload/span.c src/preload/span.h src/preload/span_collectives.c \
 	src/preload/types.c src/preload/types.h \

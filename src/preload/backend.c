@@ -2,6 +2,7 @@
 #include "preload/backend.h"
 
 #include "mpi/collectives.h"
+#include "preload/hook.h"
 #include "preload/narrow.h"
 
 shmcoll_host_functions shmcoll_next;
@@ -15,6 +16,7 @@ void shmcoll_backend_bind(shmcoll_host_lookup *lookup)
     BIND(Type_get_contents_c, "PMPI_Type_get_contents_c")
     BIND(Err_create_code, "MPIR_Err_create_code")
     shmcoll_narrow_fill_in(&shmcoll_next);
+    shmcoll_hook_bind(lookup);
 }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
