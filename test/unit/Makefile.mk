@@ -1,11 +1,12 @@
 # The tests that run whole teams.
-unit_tests += test/unit/test_faults test/unit/test_machines test/unit/test_sequences \
-	test/unit/test_setup test/unit/test_team
+unit_tests += test/unit/test_faults test/unit/test_machines test/unit/test_requests \
+	test/unit/test_sequences test/unit/test_setup test/unit/test_team
 
 if HAVE_CMOCKA
 check_LTLIBRARIES += test/unit/libthreads.la
 endif
-test_unit_libthreads_la_SOURCES = test/unit/buffers.c test/unit/buffers.h \
+test_unit_libthreads_la_SOURCES = test/unit/blocks.c test/unit/blocks.h \
+	test/unit/buffers.c test/unit/buffers.h \
 	test/unit/folds.c test/unit/folds.h test/unit/mappings.c test/unit/mappings.h \
 	test/unit/member.c test/unit/member.h test/unit/sequence.c test/unit/sequence.h \
 	test/unit/threads.c test/unit/threads.h test/unit/trials.c test/unit/trials.h
@@ -15,6 +16,8 @@ team_ldflags = -Wl,--wrap=mmap,--wrap=munmap,--wrap=shmcoll_cpus_usable
 
 test_unit_test_machines_LDADD = $(team_ldadd)
 test_unit_test_machines_LDFLAGS = $(team_ldflags)
+test_unit_test_requests_LDADD = $(team_ldadd)
+test_unit_test_requests_LDFLAGS = $(team_ldflags)
 test_unit_test_sequences_LDADD = $(team_ldadd)
 test_unit_test_sequences_LDFLAGS = $(team_ldflags)
 test_unit_test_setup_LDADD = $(team_ldadd)

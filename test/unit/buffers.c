@@ -46,6 +46,12 @@ void buffer_open(buffer *self, size_t bytes, size_t element_bytes, size_t skew)
     self->packed = filler(bytes);
 }
 
+void *buffer_at(const buffer *self, size_t offset)
+{
+    return (char *) self->start +
+           (self->layout ? place_of(self->layout, offset / self->gaps.element_bytes) : offset);
+}
+
 static void lay_out(buffer *self, void *start)
 {
     if (self->layout)

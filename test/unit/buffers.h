@@ -19,6 +19,9 @@ typedef struct {
  * alignment. `packed` and the buffer both start out as filler. The buffer must stay where it is. */
 void buffer_open(buffer *self, size_t bytes, size_t element_bytes, size_t skew);
 
+/* Where the element that starts at `offset` in `packed` lies. */
+void *buffer_at(const buffer *self, size_t offset);
+
 /* Copies `packed` into the buffer. */
 void buffer_load(buffer *self);
 

@@ -59,11 +59,8 @@ static void use_team(member *self)
     REQUIRE(WATCHED(shmcoll_bcast(self->team, message, sizeof message, NULL, 1)) == SHMCOLL_OK);
     REQUIRE(message[0] == 1 && memcmp(message, message + 1, sizeof message - 1) == 0);
 
-    for (uint32_t i = 0; i < operation_count; i++) {
-        trial call;
-        trial_prepare(&call, self, &operations[i], i, (int) i % RANKS, LONG_BYTES);
-        trial_check_and_close(&call, operations[i].run(&call));
-    }
+    for (uint32_t i = 0; i < OPERATIONS; i++)
+        trial_play(self, (shmcoll_operation) i, i, (int) i % RANKS, LONG_BYTES);
 }
 
 static shmcoll_status make_and_use_team(test_rank *process, member *self)

@@ -25,25 +25,27 @@ static void large_teams(void **state)
                      (sequence){40 + 4000 / sizes[i], 40 * KIB, .seed = 3});
 }
 
+static void force_algorithm(const char *operation, const char *algorithm, uint32_t seed)
+{
+    const int sizes[] = {1 + (int) seed % 2, 3 + (int) seed % 5, 8 + (int) seed % 2,
+                         seed % 8 ? 10 + (int) seed % 13 : 70};
+    char setting[96];
+    snprintf(setting, sizeof setting, "%s_ALGORITHM=%s", operation, algorithm);
+    for (char *letter = setting; *letter != '='; letter++)
+        *letter = (char) toupper(*letter);
+    for (size_t i = 0; i < COUNT_OF(sizes); i++)
+        run_sequence((team_plan){sizes[i], .settings = setting, .roomy = (seed / 2 + i) % 2},
+                     (sequence){12 + 120 / sizes[i], 20 * KIB, seed, operation, algorithm});
+}
+
 /* The engine's own table is walked, so a new algorithm is tested without a change here. */
 static void every_algorithm_in_turn(void **state)
 {
     (void) state;
-    static const int sizes[] = {1, 2, 3, 8, 9, 21, 70};
-    for (uint32_t row = 0; row < operation_count * SHMCOLL_MOST_ALGORITHMS; row++) {
-        const shmcoll_operation which = row / SHMCOLL_MOST_ALGORITHMS;
-        const char *algorithm = shmcoll_algorithms[which][row % SHMCOLL_MOST_ALGORITHMS].name;
-        const char *name = shmcoll_operation_name(which);
-        if (!algorithm)
-            continue;
-        char setting[96];
-        snprintf(setting, sizeof setting, "%s_ALGORITHM=%s", name, algorithm);
-        for (char *letter = setting; *letter != '='; letter++)
-            *letter = (char) toupper(*letter);
-        for (size_t i = 0; i < COUNT_OF(sizes); i++)
-            run_sequence((team_plan){sizes[i], .settings = setting, .roomy = (row + i) % 2},
-                         (sequence){12 + 200 / sizes[i], 20 * KIB, row, name, algorithm});
-    }
+    uint32_t seed = test_seed();
+    for (shmcoll_operation each = 0; each < (shmcoll_operation) SHMCOLL_OPERATION_COUNT; each++)
+        for (const shmcoll_algorithm *row = shmcoll_algorithms[each]; row->name; row++)
+            force_algorithm(shmcoll_operation_name(each), row->name, seed++ % 65536);
 }
 
 static void every_tree_in_turn(void **state)

@@ -160,6 +160,41 @@ static void a_failed_callback_strands_nobody(member *self)
     require_usable(self);
 }
 
+static int pack_from_context(void *context, const void *start, size_t first, size_t count,
+                             void *packed)
+{
+    (void) start;
+    memcpy(packed, (int *) context + first, count * sizeof(int));
+    return 0;
+}
+
+static int unpack_to_context(void *context, void *start, size_t first, size_t count,
+                             const void *packed)
+{
+    (void) start;
+    memcpy((int *) context + first, packed, count * sizeof(int));
+    return 0;
+}
+
+/* As with MPI_BOTTOM, every buffer is NULL and the layouts hold the addresses. */
+static void one_buffer_with_two_layouts_is_not_in_place(member *self)
+{
+    enum { RANKS = 2 };
+    int values[2][RANKS] = {{10 * self->rank + 1, 10 * self->rank + 2}};
+    shmcoll_layout layouts[2][RANKS];
+    shmcoll_block sides[2][RANKS];
+    for (int side = 0; side < 2; side++)
+        for (int rank = 0; rank < RANKS; rank++) {
+            layouts[side][rank] = (shmcoll_layout){sizeof(int), &values[side][rank],
+                                                   pack_from_context, unpack_to_context};
+            sides[side][rank] = (shmcoll_block){NULL, sizeof(int), &layouts[side][rank]};
+        }
+    const shmcoll_collective alltoallw = {SHMCOLL_ALLTOALLW, .in.each = sides[0],
+                                          .out.each = sides[1]};
+    REQUIRE(shmcoll_run(self->team, &alltoallw) == SHMCOLL_OK);
+    REQUIRE(values[1][0] == 1 + self->rank && values[1][1] == 11 + self->rank);
+}
+
 static atomic_bool host_was_driven;
 
 static void note_progress(void *context)
@@ -237,6 +272,7 @@ int main(void)
         TEAM_TEST(3, the_host_algorithm_declines, NULL,
                   "ALLREDUCE_ALGORITHM=host BCAST_ALGORITHM=host"),
         TEAM_TEST(2, bad_arguments_are_errors, NULL),
+        TEAM_TEST(2, one_buffer_with_two_layouts_is_not_in_place, NULL),
         TEAM_TEST(5, a_failed_callback_strands_nobody, NULL, "BCAST_RADIX=2"),
         TEAM_TEST(2, a_waiting_rank_drives_the_host, NULL, "WAIT=spin", .no_team = true),
         TEAM_TEST(2, a_waiting_rank_drives_the_host, NULL, "WAIT=yield", .no_team = true),

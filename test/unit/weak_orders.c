@@ -39,11 +39,8 @@ void weak_store(volatile void *word, int32_t value, int order)
 /* Data that flows one way only, so that no other store can stand in for the weak one. */
 static void broadcast_from_rank_0(member *self)
 {
-    for (uint32_t key = 0; key < 400; key++) {
-        trial call;
-        trial_prepare(&call, self, operation_named("bcast"), key, 0, 1024);
-        trial_check_and_close(&call, call.operation->run(&call));
-    }
+    for (uint32_t key = 0; key < 400; key++)
+        trial_play(self, SHMCOLL_BCAST, key, 0, 1024);
 }
 
 int main(int argc, char **argv)
