@@ -91,6 +91,12 @@ SHMCOLL_INLINE void take_piece(void *context, const shmcoll_receive *receive, co
         deliver(call, receive->peer, piece, receive->bytes);
 }
 
+/* Two layouts can reach different memory from one buffer, as with MPI_BOTTOM. */
+SHMCOLL_INLINE bool same_memory(shmcoll_block a, shmcoll_block b)
+{
+    return a.buffer == b.buffer && a.layout == b.layout;
+}
+
 /* Done after sending, when the peers' pieces are on their way. */
 SHMCOLL_INLINE void take_own_piece(shmcoll_call *call)
 {
@@ -100,7 +106,7 @@ SHMCOLL_INLINE void take_own_piece(shmcoll_call *call)
     if (call->shape->combines) {
         call->step.count = piece.bytes / call->combiner.element_bytes;
         call->step.value = shmcoll_stream_read(&call->input, piece, call->sink);
-    } else if (piece.block.buffer == shmcoll_stream_block(&call->output, team->rank).buffer) {
+    } else if (same_memory(piece.block, shmcoll_stream_block(&call->output, team->rank))) {
         call->sink = NULL; /* in place, so there is nothing to write back */
     } else {
         deliver(call, team->rank,
