@@ -31,7 +31,10 @@ typedef enum {
     SHMCOLL_ERR_ARGUMENT = -1,
     SHMCOLL_ERR_MEMORY = -2,
     SHMCOLL_ERR_CALLBACK = -3, /* one of the caller's functions returned nonzero */
-    SHMCOLL_ERR_MISMATCH = -4  /* the ranks' arguments do not match */
+    SHMCOLL_ERR_MISMATCH = -4, /* the ranks' arguments do not match */
+    SHMCOLL_ERR_PEER = -5,     /* a rank that the call needs has died or left; free the team */
+    SHMCOLL_ERR_TIMEOUT = -6,  /* only from shmcoll_team_join, like the next */
+    SHMCOLL_ERR_JOIN = -7      /* the name or the rank is in use, or its file cannot be used */
 } shmcoll_status;
 
 /* A few words for a status. Never NULL. */
@@ -125,6 +128,15 @@ shmcoll_status shmcoll_setup_join(shmcoll_team *team, const shmcoll_host *host,
  * the same answer for one number, and after the first true all answers are true. A caller that has
  * learnt in another way that all ranks have joined asks once, about call 0, and uses the team. */
 bool shmcoll_setup_admit(shmcoll_team *team, uint64_t call);
+
+/* Makes a team with no host, of this user's processes or threads that give the same name: 1 to 128
+ * letters, digits, ".", "-" or "_". Waits at most `seconds`, which may be INFINITY. The name is
+ * free again on return. Unless the status is SHMCOLL_OK, *team is NULL and nothing is held. */
+shmcoll_status shmcoll_team_join(const char *name, int rank, int size, double seconds,
+                                 shmcoll_team **team);
+
+/* Local, while no request is pending. What messages call the team; 127 bytes of it are copied. */
+shmcoll_status shmcoll_team_rename(shmcoll_team *team, const char *name);
 
 /* Local: waits for nobody, and pending requests go on. The last rank to finish with the team
  * returns its memory. Accepts NULL. */
@@ -332,6 +344,60 @@ void shmcoll_request_free(shmcoll_request *request);
  * Never waits and never calls a host's `progress`. Returns whether any request is still pending;
  * while none is, it costs one load. */
 bool shmcoll_progress(void);
+
+/* ---- Counted signals ---- */
+
+/* A count from each rank of a team to each rank. Whoever takes a signal sees what its sender wrote
+ * before sending it. Fewer than 2^32 may be untaken between two ranks. For each peer, one thread at
+ * a time may send and one may take. */
+typedef struct shmcoll_signals shmcoll_signals;
+
+/* Collective. They may outlive the team, but not its host's context. */
+shmcoll_status shmcoll_signals_create(shmcoll_team *team, shmcoll_signals **signals);
+
+/* Local. Accepts NULL. */
+void shmcoll_signals_free(shmcoll_signals *signals);
+
+/* Sends `count` signals in one store. Never waits. */
+shmcoll_status shmcoll_signal(shmcoll_signals *signals, int peer, int count);
+
+/* Takes up to `most` signals, with at most one load. Returns how many, which is 0 if `most` is not
+ * positive, or SHMCOLL_ERR_ARGUMENT. Never waits. */
+int shmcoll_signal_poll(shmcoll_signals *signals, int peer, int most);
+
+/* Waits for `count` signals and takes them. If it fails, it takes none. */
+shmcoll_status shmcoll_signal_wait(shmcoll_signals *signals, int peer, int count);
+
+/* ---- Boards ---- */
+
+/* A small array of words that all ranks of a team share. Any thread may use it at any time. Whoever
+ * reads a value sees what its writer wrote before it. */
+typedef struct shmcoll_board shmcoll_board;
+
+typedef enum {
+    SHMCOLL_PLAIN,     /* each word is whole; never waits */
+    SHMCOLL_CONSISTENT /* wholly before or wholly after any put; tries again while one is under way
+                        */
+} shmcoll_reading;
+
+/* Collective, with the same `count` of 1 to 2^20 words on every rank. They start as 0. The board
+ * may outlive the team, but not its host's context. */
+shmcoll_status shmcoll_board_create(shmcoll_team *team, size_t count, shmcoll_board **board);
+
+/* Local. Accepts NULL. */
+void shmcoll_board_free(shmcoll_board *board);
+
+/* Takes no lock and writes no shared memory. */
+shmcoll_status shmcoll_board_get(const shmcoll_board *board, size_t first, size_t count,
+                                 uint32_t *values, shmcoll_reading reading);
+
+/* Puts take turns. */
+shmcoll_status shmcoll_board_put(shmcoll_board *board, size_t first, size_t count,
+                                 const uint32_t *values);
+
+/* Adds atomically, modulo 2^32, and never waits, not even for a put. `before` may be NULL. */
+shmcoll_status shmcoll_board_add(shmcoll_board *board, size_t index, int32_t amount,
+                                 uint32_t *before);
 
 #ifdef __cplusplus
 }

@@ -68,6 +68,12 @@ const char *shmcoll_status_text(shmcoll_status status)
         return "callback failed";
     case SHMCOLL_ERR_MISMATCH:
         return "arguments differ between ranks";
+    case SHMCOLL_ERR_PEER:
+        return "a rank is gone";
+    case SHMCOLL_ERR_TIMEOUT:
+        return "time limit reached";
+    case SHMCOLL_ERR_JOIN:
+        return "team name unusable";
     }
     return "unknown status";
 }

@@ -1,8 +1,11 @@
 engine_sources += \
+    src/coll/annex.c \
+    src/coll/annex.h \
     src/coll/arguments.c \
     src/coll/arguments.h \
     src/coll/batched.c \
     src/coll/batched.h \
+    src/coll/board.c \
     src/coll/bulk.c \
     src/coll/bulk.h \
     src/coll/call.c \
@@ -10,8 +13,11 @@ engine_sources += \
     src/coll/collectives.c \
     src/coll/exchange.c \
     src/coll/exchange.h \
+    src/coll/hang.c \
+    src/coll/hang.h \
     src/coll/inner.c \
     src/coll/inner.h \
+    src/coll/join.c \
     src/coll/notice.c \
     src/coll/notice.h \
     src/coll/operations.c \
@@ -30,9 +36,12 @@ engine_sources += \
     src/coll/select.c \
     src/coll/select.h \
     src/coll/setup.c \
+    src/coll/signals.c \
     src/coll/sliced.c \
     src/coll/sliced.h \
     src/coll/stream.c \
     src/coll/stream.h \
     src/coll/team.c \
-    src/coll/team.h
+    src/coll/team.h \
+    src/coll/watch.c \
+    src/coll/watch.h

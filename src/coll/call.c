@@ -80,10 +80,11 @@ static int hear_count(shmcoll_call *call)
 
 static int agree_on_length(shmcoll_call *call)
 {
-    const bool agreed = call->shape->rooted
-                            ? shmcoll_notice_spread(&call->notice, call->team, call->root,
-                                                    &call->agreed_bytes, sizeof call->agreed_bytes)
-                            : shmcoll_notice_largest(&call->notice, call->team, &call->agreed_bytes);
+    const bool agreed =
+        call->shape->rooted
+            ? shmcoll_notice_spread(&call->notice, call->team, call->root, &call->agreed_bytes,
+                                    sizeof call->agreed_bytes)
+            : shmcoll_notice_largest(&call->notice, call->team, &call->agreed_bytes);
     return agreed ? follow_agreement(call) : AGREE_ON_LENGTH;
 }
 
@@ -98,6 +99,12 @@ static void prepare_bcast(shmcoll_call *call)
 
 static int start(shmcoll_call *call)
 {
+    if (SHMCOLL_RARELY(call->team->watch.lost)) {
+        shmcoll_call_abandon(call);
+        return OVER;
+    }
+    if (SHMCOLL_RARELY(call->team->watch.timeout_ns))
+        shmcoll_watch_announce(call->team, call->operation, call->root);
     call->agreed_bytes = call->bytes = call->own_bytes;
     if (call->operation == SHMCOLL_BCAST) {
         prepare_bcast(call);
@@ -139,6 +146,14 @@ static int open_chunk(shmcoll_call *call)
     return MOVE_CHUNK;
 }
 
+static void close_streams(shmcoll_call *call)
+{
+    if (call->input.holds_elements)
+        shmcoll_stream_close(&call->input, call->team->size);
+    if (call->output.holds_elements)
+        shmcoll_stream_close(&call->output, call->team->size);
+}
+
 static int move_chunk(shmcoll_call *call)
 {
     shmcoll_team *team = call->team;
@@ -150,11 +165,7 @@ static int move_chunk(shmcoll_call *call)
     call->offset += call->chunk_bytes;
     if (call->offset < call->bytes)
         return next_chunk(call);
-
-    if (call->input.holds_elements)
-        shmcoll_stream_close(&call->input, team->size);
-    if (call->output.holds_elements)
-        shmcoll_stream_close(&call->output, team->size);
+    close_streams(call);
     return OVER;
 }
 
@@ -191,6 +202,13 @@ bool shmcoll_call_advance(shmcoll_call *call)
     return true;
 }
 
+void shmcoll_call_abandon(shmcoll_call *call)
+{
+    close_streams(call);
+    call->status = SHMCOLL_ERR_PEER;
+    call->stage = OVER;
+}
+
 /* ---- After the last ---- */
 
 shmcoll_status shmcoll_call_result(const shmcoll_call *call)
@@ -198,6 +216,8 @@ shmcoll_status shmcoll_call_result(const shmcoll_call *call)
     const char *name = call->shape->name;
     const shmcoll_status input = call->input.status, output = call->output.status;
 
+    if (call->status == SHMCOLL_ERR_PEER)
+        return shmcoll_watch_failure(call->team, call->operation);
     if (input == SHMCOLL_ERR_MEMORY || output == SHMCOLL_ERR_MEMORY)
         return shmcoll_fail(SHMCOLL_ERR_MEMORY, "%s: no memory to pack an element", name);
     if (call->status == SHMCOLL_ERR_MISMATCH)
@@ -221,7 +241,8 @@ shmcoll_status shmcoll_call_run(shmcoll_call *call)
         /* Moving on starts a new wait, but the host's turn must still come round. */
         if (call->offset != done && call->team->wait.mode != SHMCOLL_WAIT_YIELD)
             wait.rests = 0;
-        shmcoll_wait_once(&call->team->wait, &wait);
+        if (!shmcoll_team_wait(call->team, &wait))
+            shmcoll_call_abandon(call);
     }
     return shmcoll_call_result(call);
 }

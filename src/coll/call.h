@@ -43,6 +43,9 @@ shmcoll_status shmcoll_call_init(shmcoll_call *call, shmcoll_team *team,
 /* Goes on as far as the peers allow. True when the call is over. */
 bool shmcoll_call_advance(shmcoll_call *call);
 
+/* Ends a call that needs a peer who is gone. */
+void shmcoll_call_abandon(shmcoll_call *call);
+
 /* For a call that is over. Gives the calling thread the cause of an error. */
 shmcoll_status shmcoll_call_result(const shmcoll_call *call);
 

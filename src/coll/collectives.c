@@ -22,25 +22,32 @@ static __attribute__((noinline)) shmcoll_status
 run(shmcoll_team *team, shmcoll_operation operation, int root, const void *in, void *out,
     size_t bytes, const shmcoll_reduction *reduction, const shmcoll_layout *layout)
 {
-    const shmcoll_collective collective = {
-        operation, root, {(void *) in, bytes, layout, 0, NULL}, {out, bytes, layout, 0, NULL}, reduction};
+    const shmcoll_collective collective = {operation,
+                                           root,
+                                           {(void *) in, bytes, layout, 0, NULL},
+                                           {out, bytes, layout, 0, NULL},
+                                           reduction};
     return shmcoll_run(team, &collective);
 }
 
 SHMCOLL_INLINE bool goes_straight(const shmcoll_team *team, shmcoll_operation operation, int root,
                                   size_t bytes)
 {
-    return team && (unsigned) root < (unsigned) team->size &&
-           bytes < team->choices.lines_below[operation] && shmcoll_progress_idle(team);
+    return team && (unsigned) root < (unsigned) team->size && shmcoll_progress_idle(team) &&
+           bytes < team->straight_below[operation];
 }
 
-SHMCOLL_INLINE shmcoll_status went_straight(shmcoll_team *team, shmcoll_operation operation)
+SHMCOLL_INLINE shmcoll_status went_straight(shmcoll_team *team, shmcoll_operation operation,
+                                            bool ended)
 {
+    if (SHMCOLL_RARELY(!ended))
+        return shmcoll_watch_failure(team, operation);
     team->calls[operation][SHMCOLL_LINES_ALGORITHM]++;
     return SHMCOLL_OK;
 }
 
-SHMCOLL_INLINE void exchange_lines(shmcoll_team *team, const void *in, void *out, size_t count,
+/* False if a peer is lost, here and in gather_lines. */
+SHMCOLL_INLINE bool exchange_lines(shmcoll_team *team, const void *in, void *out, size_t count,
                                    size_t bytes, shmcoll_combiner *combiner)
 {
     shmcoll_channel *channel = &team->channel;
@@ -52,20 +59,23 @@ SHMCOLL_INLINE void exchange_lines(shmcoll_team *team, const void *in, void *out
 
     while (!shmcoll_exchange_over_crown(&step, &phase, team->routes.nearest_first.crown, in, out,
                                         team->scratch.source))
-        shmcoll_wait_once(&team->wait, &wait);
+        if (!shmcoll_team_wait(team, &wait))
+            return false;
     /* Every rank has entered this call, which acknowledges all earlier ones for free. */
     channel->lines.drained_by_all = start;
+    return true;
 }
 
 shmcoll_status shmcoll_barrier(shmcoll_team *team)
 {
     if (!goes_straight(team, SHMCOLL_BARRIER, 0, 0))
         return run(team, SHMCOLL_BARRIER, 0, NULL, NULL, 0, NULL, NULL);
-    exchange_lines(team, team->scratch.sink, team->scratch.sink, 0, 0, NULL);
-    return went_straight(team, SHMCOLL_BARRIER);
+    return went_straight(team, SHMCOLL_BARRIER,
+                         exchange_lines(team, team->scratch.sink, team->scratch.sink, 0, 0, NULL));
 }
 
-/* False, with nothing done, if the root sends some other number of bytes. */
+/* False, with nothing done, if the root sends some other number of bytes; or if a peer is lost,
+ * which any further call then reports. */
 SHMCOLL_INLINE bool bcast_lines(shmcoll_team *team, void *buffer, size_t bytes,
                                 const shmcoll_links *links)
 {
@@ -76,11 +86,13 @@ SHMCOLL_INLINE bool bcast_lines(shmcoll_team *team, void *buffer, size_t bytes,
 
     while (links->parent.count &&
            !shmcoll_lines_peek(&team->channel.lines, links->parent.rank[0], bytes, &note))
-        shmcoll_wait_once(&team->wait, &wait);
+        if (!shmcoll_team_wait(team, &wait))
+            return false;
     if (note != step.note)
         return false;
     while (!shmcoll_release(&step, links, buffer, buffer))
-        shmcoll_wait_once(&team->wait, &wait);
+        if (!shmcoll_team_wait(team, &wait))
+            return false;
     return true;
 }
 
@@ -89,11 +101,11 @@ shmcoll_status shmcoll_bcast(shmcoll_team *team, void *buffer, size_t bytes,
 {
     if (buffer && !layout && goes_straight(team, SHMCOLL_BCAST, root, bytes) &&
         FOR_ONE_LINE_OR_MORE(bytes, bcast_lines(team, buffer, bytes, &team->routes.down[root])))
-        return went_straight(team, SHMCOLL_BCAST);
+        return went_straight(team, SHMCOLL_BCAST, true);
     return run(team, SHMCOLL_BCAST, root, buffer, buffer, bytes, NULL, layout);
 }
 
-SHMCOLL_INLINE void gather_lines(shmcoll_team *team, const void *in, void *out, size_t count,
+SHMCOLL_INLINE bool gather_lines(shmcoll_team *team, const void *in, void *out, size_t count,
                                  size_t bytes, shmcoll_combiner *combiner, int root)
 {
     shmcoll_step step = {&team->channel, SHMCOLL_IN_LINES, .bytes = bytes, .count = count,
@@ -102,7 +114,9 @@ SHMCOLL_INLINE void gather_lines(shmcoll_team *team, const void *in, void *out, 
 
     while (!shmcoll_gather(&step, &team->routes.nearest_first.up[root], in,
                            root == team->rank ? out : team->scratch.sink))
-        shmcoll_wait_once(&team->wait, &wait);
+        if (!shmcoll_team_wait(team, &wait))
+            return false;
+    return true;
 }
 
 SHMCOLL_INLINE shmcoll_status reduce(shmcoll_team *team, shmcoll_operation operation,
@@ -124,11 +138,12 @@ SHMCOLL_INLINE shmcoll_status reduce(shmcoll_team *team, shmcoll_operation opera
     if (!has_buffers || layout || !combiner.loop || bytes == 0 ||
         !goes_straight(team, operation, root, bytes))
         return run(team, operation, root, in, out, bytes, reduction, layout);
-    if (operation == SHMCOLL_ALLREDUCE)
-        FOR_ONE_LINE_OR_MORE(bytes, exchange_lines(team, in, out, count, bytes, &combiner));
-    else
-        FOR_ONE_LINE_OR_MORE(bytes, gather_lines(team, in, out, count, bytes, &combiner, root));
-    return went_straight(team, operation);
+    const bool ended =
+        operation == SHMCOLL_ALLREDUCE
+            ? FOR_ONE_LINE_OR_MORE(bytes, exchange_lines(team, in, out, count, bytes, &combiner))
+            : FOR_ONE_LINE_OR_MORE(bytes,
+                                   gather_lines(team, in, out, count, bytes, &combiner, root));
+    return went_straight(team, operation, ended);
 }
 
 shmcoll_status shmcoll_reduce(shmcoll_team *team, const void *in, void *out, size_t count,

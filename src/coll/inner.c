@@ -2,27 +2,33 @@
 
 #include "coll/call.h"
 
+shmcoll_status shmcoll_team_run_own(shmcoll_team *team, const shmcoll_collective *collective)
+{
+    shmcoll_call call;
+    shmcoll_status status;
+    if ((status = shmcoll_call_init(&call, team, collective)) || (status = shmcoll_call_run(&call)))
+        return status;
+    /* The tallies are of the user's calls. */
+    team->calls[call.operation][call.algorithm - shmcoll_algorithms[call.operation]]--;
+    return SHMCOLL_OK;
+}
+
 int shmcoll_team_exchange(void *team, const void *mine, void *all, size_t bytes)
 {
-    shmcoll_team *self = team;
-    const shmcoll_collective allgather = {SHMCOLL_ALLGATHER, .in = {(void *) mine, bytes},
-                                          .out = {all, bytes}};
-    shmcoll_call call;
-    if (shmcoll_call_init(&call, self, &allgather) || shmcoll_call_run(&call))
-        return -1;
-    /* The tallies are of the user's calls. */
-    self->calls[SHMCOLL_ALLGATHER][call.algorithm - shmcoll_algorithms[SHMCOLL_ALLGATHER]]--;
-    return 0;
+    return shmcoll_team_run_own(team, &(shmcoll_collective){SHMCOLL_ALLGATHER,
+                                                            .in = {(void *) mine, bytes},
+                                                            .out = {all, bytes}});
 }
 
 shmcoll_status shmcoll_team_copy(shmcoll_team *team, shmcoll_team **copy)
 {
     const shmcoll_host host = {team->rank, team->size, .context = team,
                                .exchange = shmcoll_team_exchange};
-    const shmcoll_status status = shmcoll_team_create(&host, copy);
+    const shmcoll_status status = shmcoll_team_set_up(&host, team->terms.crowded, copy);
     if (status == SHMCOLL_OK) {
         (*copy)->progress = team->progress;
         (*copy)->context = team->context;
+        shmcoll_team_rename(*copy, team->watch.name);
     }
-    return status;
+    return status < 0 && team->watch.lost ? shmcoll_watch_failure(team, SHMCOLL_ALLGATHER) : status;
 }

@@ -55,9 +55,19 @@ static void queue_submitted(void)
     }
 }
 
+static bool ends(shmcoll_call *call)
+{
+    if (shmcoll_call_advance(call))
+        return true;
+    if (shmcoll_watch_look(call->team))
+        return false;
+    shmcoll_call_abandon(call);
+    return true;
+}
+
 static void advance_queue(shmcoll_queue *queue)
 {
-    while (queue->first && shmcoll_call_advance(&queue->first->call)) {
+    while (queue->first && ends(&queue->first->call)) {
         shmcoll_request *request = queue->first;
         queue->first = request->next;
         request->next = engine.ended;

@@ -26,12 +26,11 @@ typedef struct {
     /* The last call that any rank does elsewhere; all may raise it. The last rank to join adds
      * GATE_OPEN, and from then on it never changes, so all ranks read one answer from it. */
     shmcoll_word gate;
+    shmcoll_seat seats[];
 } lobby;
 
 #define GATE_OPEN (UINT32_C(1) << 31)
 #define GATE_NEVER (GATE_OPEN - 1) /* stands for every number from there on */
-
-_Static_assert(sizeof(lobby) <= SHMCOLL_REGION_NOTE_BYTES, "the lobby fits in the note");
 
 static lobby *lobby_of(const shmcoll_team *team)
 {
@@ -76,7 +75,9 @@ static card introduce(shmcoll_team *team, const shmcoll_host *host)
         mine.place = shmcoll_place_locate(host->cpus);
     if (!team || team->rank != LEADER)
         return mine;
-    mine.status = shmcoll_region_create(&team->region, team->size, sizeof(shmcoll_channel_slab));
+    mine.status =
+        shmcoll_region_create_with_note(&team->region, team->size, sizeof(shmcoll_channel_slab),
+                                        sizeof(lobby) + (size_t) team->size * sizeof(shmcoll_seat));
     if (mine.status == SHMCOLL_OK) {
         lobby_of(team)->terms = (shmcoll_terms){settings, node_crowded(team->size)};
         mine.ticket = team->region.segment.ticket;
@@ -177,6 +178,7 @@ shmcoll_status shmcoll_setup_join(shmcoll_team *team, const shmcoll_host *host,
         return status;
 
     lobby *shared = lobby_of(team);
+    shmcoll_watch_begin(team, shared->seats);
     raise_gate(&shared->gate, last_elsewhere);
     /* Pairs with itself: the last rank sees what all others did before they came. */
     if (shmcoll_fetch_add(&shared->joined, 1) == (uint32_t) team->size - 1)
@@ -207,10 +209,12 @@ static shmcoll_status agree(const shmcoll_host *host, const shmcoll_card *mine, 
     return verdict(cards, host->size);
 }
 
-static shmcoll_status set_up(const shmcoll_host *host, shmcoll_team **team, shmcoll_card *cards)
+static shmcoll_status set_up(const shmcoll_host *host, bool crowded, shmcoll_team **team,
+                             shmcoll_card *cards)
 {
     shmcoll_card mine;
-    shmcoll_setup_begin(host, team, &mine);
+    if (shmcoll_setup_begin(host, team, &mine) == SHMCOLL_OK && host->rank == LEADER)
+        lobby_of(*team)->terms.crowded |= crowded;
     shmcoll_status status = agree(host, &mine, cards);
     if (status != SHMCOLL_OK)
         return status;
@@ -222,6 +226,11 @@ static shmcoll_status set_up(const shmcoll_host *host, shmcoll_team **team, shmc
 }
 
 shmcoll_status shmcoll_team_create(const shmcoll_host *host, shmcoll_team **team)
+{
+    return shmcoll_team_set_up(host, false, team);
+}
+
+shmcoll_status shmcoll_team_set_up(const shmcoll_host *host, bool crowded, shmcoll_team **team)
 {
     shmcoll_status status = check_host(host, team);
     if (status != SHMCOLL_OK)
@@ -236,7 +245,7 @@ shmcoll_status shmcoll_team_create(const shmcoll_host *host, shmcoll_team **team
     if (!cards)
         return shmcoll_fail(SHMCOLL_ERR_MEMORY, "no memory to set up %d ranks", host->size);
 
-    status = set_up(host, team, cards);
+    status = set_up(host, crowded, team, cards);
     if (cards != few)
         free(cards);
     if (status != SHMCOLL_OK) {

@@ -1,6 +1,7 @@
 #include "coll/team.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "coll/progress.h"
 
@@ -19,6 +20,7 @@ bool shmcoll_team_equip(shmcoll_team *team, const shmcoll_host *host)
 
     team->kernels = shmcoll_kernels_select((shmcoll_isa) value[SHMCOLL_SETTING_CPU]);
     team->choices = shmcoll_choices_for(team);
+    memcpy(team->straight_below, team->choices.lines_below, sizeof team->straight_below);
     team->progress = host->progress;
     team->context = host->context;
     team->wait = shmcoll_wait_policy_for(
@@ -29,16 +31,23 @@ bool shmcoll_team_equip(shmcoll_team *team, const shmcoll_host *host)
     return team->scratch.source && team->split_elements;
 }
 
+void shmcoll_team_detour(shmcoll_team *team)
+{
+    memset(team->straight_below, 0, sizeof team->straight_below);
+}
+
 void shmcoll_team_free(shmcoll_team *team)
 {
     /* The full barrier pairs with itself: the last holder sees all that the others did. */
     if (!team || shmcoll_fetch_add(&team->other_holders, -1) != 0)
         return;
+    shmcoll_watch_end(team);
     shmcoll_requests_destroy(&team->queue);
     shmcoll_region_leave(&team->bulk.region);
     shmcoll_region_leave(&team->region);
     shmcoll_channel_destroy(&team->channel);
     shmcoll_routes_destroy(&team->routes);
+    free(team->bulk.scratch.source); /* of an attempt that a lost peer cut short */
     free(team->scratch.source);
     free(team->split_elements);
     free(team);

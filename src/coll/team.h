@@ -6,6 +6,7 @@
 #include "coll/bulk.h"
 #include "coll/routes.h"
 #include "coll/select.h"
+#include "coll/watch.h"
 #include "kernel/reduce.h"
 #include "shm/region.h"
 #include "sync/channel.h"
@@ -35,6 +36,8 @@ struct shmcoll_team {
     int32_t rank, size;
     shmcoll_queue queue;
     shmcoll_routes routes;
+    /* Shorter messages may bypass shmcoll_call: `choices.lines_below`, or 0 after a detour. */
+    size_t straight_below[SHMCOLL_ALLREDUCE + 1];
     shmcoll_choices choices;
     const shmcoll_kernels *kernels;
     shmcoll_wait_policy wait;
@@ -45,6 +48,7 @@ struct shmcoll_team {
     shmcoll_bulk bulk;
     shmcoll_region region;
     shmcoll_terms terms;
+    shmcoll_watch watch;
     /* The host's. */
     void (*progress)(void *context);
     void *context;
@@ -55,6 +59,18 @@ struct shmcoll_team {
 /* The last step of set-up, for a team that has its terms, routes and channel. False if out of
  * memory. */
 bool shmcoll_team_equip(shmcoll_team *team, const shmcoll_host *host);
+
+/* shmcoll_team_create, for a caller that may know better than the node that it is crowded. */
+shmcoll_status shmcoll_team_set_up(const shmcoll_host *host, bool crowded, shmcoll_team **team);
+
+/* From now on every collective of this rank becomes a shmcoll_call. Peers cannot tell. */
+void shmcoll_team_detour(shmcoll_team *team);
+
+/* Between two attempts at a blocking call. False if the call can never end. */
+SHMCOLL_INLINE bool shmcoll_team_wait(shmcoll_team *team, shmcoll_wait *wait)
+{
+    return !shmcoll_wait_once(&team->wait, wait) || shmcoll_watch_look(team);
+}
 
 static inline int64_t shmcoll_team_setting(const shmcoll_team *team, shmcoll_setting setting)
 {

@@ -1,4 +1,6 @@
-engine_sources += src/shm/attach.c src/shm/cpus.c src/shm/cpus.h src/shm/ledger.c src/shm/ledger.h \
+engine_sources += src/shm/attach.c src/shm/attach.h src/shm/cpus.c src/shm/cpus.h \
+	src/shm/ledger.c src/shm/ledger.h src/shm/meeting.c src/shm/meeting.h \
+	src/shm/names.c src/shm/names.h src/shm/process.c src/shm/process.h \
 	src/shm/quota.c src/shm/quota.h src/shm/region.c src/shm/region.h \
 	src/shm/segment.c src/shm/segment.h
 

@@ -3,6 +3,8 @@
  * The leader creates a segment and offers its ticket in the first exchange. Each rank then writes
  * its seat there, and the second exchange tells everyone how that went. A rank that fails at any
  * point says so in the next exchange, so all ranks make the same exchanges. */
+#include "shm/attach.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -49,12 +51,8 @@ static uint64_t node_bytes(int ranks, uint32_t mask_words)
 
 static shmcoll_status create_node(shmcoll_segment *segment, int ranks, uint32_t mask_words)
 {
-    const uint64_t bytes = node_bytes(ranks, mask_words);
-    if (bytes > PTRDIFF_MAX)
-        return SHMCOLL_DECLINED_SYSTEM;
-    shmcoll_status status = shmcoll_segment_create(segment, (size_t) bytes);
-    if (status == SHMCOLL_OK)
-        status = shmcoll_segment_reserve(segment, 0, (size_t) bytes);
+    const shmcoll_status status =
+        shmcoll_segment_create_whole(segment, node_bytes(ranks, mask_words));
     if (status != SHMCOLL_OK)
         return status;
 
@@ -141,27 +139,45 @@ static shmcoll_status share_node(shmcoll_exchange *exchange, shmcoll_segment *se
     return status;
 }
 
-shmcoll_status shmcoll_node_attach(const shmcoll_host *host)
+/* Holds a sealed segment if it succeeds, and otherwise nothing. Leaves `crowded` alone only if the
+ * host is invalid. */
+static shmcoll_status gather(const shmcoll_host *host, shmcoll_segment *segment, bool *crowded)
 {
     shmcoll_exchange exchange;
     shmcoll_status status = shmcoll_exchange_begin(&exchange, host, sizeof(report));
     if (status != SHMCOLL_OK)
         return status;
-    shmcoll_segment segment = {0};
-    status = share_node(&exchange, &segment);
+    status = share_node(&exchange, segment);
     shmcoll_exchange_end(&exchange);
 
-    node_header *node = (node_header *) segment.base;
+    node_header *node = (node_header *) segment->base;
     if (status != SHMCOLL_OK || !node) {
-        shmcoll_segment_close(&segment);
-        shmcoll_ledger_set_crowded(host->size > shmcoll_cpus_usable());
+        shmcoll_segment_close(segment);
+        *crowded = host->size > shmcoll_cpus_usable();
         return status;
     }
-    shmcoll_segment_seal(&segment);
+    shmcoll_segment_seal(segment);
     shmcoll_segment_skip_sweep(); /* the leader has swept for the node */
-    shmcoll_ledger_set_crowded(shmcoll_quotas_crowded(quotas_of(node), host->size) ||
-                               shmcoll_masks_crowded(masks_of(node), node->mask_words, host->size));
-    if (!shmcoll_ledger_adopt(&node->ledger))
-        shmcoll_segment_close(&segment);
+    *crowded = shmcoll_quotas_crowded(quotas_of(node), host->size) ||
+               shmcoll_masks_crowded(masks_of(node), node->mask_words, host->size);
     return SHMCOLL_OK;
+}
+
+shmcoll_status shmcoll_node_survey(const shmcoll_host *host, bool *crowded)
+{
+    shmcoll_segment segment = {0};
+    const shmcoll_status status = gather(host, &segment, crowded);
+    shmcoll_segment_close(&segment);
+    return status;
+}
+
+shmcoll_status shmcoll_node_attach(const shmcoll_host *host)
+{
+    shmcoll_segment segment = {0};
+    bool crowded = shmcoll_node_query().crowded;
+    const shmcoll_status status = gather(host, &segment, &crowded);
+    shmcoll_ledger_set_crowded(crowded);
+    if (segment.base && !shmcoll_ledger_adopt(&((node_header *) segment.base)->ledger))
+        shmcoll_segment_close(&segment);
+    return status;
 }

@@ -5,9 +5,9 @@
 #define REGION_MAGIC UINT32_C(0x73686d52)
 
 /* Raised whenever the layout of the header, the note or a slab changes. */
-enum { REGION_VERSION = 1 };
+enum { REGION_VERSION = 2 };
 
-/* The first page. The leader writes all of it before it hands out the ticket. */
+/* The first pages. The leader writes all of it before it hands out the ticket. */
 typedef struct {
     uint32_t magic;
     uint32_t version;
@@ -15,39 +15,53 @@ typedef struct {
     /* Ranks that count in the leader's ledger and have not left; each adds and removes itself.
      * Whoever brings it to 0 refunds the charge, and it never rises again. */
     shmcoll_word holders;
-    uint64_t slab_bytes;
+    uint64_t note_bytes, slab_bytes;
     uint64_t charged_bytes;
     shmcoll_ledger_id ledger;
-    _Alignas(128) char note[SHMCOLL_REGION_NOTE_BYTES];
+    _Alignas(128) char note[];
 } region_header;
-
-_Static_assert(sizeof(region_header) <= 4096, "the header fits the smallest page");
 
 static region_header *header_of(const shmcoll_region *region)
 {
     return (region_header *) region->segment.base;
 }
 
-uint64_t shmcoll_region_bytes(int ranks, size_t slab_bytes)
+static uint64_t header_bytes(uint64_t note_bytes)
+{
+    return shmcoll_round_to_pages(sizeof(region_header) + note_bytes);
+}
+
+static uint64_t total_bytes(int ranks, uint64_t slab_bytes, uint64_t note_bytes)
 {
     /* Beyond any limit, and such that the sum below cannot overflow. */
-    if (ranks < 1 || slab_bytes > (uint64_t) INT64_MAX / (uint64_t) ranks)
+    if (ranks < 1 || slab_bytes > (uint64_t) INT64_MAX / (uint64_t) ranks || note_bytes > INT32_MAX)
         return UINT64_MAX;
-    return shmcoll_page_bytes() + (uint64_t) ranks * shmcoll_round_to_pages(slab_bytes);
+    return header_bytes(note_bytes) + (uint64_t) ranks * shmcoll_round_to_pages(slab_bytes);
+}
+
+uint64_t shmcoll_region_bytes(int ranks, size_t slab_bytes)
+{
+    return total_bytes(ranks, slab_bytes, SHMCOLL_REGION_NOTE_BYTES);
 }
 
 static void find_parts(shmcoll_region *region)
 {
     region_header *header = header_of(region);
-    region->slabs = region->segment.base + shmcoll_page_bytes();
+    region->slabs = region->segment.base + header_bytes(header->note_bytes);
     region->slab_bytes = (size_t) header->slab_bytes;
     region->note = header->note;
 }
 
 shmcoll_status shmcoll_region_create(shmcoll_region *region, int ranks, size_t slab_bytes)
 {
+    return shmcoll_region_create_with_note(region, ranks, slab_bytes, SHMCOLL_REGION_NOTE_BYTES);
+}
+
+shmcoll_status shmcoll_region_create_with_note(shmcoll_region *region, int ranks, size_t slab_bytes,
+                                               size_t note_bytes)
+{
     memset(region, 0, sizeof *region);
-    const uint64_t bytes = shmcoll_region_bytes(ranks, slab_bytes);
+    const uint64_t bytes = total_bytes(ranks, slab_bytes, note_bytes);
     shmcoll_ledger *ledger = shmcoll_ledger_current();
     if (!shmcoll_ledger_charge(ledger, bytes))
         return SHMCOLL_DECLINED_LIMIT;
@@ -56,7 +70,7 @@ shmcoll_status shmcoll_region_create(shmcoll_region *region, int ranks, size_t s
                                 ? shmcoll_segment_create(&region->segment, (size_t) bytes)
                                 : SHMCOLL_DECLINED_SYSTEM;
     if (status == SHMCOLL_OK)
-        status = shmcoll_segment_reserve(&region->segment, 0, shmcoll_page_bytes());
+        status = shmcoll_segment_reserve(&region->segment, 0, (size_t) header_bytes(note_bytes));
     if (status != SHMCOLL_OK) {
         shmcoll_segment_close(&region->segment);
         shmcoll_ledger_refund(ledger, bytes);
@@ -67,6 +81,7 @@ shmcoll_status shmcoll_region_create(shmcoll_region *region, int ranks, size_t s
     header->magic = REGION_MAGIC;
     header->version = REGION_VERSION;
     header->ranks = (uint32_t) ranks;
+    header->note_bytes = note_bytes;
     header->slab_bytes = shmcoll_round_to_pages(slab_bytes);
     header->charged_bytes = bytes;
     header->ledger = shmcoll_ledger_identify(ledger);
@@ -102,7 +117,7 @@ static shmcoll_status open_region(shmcoll_region *region, const shmcoll_ticket *
         return status;
     const region_header *header = header_of(region);
     if (header->magic != REGION_MAGIC || header->version != REGION_VERSION ||
-        shmcoll_region_bytes((int) header->ranks, (size_t) header->slab_bytes) != ticket->bytes)
+        total_bytes((int) header->ranks, header->slab_bytes, header->note_bytes) != ticket->bytes)
         return SHMCOLL_DECLINED_SYSTEM;
     if (!hold(region))
         return SHMCOLL_DECLINED_APART;
@@ -119,8 +134,11 @@ shmcoll_status shmcoll_region_join(shmcoll_region *region, const shmcoll_ticket 
     }
     if ((uint32_t) rank >= header_of(region)->ranks)
         return SHMCOLL_DECLINED_SYSTEM;
-    const size_t offset = shmcoll_page_bytes() + (size_t) rank * region->slab_bytes;
-    return shmcoll_segment_reserve(&region->segment, offset, region->slab_bytes);
+    if (region->slab_bytes == 0)
+        return SHMCOLL_OK;
+    const char *slab = region->slabs + (size_t) rank * region->slab_bytes;
+    return shmcoll_segment_reserve(&region->segment, (size_t) (slab - region->segment.base),
+                                   region->slab_bytes);
 }
 
 void shmcoll_region_seal(shmcoll_region *region)

@@ -1,5 +1,5 @@
 /* A team's piece of shared memory: a segment that is charged to the node's ledger and holds a
- * header page and one slab for each rank.
+ * header with a note, and one slab for each rank.
  *
  * The leader creates it and hands the ticket round; every rank, the leader too, joins; once the
  * ranks have told each other how that went, they all seal or all leave. */
@@ -16,7 +16,7 @@ typedef struct {
     shmcoll_segment segment;
     char *slabs; /* rank r's zeroed slab starts at slabs + r * slab_bytes */
     size_t slab_bytes;
-    void *note; /* SHMCOLL_REGION_NOTE_BYTES for the leader to fill before the others join */
+    void *note; /* zeroed, and aligned to 128; the leader may fill it before the others join */
     /* Set while this rank counts among the holders, the last of which refunds this ledger. */
     shmcoll_ledger *ledger;
 } shmcoll_region;
@@ -26,6 +26,10 @@ uint64_t shmcoll_region_bytes(int ranks, size_t slab_bytes);
 
 /* Declines with LIMIT, FULL or SYSTEM, holding nothing. */
 shmcoll_status shmcoll_region_create(shmcoll_region *region, int ranks, size_t slab_bytes);
+
+/* The same with a note of any size, in place of SHMCOLL_REGION_NOTE_BYTES. */
+shmcoll_status shmcoll_region_create_with_note(shmcoll_region *region, int ranks, size_t slab_bytes,
+                                               size_t note_bytes);
 
 /* Maps the region unless this rank created it, checks its header, and reserves this rank's slab.
  * Declines with APART, FULL or SYSTEM; the caller must still leave. */

@@ -1,14 +1,8 @@
-/* A creator holds a lock on its file for as long as the file has a name. The kernel drops the lock
- * when the process dies, so a name that can be locked is rubbish, in whichever PID namespace its
- * creator lived. A sweep may also catch a name between its creation and its locking; it removes
- * names only while it holds their lock, so the creator notices, and tries another name. */
+/* names.c says how a name is kept from the sweep. */
 #include "shm/segment.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
@@ -20,17 +14,14 @@
 
 #include "base/atomic.h"
 #include "base/clock.h"
+#include "shm/names.h"
 
 #ifndef MADV_POPULATE_WRITE
 #define MADV_POPULATE_WRITE 23 /* Linux 5.14; older kernels refuse it */
 #endif
 
-#define NAME_PREFIX "shmcoll-%ju-"
-
 enum {
-    NAME_BYTES = 64,
-    NONCE_DIGITS = 32,
-    MODE = 0600,
+    MODE = SHMCOLL_SEGMENT_MODE,
     CREATE_ATTEMPTS = 16,
     MOST_LEFT_FOR_HOST = 512 << 20,
     /* A signal undoes a whole fallocate, so under a profiler's timer a long one would never end. */
@@ -59,12 +50,6 @@ void shmcoll_make_nonce(uint64_t nonce[2])
         return;
     nonce[0] = shmcoll_now_ns();
     nonce[1] = (uint64_t) getpid() << 32 | shmcoll_fetch_add(&serial, 1);
-}
-
-static void make_name(char name[NAME_BYTES], const shmcoll_ticket *ticket, uid_t user)
-{
-    snprintf(name, NAME_BYTES, "/" NAME_PREFIX "%016" PRIx64 "%016" PRIx64, (uintmax_t) user,
-             ticket->nonce[0], ticket->nonce[1]);
 }
 
 static shmcoll_status decline_for(int error)
@@ -106,10 +91,10 @@ static shmcoll_status map(shmcoll_segment *segment)
 static shmcoll_status claim_name(shmcoll_segment *segment)
 {
     for (int attempt = 0; attempt < CREATE_ATTEMPTS; attempt++) {
-        char name[NAME_BYTES];
         shmcoll_make_nonce(segment->ticket.nonce);
-        make_name(name, &segment->ticket, geteuid());
-        segment->descriptor = shm_open(name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, MODE);
+        const shmcoll_path path = shmcoll_path_of_nonce(segment->ticket.nonce);
+        segment->descriptor =
+            shm_open(shmcoll_path_name(&path), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, MODE);
         if (segment->descriptor < 0) {
             if (errno == EEXIST || errno == EINTR)
                 continue;
@@ -148,7 +133,7 @@ static shmcoll_status create(shmcoll_segment *segment, size_t bytes)
 shmcoll_status shmcoll_segment_create(shmcoll_segment *segment, size_t bytes)
 {
     if (shmcoll_compare_and_swap(&swept, 0, 1))
-        shmcoll_segment_sweep();
+        shmcoll_names_sweep();
 
     *segment = (shmcoll_segment){.ticket.bytes = bytes};
     const shmcoll_status status = create(segment, bytes);
@@ -159,16 +144,14 @@ shmcoll_status shmcoll_segment_create(shmcoll_segment *segment, size_t bytes)
 
 static shmcoll_status open_existing(shmcoll_segment *segment)
 {
-    const uid_t user = geteuid();
-    char name[NAME_BYTES];
-    make_name(name, &segment->ticket, user);
-    segment->descriptor = shm_open(name, O_RDWR | O_CLOEXEC, 0);
+    const shmcoll_path path = shmcoll_path_of_nonce(segment->ticket.nonce);
+    segment->descriptor = shm_open(shmcoll_path_name(&path), O_RDWR | O_CLOEXEC, 0);
     if (segment->descriptor < 0)
         return errno == ENOENT ? SHMCOLL_DECLINED_APART : SHMCOLL_DECLINED_SYSTEM;
     segment->open = true;
 
     struct stat file;
-    if (fstat(segment->descriptor, &file) != 0 || file.st_uid != user ||
+    if (fstat(segment->descriptor, &file) != 0 || file.st_uid != geteuid() ||
         file.st_mode != (S_IFREG | MODE) || (uint64_t) file.st_size != segment->ticket.bytes ||
         segment->ticket.bytes > PTRDIFF_MAX)
         return SHMCOLL_DECLINED_SYSTEM;
@@ -182,6 +165,16 @@ shmcoll_status shmcoll_segment_open(shmcoll_segment *segment, const shmcoll_tick
     if (status != SHMCOLL_OK)
         shmcoll_segment_close(segment);
     return status;
+}
+
+shmcoll_status shmcoll_segment_map_file(shmcoll_segment *segment, int descriptor)
+{
+    struct stat file;
+    *segment = (shmcoll_segment){.descriptor = descriptor, .open = true};
+    if (fstat(descriptor, &file) != 0 || (uint64_t) file.st_size > PTRDIFF_MAX)
+        return SHMCOLL_DECLINED_SYSTEM;
+    segment->ticket.bytes = (uint64_t) file.st_size;
+    return map(segment);
 }
 
 /* Returns 0 or an errno value. */
@@ -211,14 +204,21 @@ shmcoll_status shmcoll_segment_reserve(shmcoll_segment *segment, size_t offset, 
     return error == 0 || populated ? SHMCOLL_OK : SHMCOLL_DECLINED_SYSTEM;
 }
 
+shmcoll_status shmcoll_segment_create_whole(shmcoll_segment *segment, uint64_t bytes)
+{
+    if (bytes > PTRDIFF_MAX)
+        return SHMCOLL_DECLINED_SYSTEM;
+    const shmcoll_status status = shmcoll_segment_create(segment, (size_t) bytes);
+    return status == SHMCOLL_OK ? shmcoll_segment_reserve(segment, 0, (size_t) bytes) : status;
+}
+
 void shmcoll_segment_seal(shmcoll_segment *segment)
 {
     if (!segment->open)
         return;
     if (segment->creator) {
-        char name[NAME_BYTES];
-        make_name(name, &segment->ticket, geteuid());
-        shm_unlink(name);
+        const shmcoll_path path = shmcoll_path_of_nonce(segment->ticket.nonce);
+        shm_unlink(shmcoll_path_name(&path));
     }
     close(segment->descriptor);
     segment->open = false;
@@ -230,36 +230,6 @@ void shmcoll_segment_close(shmcoll_segment *segment)
     if (segment->base)
         munmap(segment->base, (size_t) segment->ticket.bytes);
     memset(segment, 0, sizeof *segment);
-}
-
-static void remove_if_abandoned(int directory, const char *name, uid_t user)
-{
-    const int descriptor = openat(directory, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    if (descriptor < 0)
-        return;
-    struct stat file;
-    if (fstat(descriptor, &file) == 0 && S_ISREG(file.st_mode) && file.st_uid == user &&
-        flock(descriptor, LOCK_EX | LOCK_NB) == 0)
-        unlinkat(directory, name, 0);
-    close(descriptor);
-}
-
-void shmcoll_segment_sweep(void)
-{
-    DIR *directory = opendir("/dev/shm");
-    if (!directory)
-        return;
-    const uid_t user = geteuid();
-    char prefix[NAME_BYTES];
-    const size_t length = (size_t) snprintf(prefix, sizeof prefix, NAME_PREFIX, (uintmax_t) user);
-
-    for (const struct dirent *entry = readdir(directory); entry; entry = readdir(directory)) {
-        const char *name = entry->d_name;
-        if (strncmp(name, prefix, length) == 0 && strlen(name + length) == NONCE_DIGITS &&
-            strspn(name + length, "0123456789abcdef") == NONCE_DIGITS)
-            remove_if_abandoned(dirfd(directory), name, user);
-    }
-    closedir(directory);
 }
 
 void shmcoll_segment_skip_sweep(void)

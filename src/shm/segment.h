@@ -30,6 +30,13 @@ void shmcoll_make_nonce(uint64_t nonce[2]);
  * leave the host room in /dev/shm, and with SYSTEM otherwise. */
 shmcoll_status shmcoll_segment_create(shmcoll_segment *segment, size_t bytes);
 
+/* The same with every page reserved. The caller must close it, whatever the status. */
+shmcoll_status shmcoll_segment_create_whole(shmcoll_segment *segment, uint64_t bytes);
+
+/* Maps a file that the caller has opened and checked, and takes over the descriptor. Declines with
+ * SYSTEM; the caller must still close. */
+shmcoll_status shmcoll_segment_map_file(shmcoll_segment *segment, int descriptor);
+
 /* Maps the segment of another rank. Declines with APART if it is not there, or with SYSTEM. */
 shmcoll_status shmcoll_segment_open(shmcoll_segment *segment, const shmcoll_ticket *ticket);
 
@@ -42,9 +49,6 @@ void shmcoll_segment_seal(shmcoll_segment *segment);
 
 /* Seals and unmaps. Does nothing to a segment that holds nothing. */
 void shmcoll_segment_close(shmcoll_segment *segment);
-
-/* Removes this user's names whose creators died before sealing. */
-void shmcoll_segment_sweep(void);
 
 /* A process sweeps before its first create, unless it has said here that another rank does. */
 void shmcoll_segment_skip_sweep(void);

@@ -34,18 +34,20 @@ shmcoll_wait_policy shmcoll_wait_policy_for(shmcoll_wait_mode mode, bool crowded
 /* Lets the host, and perhaps other processes, run. `rests` counts the earlier ones of this wait. */
 void shmcoll_wait_rest(const shmcoll_wait_policy *policy, uint32_t rests);
 
-SHMCOLL_INLINE void shmcoll_wait_once(const shmcoll_wait_policy *policy, shmcoll_wait *wait)
+/* Returns whether it rested, after which a slower look costs little more. */
+SHMCOLL_INLINE bool shmcoll_wait_once(const shmcoll_wait_policy *policy, shmcoll_wait *wait)
 {
     if (SHMCOLL_RARELY(wait->spins++ >= policy->spins)) {
         wait->spins = 0;
         shmcoll_wait_rest(policy, wait->rests++);
-        return;
+        return true;
     }
 #if defined(__x86_64__) || defined(__i386__)
     __builtin_ia32_pause();
 #elif defined(__aarch64__)
     __asm__ volatile("yield");
 #endif
+    return false;
 }
 
 #endif

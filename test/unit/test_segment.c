@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "private_shm.h"
+#include "shm/names.h"
 #include "shm/segment.h"
 
 enum { BYTES = 1 << 16, MIB = 1 << 20 };
@@ -114,7 +115,7 @@ static void the_sweep_takes_the_dead_and_spares_the_living(test_rank *self)
     snprintf(similar, sizeof similar, "%s.txt", path_of(&living.ticket));
     CHECK(write_line(similar, ""));
     const shmcoll_ticket dead = abandon_segment();
-    shmcoll_segment_sweep();
+    shmcoll_names_sweep();
     CHECK(unlink(similar) == 0 && !named(&dead) && named(&living.ticket));
     shmcoll_segment_close(&living);
 }
@@ -125,7 +126,7 @@ static void creation_survives_constant_sweeping(test_rank *self)
     for (int round = 0; round < 5000; round++) {
         shmcoll_segment segment;
         if (self->host.rank > 0) {
-            shmcoll_segment_sweep();
+            shmcoll_names_sweep();
             continue;
         }
         CHECK(shmcoll_segment_create(&segment, BYTES) == SHMCOLL_OK && named(&segment.ticket));

@@ -1,0 +1,62 @@
+/* What a rank does about a wait that does not end: it finds out whether a peer is gone for good,
+ * and with SHMCOLL_TIMEOUT it says whom it is waiting for. All of it happens between rests. */
+#ifndef SHMCOLL_COLL_WATCH_H
+#define SHMCOLL_COLL_WATCH_H
+
+#include "shm/process.h"
+#include "shmcoll.h"
+#include "sync/slate.h"
+#include "sync/wait.h"
+
+/* The words that say which call a rank began last. */
+enum { SHMCOLL_CALL_NUMBER, SHMCOLL_CALL_OPERATION, SHMCOLL_CALL_ROOT, SHMCOLL_CALL_WORDS };
+
+/* A rank's place on the team's board. Only that rank writes it. */
+typedef struct {
+    _Alignas(64) shmcoll_process process; /* written before set-up ends */
+    shmcoll_word left; /* whoever sees 1 sees all that the rank did before it freed the team */
+    shmcoll_slate slate;
+    shmcoll_word call[SHMCOLL_CALL_WORDS]; /* with SHMCOLL_TIMEOUT only; on the slate */
+} shmcoll_seat;
+
+/* After set-up, it belongs to whoever may use the team's channel. */
+typedef struct {
+    shmcoll_seat *seats; /* by rank; never changes */
+    uint64_t timeout_ns; /* never changes; 0 for no reports */
+    uint32_t calls;      /* counted only for reports */
+    /* The present wait. */
+    uint64_t mark, since_ns, next_look_ns;
+    bool reported;
+    /* The peer to look at next. One that is gone stays here for good. */
+    int32_t suspect;
+    uint64_t gone_since_ns;
+    bool lost; /* no call can end any more */
+    char name[128];
+} shmcoll_watch;
+
+/* During set-up, before the last exchange. */
+void shmcoll_watch_begin(shmcoll_team *team, shmcoll_seat *seats);
+
+/* Tells the peers that this rank will make no more calls. Safe in any state. */
+void shmcoll_watch_end(shmcoll_team *team);
+
+/* Shows the peers that this rank begins a call. Only if `timeout_ns` is set. */
+void shmcoll_watch_announce(shmcoll_team *team, shmcoll_operation operation, int32_t root);
+
+/* For a call that cannot go on for now. False if it never will. */
+bool shmcoll_watch_look(shmcoll_team *team);
+
+/* SHMCOLL_ERR_PEER, with its cause, after shmcoll_watch_look has returned false. */
+shmcoll_status shmcoll_watch_failure(const shmcoll_team *team, shmcoll_operation operation);
+
+/* One wait of any thread, outside the team's calls. Starts zeroed. */
+typedef struct {
+    shmcoll_wait wait;
+    uint64_t next_look_ns;
+} shmcoll_vigil;
+
+/* Waits a moment for `peer`, or for nobody in particular if that is -1. False if the peer has died
+ * or freed the team; what it did before is then visible. */
+bool shmcoll_watch_await(const shmcoll_team *team, int32_t peer, shmcoll_vigil *vigil);
+
+#endif

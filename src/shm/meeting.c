@@ -1,0 +1,258 @@
+#include "shm/meeting.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/atomic.h"
+#include "base/clock.h"
+#include "base/error.h"
+
+enum { MEETING_VERSION = 1, MAIL_BYTES = 112, YIELDS = 64, NAP_NS = 250000, NAPS_PER_CHECK = 32 };
+
+typedef struct {
+    shmcoll_word taken; /* whoever changes it from 0 to 1 alone writes the rest */
+    /* Whoever sees n may read `process` if n > 0, and the mail of round n. The owner cannot be two
+     * rounds ahead of a reader, so two boxes are enough. */
+    shmcoll_word rounds;
+    shmcoll_process process;
+    char mail[2][MAIL_BYTES];
+} seat;
+
+typedef struct {
+    /* Rank 0 writes these three before it adds the label. The first two stay in every version. */
+    uint32_t magic;
+    uint32_t version;
+    uint32_t ranks;
+    /* One more than the first rank that gave up, or 0. Publishes nothing. */
+    shmcoll_word quitter;
+    seat seats[];
+} meeting_header;
+
+static meeting_header *header_of(const shmcoll_meeting *meeting)
+{
+    return (meeting_header *) meeting->segment.base;
+}
+
+static uint64_t meeting_bytes(int ranks)
+{
+    return shmcoll_round_to_pages(sizeof(meeting_header) + (uint64_t) ranks * sizeof(seat));
+}
+
+/* Keeps the cause, since whoever called the exchange reports only that a callback failed. */
+static __attribute__((format(printf, 3, 4))) shmcoll_status
+fail(shmcoll_meeting *meeting, shmcoll_status status, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(meeting->cause, sizeof meeting->cause, format, arguments);
+    va_end(arguments);
+    meeting->status = status;
+    return status;
+}
+
+/* Ranks may start seconds apart, so a wait soon sleeps. False once the time is up. */
+static bool linger(const shmcoll_meeting *meeting, uint32_t looks)
+{
+    if (shmcoll_now_ns() >= meeting->deadline_ns)
+        return false;
+    if (looks < YIELDS)
+        sched_yield();
+    else
+        nanosleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL);
+    return true;
+}
+
+static bool gave_up(const shmcoll_meeting *meeting)
+{
+    return shmcoll_load_relaxed(&header_of(meeting)->quitter) != 0;
+}
+
+/* ---- Finding the meeting ---- */
+
+static shmcoll_status refuse_file(shmcoll_meeting *meeting, const char *problem)
+{
+    return fail(meeting, SHMCOLL_ERR_JOIN, "cannot use %s: %s", meeting->path.text, problem);
+}
+
+static shmcoll_status add_label(shmcoll_meeting *meeting)
+{
+    const shmcoll_path own = shmcoll_path_of_nonce(meeting->segment.ticket.nonce);
+    for (uint32_t looks = 0; link(own.text, meeting->path.text) != 0; looks++) {
+        if (errno != EEXIST)
+            return refuse_file(meeting, strerror(errno));
+        const char *problem;
+        const int rival = shmcoll_label_open(&meeting->path, &problem);
+        if (rival >= 0) {
+            close(rival);
+            return fail(meeting, SHMCOLL_ERR_JOIN, "another process is rank 0");
+        }
+        if (problem)
+            return refuse_file(meeting, problem);
+        if (looks > 0 && !linger(meeting, looks))
+            return fail(meeting, SHMCOLL_ERR_TIMEOUT, "the stale %s does not go",
+                        meeting->path.text);
+    }
+    meeting->labelled = true;
+    return SHMCOLL_OK;
+}
+
+static void remove_label(shmcoll_meeting *meeting)
+{
+    if (meeting->labelled)
+        unlink(meeting->path.text);
+    meeting->labelled = false;
+    shmcoll_segment_seal(&meeting->segment);
+}
+
+static shmcoll_status create(shmcoll_meeting *meeting)
+{
+    const shmcoll_status status =
+        shmcoll_segment_create_whole(&meeting->segment, meeting_bytes(meeting->host.size));
+    if (status != SHMCOLL_OK)
+        return refuse_file(meeting, shmcoll_status_text(status));
+    *header_of(meeting) = (meeting_header){.magic = SHMCOLL_LABEL_MAGIC,
+                                           .version = MEETING_VERSION,
+                                           .ranks = (uint32_t) meeting->host.size};
+    return add_label(meeting);
+}
+
+/* SHMCOLL_PENDING if there is none yet, or only one that is about to close. */
+static shmcoll_status look_for(shmcoll_meeting *meeting)
+{
+    const char *problem;
+    const int descriptor = shmcoll_label_open(&meeting->path, &problem);
+    if (descriptor < 0)
+        return problem ? refuse_file(meeting, problem) : SHMCOLL_PENDING;
+    if (shmcoll_segment_map_file(&meeting->segment, descriptor) != SHMCOLL_OK)
+        return refuse_file(meeting, "it cannot be mapped");
+
+    const meeting_header *header = header_of(meeting);
+    if (header->version != MEETING_VERSION ||
+        meeting->segment.ticket.bytes != meeting_bytes((int) header->ranks))
+        return refuse_file(meeting, "another version of shmcoll made it");
+    if (gave_up(meeting)) {
+        shmcoll_segment_close(&meeting->segment);
+        return SHMCOLL_PENDING;
+    }
+    if (header->ranks != (uint32_t) meeting->host.size)
+        return fail(meeting, SHMCOLL_ERR_MISMATCH,
+                    "rank %d gives a size of %d, but rank 0 gives %u", meeting->host.rank,
+                    meeting->host.size, (unsigned) header->ranks);
+    return SHMCOLL_OK;
+}
+
+static shmcoll_status find(shmcoll_meeting *meeting)
+{
+    shmcoll_status status;
+    for (uint32_t looks = 0; (status = look_for(meeting)) == SHMCOLL_PENDING; looks++)
+        if (!linger(meeting, looks))
+            return fail(meeting, SHMCOLL_ERR_TIMEOUT, "rank 0 did not come in time");
+    return status;
+}
+
+/* ---- Exchanging ---- */
+
+static uint32_t rounds_of(const seat *place)
+{
+    /* Pairs with the release in exchange_round. */
+    return shmcoll_load_acquire(&place->rounds);
+}
+
+/* Any rank that this round still needs, since the one that is awaited may never start. */
+static int find_dead(const shmcoll_meeting *meeting)
+{
+    for (int rank = 0; rank < meeting->host.size; rank++) {
+        const seat *place = &header_of(meeting)->seats[rank];
+        const uint32_t rounds = rounds_of(place);
+        /* In the first round nobody has finished; later, one that has posted may have. */
+        if (rounds > 0 && (rounds < meeting->rounds || meeting->rounds == 1) &&
+            shmcoll_process_ended(&place->process, &meeting->self) &&
+            (rounds_of(place) < meeting->rounds || meeting->rounds == 1))
+            return rank;
+    }
+    return -1;
+}
+
+static shmcoll_status await_round(shmcoll_meeting *meeting, int rank)
+{
+    const seat *place = &header_of(meeting)->seats[rank];
+    for (uint32_t looks = 1; rounds_of(place) < meeting->rounds; looks++) {
+        const int dead = looks > YIELDS && looks % NAPS_PER_CHECK == 0 ? find_dead(meeting) : -1;
+        if (dead >= 0)
+            return fail(meeting, SHMCOLL_ERR_PEER, "rank %d has died", dead);
+        if (gave_up(meeting) && rounds_of(place) < meeting->rounds)
+            return fail(meeting, SHMCOLL_ERR_PEER, "rank %u gave up while rank %d was awaited",
+                        (unsigned) shmcoll_load_relaxed(&header_of(meeting)->quitter) - 1, rank);
+        if (!linger(meeting, looks))
+            return fail(meeting, SHMCOLL_ERR_TIMEOUT, "rank %d did not come in time", rank);
+    }
+    return SHMCOLL_OK;
+}
+
+/* `all` has `stride` bytes for each rank. */
+static bool exchange_round(shmcoll_meeting *meeting, const char *mine, char *all, size_t bytes,
+                           size_t stride)
+{
+    seat *seats = header_of(meeting)->seats;
+    const uint32_t box = ++meeting->rounds % 2;
+
+    memcpy(seats[meeting->host.rank].mail[box], mine, bytes);
+    /* Pairs with the acquire in rounds_of. */
+    shmcoll_store_release(&seats[meeting->host.rank].rounds, meeting->rounds);
+    for (int rank = 0; rank < meeting->host.size; rank++) {
+        if (await_round(meeting, rank) != SHMCOLL_OK)
+            return false;
+        memcpy(all + (size_t) rank * stride, seats[rank].mail[box], bytes);
+    }
+    /* All are in. Nobody ends the next round, and so can use the name again, before it is free. */
+    remove_label(meeting);
+    return true;
+}
+
+static int exchange(void *meeting, const void *mine, void *all, size_t bytes)
+{
+    for (size_t done = 0; done < bytes; done += MAIL_BYTES) {
+        const size_t part = bytes - done < MAIL_BYTES ? bytes - done : MAIL_BYTES;
+        if (!exchange_round(meeting, (const char *) mine + done, (char *) all + done, part, bytes))
+            return -1;
+    }
+    return 0;
+}
+
+/* ---- Coming and going ---- */
+
+shmcoll_status shmcoll_meeting_enter(shmcoll_meeting *meeting, const char *label, int rank,
+                                     int size, uint64_t deadline_ns)
+{
+    *meeting = (shmcoll_meeting){.host = {rank, size, .context = meeting, .exchange = exchange},
+                                 .label = label,
+                                 .path = shmcoll_path_of_label(label),
+                                 .deadline_ns = deadline_ns,
+                                 .self = shmcoll_process_self()};
+    const shmcoll_status status = rank == 0 ? create(meeting) : find(meeting);
+    if (status != SHMCOLL_OK)
+        return status;
+
+    seat *own = &header_of(meeting)->seats[rank];
+    meeting->seated = shmcoll_compare_and_swap(&own->taken, 0, 1);
+    if (!meeting->seated)
+        return fail(meeting, SHMCOLL_ERR_JOIN, "another process is rank %d", rank);
+    own->process = meeting->self;
+    return SHMCOLL_OK;
+}
+
+shmcoll_status shmcoll_meeting_leave(shmcoll_meeting *meeting, shmcoll_status status)
+{
+    if (meeting->seated && status < 0)
+        shmcoll_compare_and_swap(&header_of(meeting)->quitter, 0,
+                                 (uint32_t) meeting->host.rank + 1);
+    remove_label(meeting);
+    shmcoll_segment_close(&meeting->segment);
+    if (meeting->status == SHMCOLL_OK)
+        return status;
+    return shmcoll_fail(meeting->status, "joining \"%s\": %s", meeting->label, meeting->cause);
+}
