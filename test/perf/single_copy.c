@@ -10,9 +10,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "cli/timing.h"
-
-enum { ROUNDS = 5 };
+#include "rounds.h"
 
 /* Written by its owner and read by all. The atomics are sequentially consistent. */
 typedef struct {
@@ -75,56 +73,28 @@ static int alltoall(const void *in, int count, MPI_Datatype type, void *out, int
     return finish();
 }
 
-typedef struct {
-    timing_result ring, single_copy;
-} pair;
-
-static int by_ratio(const void *left, const void *right)
-{
-    const pair *a = left, *b = right;
-    const double gap =
-        a->ring.call_ns / a->single_copy.call_ns - b->ring.call_ns / b->single_copy.call_ns;
-    return (gap > 0) - (gap < 0);
-}
-
-static void compare(timed_op op, size_t bytes)
+static perf_round measure(timed_op op, size_t bytes)
 {
     static const timing_library single_copy = {.Bcast = bcast, .Alltoall = alltoall};
-    pair rounds[ROUNDS];
-    for (int round = 0; round < ROUNDS; round++) {
-        rounds[round].ring = timing_measure(&timing_linked, op, bytes);
-        rounds[round].single_copy = timing_measure(&single_copy, op, bytes);
-    }
-    qsort(rounds, ROUNDS, sizeof *rounds, by_ratio);
-    const pair *median = &rounds[ROUNDS / 2];
-    if (rank == 0)
-        printf("%s %zu %.0f %.0f %.0f\n", timed_name(op), bytes, median->ring.call_ns,
-               median->single_copy.call_ns, median->single_copy.hop_ns);
+    const timing_result ring = timing_measure(&timing_linked, op, bytes);
+    return (perf_round){ring.call_ns, timing_measure(&single_copy, op, bytes).call_ns, ring.hop_ns};
 }
 
 int main(int argc, char **argv)
 {
-    MPI_Win window;
-    MPI_Aint window_bytes;
-    int unit;
-    char *base;
-
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
-    MPI_Win_allocate_shared(rank ? 0 : (size + 1) * (MPI_Aint) sizeof(seat), 1, MPI_INFO_NULL,
-                            MPI_COMM_WORLD, &base, &window);
-    MPI_Win_shared_query(window, 0, &window_bytes, &unit, &base);
-    seats = (seat *) (base + -(uintptr_t) base % _Alignof(seat));
+    seats = perf_share((size_t) size * sizeof *seats);
     seats[rank] = (seat){.process = getpid()};
     MPI_Barrier(MPI_COMM_WORLD);
 
     timing_begin((timing_method){.single = true, .root = -1});
     for (size_t bytes = 16 << 10; bytes <= 16 << 20; bytes *= 4) {
-        compare(TIMED_BCAST, bytes);
-        compare(TIMED_ALLTOALL, bytes);
+        perf_print_median(measure, TIMED_BCAST, bytes);
+        perf_print_median(measure, TIMED_ALLTOALL, bytes);
     }
     timing_end();
-    MPI_Win_free(&window);
+    perf_unshare();
     return MPI_Finalize();
 }
