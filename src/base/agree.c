@@ -1,4 +1,4 @@
-/* Gives a job one set of settings and one copy of each complaint.
+/* Gives a job one set of settings, one tuning table and one copy of each complaint.
  *
  * The ranks first exchange a digest, and usually that is all. If the digests differ they exchange
  * the values, then digests of the complaints, a batch at a time, so that nothing more has to be
@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/exchange.h"
 #include "base/rows.h"
+#include "base/tuning_agree.h"
 
 enum { BATCH = 8 };
 
@@ -15,18 +16,9 @@ typedef struct {
     uint64_t word[BATCH];
 } batch;
 
-/* FNV-1a. Never 0, which marks an unused word of a batch. */
-static uint64_t digest(const void *data, size_t bytes)
-{
-    uint64_t hash = UINT64_C(0xcbf29ce484222325);
-    for (size_t i = 0; i < bytes; i++)
-        hash = (hash ^ ((const unsigned char *) data)[i]) * UINT64_C(0x100000001b3);
-    return hash ? hash : 1;
-}
-
 static uint64_t complaint_digest(const shmcoll_complaint *complaint)
 {
-    return digest(complaint->text, strlen(complaint->text));
+    return shmcoll_digest(complaint->text, strlen(complaint->text));
 }
 
 /* Whether word `index` is the same on all ranks, after an exchange of `stride` words each. */
@@ -104,7 +96,7 @@ static shmcoll_status agree(shmcoll_exchange *exchange, shmcoll_settings mine,
             mine.value[setting] = 0; /* each process keeps its own */
 
     /* A sum, because the order of the environment may differ between ranks. */
-    uint64_t summary = digest(&mine, sizeof mine);
+    uint64_t summary = shmcoll_digest(&mine, sizeof mine) + shmcoll_tuning_digest();
     for (const shmcoll_complaint *complaint = complaints; complaint; complaint = complaint->next)
         summary += complaint_digest(complaint);
 
@@ -114,10 +106,12 @@ static shmcoll_status agree(shmcoll_exchange *exchange, shmcoll_settings mine,
     if (unanimous(exchange, 1, 0)) {
         for (shmcoll_complaint *complaint = complaints; complaint; complaint = complaint->next)
             complaint->muted = exchange->host->rank != 0;
-        return SHMCOLL_OK;
+        return shmcoll_tuning_agree(exchange, true);
     }
     status = adopt_values(exchange, &mine);
-    return status == SHMCOLL_OK ? mute_repeats(exchange, complaints) : status;
+    if (status == SHMCOLL_OK)
+        status = mute_repeats(exchange, complaints);
+    return status == SHMCOLL_OK ? shmcoll_tuning_agree(exchange, false) : status;
 }
 
 shmcoll_status shmcoll_job_agree(const shmcoll_host *host)

@@ -44,3 +44,11 @@ void shmcoll_exchange_end(shmcoll_exchange *exchange)
     if (exchange->all != exchange->nearby)
         free(exchange->all);
 }
+
+uint64_t shmcoll_digest(const void *data, size_t bytes)
+{
+    uint64_t hash = UINT64_C(0xcbf29ce484222325);
+    for (size_t i = 0; i < bytes; i++)
+        hash = (hash ^ ((const unsigned char *) data)[i]) * UINT64_C(0x100000001b3);
+    return hash ? hash : 1;
+}

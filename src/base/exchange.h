@@ -20,4 +20,7 @@ shmcoll_status shmcoll_exchange_run(shmcoll_exchange *exchange, const void *mine
 
 void shmcoll_exchange_end(shmcoll_exchange *exchange);
 
+/* FNV-1a, for ranks to compare in place of the data. Never 0, so that 0 can stand for none. */
+uint64_t shmcoll_digest(const void *data, size_t bytes);
+
 #endif

@@ -43,5 +43,7 @@ engine_sources += \
     src/coll/stream.h \
     src/coll/team.c \
     src/coll/team.h \
+    src/coll/tuned.c \
+    src/coll/tuned.h \
     src/coll/watch.c \
     src/coll/watch.h

@@ -6,6 +6,7 @@
 #include "coll/release_gather.h"
 #include "coll/scan.h"
 #include "coll/sliced.h"
+#include "coll/tuned.h"
 #include "sync/batch.h"
 
 enum {
@@ -27,7 +28,7 @@ static size_t larger(size_t a, size_t b)
 
 static bool suits_lines(const shmcoll_call *call)
 {
-    return call->bytes < call->team->choices.lines_below[call->operation];
+    return call->bytes < call->team->choices.own_lines_below[call->operation];
 }
 
 /* In a circle of w, an exchange moves w times the message through each rank. Slices move less than
@@ -155,6 +156,7 @@ shmcoll_choices shmcoll_choices_for(const shmcoll_team *team)
         else if (!choices.forced[op] && !choices.left_to_host[op])
             choices.lines_below[op] = AUTO_LINES / slots_of(team, shape) * SHMCOLL_LINE_PAYLOAD + 1;
     }
+    shmcoll_tuned_apply(&choices, &team->terms.rules);
     return choices;
 }
 
@@ -165,11 +167,34 @@ static bool can_serve(const shmcoll_algorithm *algorithm, const shmcoll_call *ca
             call->combiner.element_bytes <= SHMCOLL_LINES_MOST_BYTES);
 }
 
+static const shmcoll_algorithm *algorithm_of(const shmcoll_rule *rule, const shmcoll_call *call)
+{
+    const shmcoll_team *team = call->team;
+    const uint8_t row = team->choices.row_of_rule[rule - team->terms.rules.rule];
+    return &shmcoll_algorithms[call->operation][row];
+}
+
+const shmcoll_rule *shmcoll_select_rule(const shmcoll_call *call)
+{
+    const shmcoll_choices *choices = &call->team->choices;
+    const shmcoll_rule *rule = &call->team->terms.rules.rule[choices->first_rule[call->operation]];
+    for (int left = choices->rule_count[call->operation]; left > 0; left--, rule++)
+        if (shmcoll_rule_covers(rule, call->bytes))
+            return can_serve(algorithm_of(rule, call), call) ? rule : NULL;
+    return NULL;
+}
+
 const shmcoll_algorithm *shmcoll_select(const shmcoll_call *call)
 {
-    const shmcoll_algorithm *row = call->team->choices.forced[call->operation];
-    if (row && can_serve(row, call))
-        return row;
+    const shmcoll_algorithm *row;
+    if (call->bytes >= call->team->choices.overruled_from[call->operation]) {
+        row = call->team->choices.forced[call->operation];
+        if (row && can_serve(row, call))
+            return row;
+        const shmcoll_rule *rule = shmcoll_select_rule(call);
+        if (rule)
+            return algorithm_of(rule, call);
+    }
     /* Each operation's last row takes any call. */
     row = shmcoll_algorithms[call->operation];
     while (!can_serve(row, call) || (row->suits && !row->suits(call)))

@@ -3,6 +3,7 @@
 #ifndef SHMCOLL_COLL_SELECT_H
 #define SHMCOLL_COLL_SELECT_H
 
+#include "base/table.h"
 #include "coll/operations.h"
 #include "sync/channel.h"
 
@@ -25,19 +26,27 @@ enum { SHMCOLL_MOST_ALGORITHMS = 4, SHMCOLL_LINES_ALGORITHM = 0 };
 /* For each operation, `lines` and then the others, up to a row without a name. */
 extern const shmcoll_algorithm *const shmcoll_algorithms[SHMCOLL_OPERATION_COUNT];
 
-/* What the settings mean for each operation. */
+/* What the settings and the tuning file mean for each operation. */
 typedef struct {
     /* A call of fewer bytes is one chunk of the `lines` algorithm. */
     size_t lines_below[SHMCOLL_OPERATION_COUNT];
     bool left_to_host[SHMCOLL_OPERATION_COUNT];
     const shmcoll_algorithm *forced[SHMCOLL_OPERATION_COUNT];
     size_t cell_bytes[SHMCOLL_OPERATION_COUNT];
+    /* Shorter calls are not affected by `forced` or by any rule. */
+    size_t overruled_from[SHMCOLL_OPERATION_COUNT];
+    size_t own_lines_below[SHMCOLL_OPERATION_COUNT]; /* as it would be without the rules */
+    uint8_t first_rule[SHMCOLL_OPERATION_COUNT], rule_count[SHMCOLL_OPERATION_COUNT];
+    uint8_t row_of_rule[SHMCOLL_TEAM_MOST_RULES];
 } shmcoll_choices;
 
 shmcoll_choices shmcoll_choices_for(const shmcoll_team *team);
 
 /* A forced algorithm that cannot serve the call gives way to `auto`. */
 const shmcoll_algorithm *shmcoll_select(const shmcoll_call *call);
+
+/* The tuning file's rule that decides the call's algorithm; NULL if none does. */
+const shmcoll_rule *shmcoll_select_rule(const shmcoll_call *call);
 
 /* The longest span that the call could use. */
 size_t shmcoll_select_span_bytes(const shmcoll_call *call);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/tuning.h"
 #include "coll/team.h"
 #include "shm/cpus.h"
 
@@ -79,7 +80,8 @@ static card introduce(shmcoll_team *team, const shmcoll_host *host)
         shmcoll_region_create_with_note(&team->region, team->size, sizeof(shmcoll_channel_slab),
                                         sizeof(lobby) + (size_t) team->size * sizeof(shmcoll_seat));
     if (mine.status == SHMCOLL_OK) {
-        lobby_of(team)->terms = (shmcoll_terms){settings, node_crowded(team->size)};
+        lobby_of(team)->terms = (shmcoll_terms){settings, node_crowded(team->size),
+                                                .rules = shmcoll_tuning_for(team->size)};
         mine.ticket = team->region.segment.ticket;
     }
     return mine;

@@ -16,6 +16,7 @@
 typedef struct {
     shmcoll_settings settings;
     uint32_t crowded;
+    shmcoll_rules rules; /* from the tuning file */
 } shmcoll_terms;
 
 /* The team's requests. Its user is the one thread at a time that starts calls on it. */

@@ -35,11 +35,19 @@ test_unit_test_faults_LDFLAGS = \
 	-Wl,--wrap=mmap,--wrap=madvise \
 	-Wl,--wrap=hwloc_topology_init,--wrap=hwloc_topology_load,--wrap=hwloc_bitmap_alloc
 
+unit_tests += test/unit/test_tuned
+test_unit_test_tuned_LDADD = $(team_ldadd)
+test_unit_test_tuned_LDFLAGS = $(team_ldflags)
+
 # These link only with a sanitizer; maint/suites/sanitizers builds them.
 EXTRA_PROGRAMS = test/unit/fuzz_settings test/unit/weak_orders
 test_unit_fuzz_settings_SOURCES = test/unit/fuzz_settings.c src/base/rows.c src/base/settings.c \
 	src/base/text.c
 test_unit_fuzz_settings_CFLAGS = $(AM_CFLAGS) -fsanitize=fuzzer
+EXTRA_PROGRAMS += test/unit/fuzz_tuning
+test_unit_fuzz_tuning_SOURCES = test/unit/fuzz_tuning.c src/base/rows.c src/base/table.c \
+	src/base/text.c
+test_unit_fuzz_tuning_CFLAGS = $(AM_CFLAGS) -fsanitize=fuzzer
 test_unit_weak_orders_LDADD = $(team_ldadd)
 test_unit_weak_orders_LDFLAGS = $(team_ldflags),--wrap=__tsan_atomic32_store
 

@@ -1,0 +1,286 @@
+#include "base/table.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/rows.h"
+
+#define NO_END "max"
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+enum { OPERATION, RANKS, FROM, BELOW, ALGORITHM, COLUMNS };
+
+static const shmcoll_row size_row = {SHMCOLL_ROW_SIZE, .most = INT64_C(1) << 31};
+static const shmcoll_row number_row = {SHMCOLL_ROW_NUMBER, .least = 1, .most = INT32_MAX};
+
+_Static_assert(SHMCOLL_TABLE_MOST_BYTES < 1 << 18 && SHMCOLL_SETTING_COUNT <= 1 << 8,
+               "a rule's fields hold any line and any setting");
+
+typedef struct {
+    shmcoll_table *table;
+    char *why;
+    uint32_t line;
+    bool has_version;
+    shmcoll_span word[COLUMNS];
+    int words; /* on the line; may be more than were kept */
+} parser;
+
+/* ---- Lines and words ---- */
+
+static bool take_prefix(shmcoll_span *text, const char *prefix)
+{
+    const size_t length = strlen(prefix);
+    if (text->length < length || memcmp(text->start, prefix, length) != 0)
+        return false;
+    *text = (shmcoll_span){text->start + length, text->length - length};
+    return true;
+}
+
+/* Removes and returns what comes before the first of `stops`. */
+static shmcoll_span take_until(shmcoll_span *text, const char *stops)
+{
+    shmcoll_span head = {text->start, 0};
+    while (head.length < text->length && !memchr(stops, head.start[head.length], strlen(stops)))
+        head.length++;
+    *text = (shmcoll_span){text->start + head.length, text->length - head.length};
+    return head;
+}
+
+static void take_line(parser *state, shmcoll_span *text)
+{
+    /* On any line, because files may be joined with cat. */
+    take_prefix(text, BYTE_ORDER_MARK);
+    shmcoll_span line = take_until(text, "\r\n");
+    take_prefix(text, "\r");
+    take_prefix(text, "\n");
+    state->line++;
+    state->words = 0;
+    for (line = take_until(&line, "#"); line.length > 0;) {
+        if (take_prefix(&line, " ") || take_prefix(&line, "\t"))
+            continue;
+        const shmcoll_span word = take_until(&line, " \t");
+        if (state->words < COLUMNS)
+            state->word[state->words] = word;
+        state->words++;
+    }
+}
+
+/* ---- Refusals, which all return false ---- */
+
+__attribute__((format(printf, 2, 3))) static bool refuse(const parser *state, const char *format,
+                                                         ...)
+{
+    const int used = snprintf(state->why, SHMCOLL_TABLE_WHY_BYTES, "line %u: ", state->line);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(state->why + used, (size_t) (SHMCOLL_TABLE_WHY_BYTES - used), format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+static bool refuse_word(const parser *state, int column, const char *expected)
+{
+    char word[80] = "";
+    shmcoll_text_append_foreign(word, sizeof word, state->word[column]);
+    return refuse(state, "\"%s\" is not %s", word, expected);
+}
+
+/* ---- The columns ---- */
+
+static bool parse_value(const shmcoll_row *row, shmcoll_span word, int64_t *value)
+{
+    return word.length > 0 && shmcoll_row_parse(row, word, 1, value);
+}
+
+/* An operation is whatever has a setting SHMCOLL_<operation>_ALGORITHM. */
+static bool read_operation(const parser *state, shmcoll_rule *rule)
+{
+    for (shmcoll_setting setting = 0; setting < SHMCOLL_SETTING_COUNT; setting++) {
+        const char *name = shmcoll_row_of(setting)->name + strlen(SHMCOLL_ROW_PREFIX);
+        const char *end = strstr(name, "_ALGORITHM");
+        rule->setting = setting;
+        if (end && shmcoll_span_distance(state->word[OPERATION],
+                                         (shmcoll_span){name, (size_t) (end - name)}) == 0)
+            return true;
+    }
+    return refuse_word(state, OPERATION, "an operation, such as allreduce");
+}
+
+static bool read_ranks(const parser *state, shmcoll_table_row *row)
+{
+    shmcoll_span last = state->word[RANKS];
+    const shmcoll_span first = take_until(&last, "-");
+    int64_t least, most;
+    if (!parse_value(&number_row, first, &least) ||
+        !parse_value(&number_row, take_prefix(&last, "-") ? last : first, &most) || most < least)
+        return refuse_word(state, RANKS, "a number of ranks, such as 64, or a range, such as 8-64");
+    row->least_ranks = (int32_t) least;
+    row->most_ranks = (int32_t) most;
+    return true;
+}
+
+static bool read_sizes(const parser *state, shmcoll_rule *rule)
+{
+    int64_t from, below = SHMCOLL_RULE_NO_END;
+    if (!parse_value(&size_row, state->word[FROM], &from))
+        return refuse_word(state, FROM, "a size up to 2GiB, such as 512 or 64KiB");
+    if (shmcoll_span_find(state->word[BELOW], NO_END) < 0 &&
+        !parse_value(&size_row, state->word[BELOW], &below))
+        return refuse_word(state, BELOW, "a size up to 2GiB, such as 512 or 64KiB, or " NO_END);
+    if (below <= from)
+        return refuse_word(state, BELOW, "more than the size before it");
+    rule->from = (uint32_t) from;
+    rule->below = (uint32_t) below;
+    return true;
+}
+
+/* The setting's choices start with "auto" and "host". A rule can name neither: some calls learn
+ * their length only when it is too late to leave them to the host. */
+static bool read_algorithm(const parser *state, shmcoll_rule *rule)
+{
+    const shmcoll_row *setting = shmcoll_row_of((shmcoll_setting) rule->setting);
+    shmcoll_row named = *setting;
+    named.choices += strlen("auto host ");
+    if (shmcoll_span_find(state->word[ALGORITHM], named.choices) >= 0) {
+        rule->algorithm = (uint32_t) shmcoll_span_find(state->word[ALGORITHM], setting->choices);
+        return true;
+    }
+    char expected[128] = "";
+    shmcoll_row_append_allowed(expected, sizeof expected, &named);
+    return refuse_word(state, ALGORITHM, expected);
+}
+
+/* ---- The table ---- */
+
+static bool is_for(const shmcoll_table_row *row, int32_t ranks)
+{
+    return row->least_ranks <= ranks && ranks <= row->most_ranks;
+}
+
+static bool overlap(const shmcoll_table_row *a, const shmcoll_table_row *b)
+{
+    return a->rule.setting == b->rule.setting &&
+           (is_for(a, b->least_ranks) || is_for(b, a->least_ranks)) &&
+           a->rule.from < b->rule.below && b->rule.from < a->rule.below;
+}
+
+static bool read_rule(const parser *state)
+{
+    shmcoll_table *table = state->table;
+    shmcoll_table_row row = {.rule.line = state->line};
+
+    if (state->words != COLUMNS)
+        return refuse(state,
+                      "expected 5 words with spaces between (operation, ranks, from, below, "
+                      "algorithm), but found %d",
+                      state->words);
+    if (!read_operation(state, &row.rule) || !read_ranks(state, &row) ||
+        !read_sizes(state, &row.rule) || !read_algorithm(state, &row.rule))
+        return false;
+    for (uint32_t i = 0; i < table->count; i++)
+        if (overlap(&table->row[i], &row))
+            return refuse(state, "this rule overlaps the one on line %d", table->row[i].rule.line);
+    if (table->count == SHMCOLL_TABLE_MOST_RULES)
+        return refuse(state, "there are more than %d rules", SHMCOLL_TABLE_MOST_RULES);
+    table->row[table->count++] = row;
+    return true;
+}
+
+static bool read_line(parser *state)
+{
+    int64_t version;
+    if (state->words == 0)
+        return true;
+    if (shmcoll_span_find(state->word[0], "version") < 0 && state->has_version)
+        return read_rule(state);
+    if (shmcoll_span_find(state->word[0], "version") < 0 || state->words != 2 ||
+        !parse_value(&number_row, state->word[1], &version))
+        return refuse(state, "expected \"version %d\"", SHMCOLL_TABLE_VERSION);
+    if (version > SHMCOLL_TABLE_VERSION)
+        return refuse(state, "version %d needs a later release of shmcoll", (int) version);
+    state->has_version = true;
+    return true;
+}
+
+/* The number of ranks with the most rules is one at which some range starts. */
+static bool fits_every_team(parser *state)
+{
+    const shmcoll_table *table = state->table;
+    for (uint32_t i = 0; i < table->count; i++) {
+        const int32_t ranks = table->row[i].least_ranks;
+        for (uint32_t j = 0, rules = 0; j < table->count; j++) {
+            rules += is_for(&table->row[j], ranks);
+            if (rules > SHMCOLL_TEAM_MOST_RULES) {
+                state->line = table->row[j].rule.line;
+                return refuse(state, "there are more than %d rules for %d ranks",
+                              SHMCOLL_TEAM_MOST_RULES, (int) ranks);
+            }
+        }
+    }
+    return true;
+}
+
+static bool read_text(parser *state, shmcoll_span text)
+{
+    if (text.length > SHMCOLL_TABLE_MOST_BYTES) {
+        shmcoll_text_append(state->why, SHMCOLL_TABLE_WHY_BYTES, "the file is longer than %dKiB",
+                            SHMCOLL_TABLE_MOST_BYTES / 1024);
+        return false;
+    }
+    if (memchr(text.start, '\0', text.length)) {
+        shmcoll_text_append(state->why, SHMCOLL_TABLE_WHY_BYTES,
+                            "the file is binary or UTF-16, and must be ASCII or UTF-8 text");
+        return false;
+    }
+    do {
+        take_line(state, &text);
+        if (!read_line(state))
+            return false;
+    } while (text.length > 0);
+    if (!state->has_version)
+        return refuse(state, "the file ends without \"version %d\"", SHMCOLL_TABLE_VERSION);
+    return fits_every_team(state);
+}
+
+bool shmcoll_table_parse(shmcoll_table *table, const char *text, size_t length,
+                         char why[SHMCOLL_TABLE_WHY_BYTES])
+{
+    why[0] = '\0';
+    table->count = 0;
+    const bool good =
+        read_text(&(parser){.table = table, .why = why}, (shmcoll_span){text, length});
+    if (!good)
+        table->count = 0;
+    return good;
+}
+
+static int by_operation_and_length(const void *left, const void *right)
+{
+    const shmcoll_rule *a = left, *b = right;
+    return a->setting != b->setting ? a->setting - b->setting
+                                    : (a->from > b->from) - (a->from < b->from);
+}
+
+shmcoll_rules shmcoll_table_rules_for(const shmcoll_table *table, int32_t ranks)
+{
+    shmcoll_rules rules = {0};
+    for (uint32_t i = 0; i < table->count && rules.count < SHMCOLL_TEAM_MOST_RULES; i++)
+        if (is_for(&table->row[i], ranks))
+            rules.rule[rules.count++] = table->row[i].rule;
+    qsort(rules.rule, rules.count, sizeof *rules.rule, by_operation_and_length);
+    return rules;
+}
+
+uint32_t shmcoll_rule_algorithm(shmcoll_setting setting, const char *name)
+{
+    return (uint32_t) shmcoll_span_find(shmcoll_span_trim(name), shmcoll_row_of(setting)->choices);
+}
+
+void shmcoll_table_append_size(char *text, size_t capacity, uint32_t bytes)
+{
+    if (bytes == SHMCOLL_RULE_NO_END)
+        shmcoll_text_append(text, capacity, NO_END);
+    else
+        shmcoll_row_append_value(text, capacity, &size_row, bytes);
+}

@@ -1,0 +1,74 @@
+/* A libFuzzer target for the tuning file. Random text seldom gets past the first word of a rule, so
+ * each input is tried twice: as it is, and with its high bytes spelt out as pieces of the format.
+ */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/rows.h"
+#include "base/table.h"
+
+/* libFuzzer keeps the input that leads to an abort. */
+#define REQUIRE(condition) ((condition) ? (void) 0 : abort())
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void require_sound(const shmcoll_rules *rules)
+{
+    for (const shmcoll_rule *rule = rules->rule; rule < rules->rule + rules->count; rule++) {
+        REQUIRE(rule->from < rule->below && rule->line > 1);
+        REQUIRE(rule->setting < SHMCOLL_SETTING_COUNT);
+        char name[32] = "";
+        const shmcoll_row *setting = shmcoll_row_of((shmcoll_setting) rule->setting);
+        shmcoll_row_append_value(name, sizeof name, setting, rule->algorithm);
+        REQUIRE(strstr(setting->name, "_ALGORITHM") && name[0]);
+        REQUIRE(strcmp(name, "auto") != 0 && strcmp(name, "host") != 0);
+        if (rule > rules->rule)
+            REQUIRE(rule[-1].setting < rule->setting ||
+                    (rule[-1].setting == rule->setting && rule[-1].below <= rule->from));
+    }
+}
+
+/* A refusal leaves no rule and is explained on one line. What is accepted gives every team all of
+ * its rules, in order and without overlap. */
+static void try_text(shmcoll_span text)
+{
+    static shmcoll_table table;
+    char why[SHMCOLL_TABLE_WHY_BYTES];
+    if (!shmcoll_table_parse(&table, text.start, text.length, why)) {
+        REQUIRE(table.count == 0 && why[0] && !strpbrk(why, "\r\n\033"));
+        return;
+    }
+    REQUIRE(!why[0]);
+    for (uint32_t i = 0; i < table.count; i++) {
+        const int32_t ranks = table.row[i].most_ranks;
+        const shmcoll_rules rules = shmcoll_table_rules_for(&table, ranks);
+        uint32_t expected = 0;
+        for (uint32_t j = 0; j < table.count; j++)
+            expected += table.row[j].least_ranks <= ranks && ranks <= table.row[j].most_ranks;
+        REQUIRE(expected > 0 && rules.count == expected);
+        require_sound(&rules);
+    }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static const char *const pieces[] = {
+        "\nbcast ", "\nallreduce ", "\nscan 2-9 ", " lines", " sliced", " release_gather",
+        " max",     " 0 ",          "KiB ",        "2G",     "\r\n",    "\nversion "};
+    try_text((shmcoll_span){(const char *) data, size});
+
+    char *text;
+    size_t length;
+    FILE *spelt = open_memstream(&text, &length);
+    REQUIRE(spelt);
+    fputs("version 1\n", spelt);
+    for (size_t i = 0; i < size; i++)
+        if (data[i] < 128)
+            fputc(data[i], spelt);
+        else
+            fputs(pieces[data[i] % (sizeof pieces / sizeof *pieces)], spelt);
+    REQUIRE(fclose(spelt) == 0);
+    try_text((shmcoll_span){text, length});
+    free(text);
+    return 0;
+}
