@@ -5,9 +5,11 @@ shmcoll_SOURCES = \
 	src/cli/command.c src/cli/command.h \
 	src/cli/home.c src/cli/home.h \
 	src/cli/info.c \
+	src/cli/job.c src/cli/job.h \
 	src/cli/launch.c src/cli/launch.h \
 	src/cli/main.c \
 	src/cli/run.c \
+	src/cli/save.c src/cli/save.h \
 	src/cli/timed.h
 shmcoll_CPPFLAGS = $(AM_CPPFLAGS) $(cli_defines)
 shmcoll_LDADD = libengine.la
@@ -24,7 +26,7 @@ timing_cppflags = -D_GNU_SOURCE -I$(top_srcdir)/src $(MPI_CPPFLAGS)
 timing_sources = src/cli/timed.h src/cli/timing.c src/cli/timing.h
 
 noinst_PROGRAMS += src/cli/bench_job
-src_cli_bench_job_SOURCES = src/cli/bench_job.c $(timing_sources)
+src_cli_bench_job_SOURCES = src/cli/bench_job.c src/cli/ranks.c src/cli/ranks.h $(timing_sources)
 src_cli_bench_job_CPPFLAGS = $(timing_cppflags)
 src_cli_bench_job_LDADD = $(MPI_LIBS)
 

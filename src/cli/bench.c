@@ -1,18 +1,15 @@
 /* shmcoll bench */
 #include "cli/bench.h"
 
-#include <errno.h>
-#include <libgen.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "cli/command.h"
+#include "cli/save.h"
 
 #define DEFAULT_OPS "barrier,bcast,reduce,allreduce"
 #define DEFAULT_SIZES "8,64,512,4K,32K,256K,2M"
 
-enum { DEFAULT_ROUNDS = 5, MOST_ROUNDS = 1000, MOST_RANKS = 65536, MOST_BYTES = 1 << 30 };
+enum { DEFAULT_ROUNDS = 5, MOST_ROUNDS = 1000, MOST_BYTES = 1 << 30 };
 
 typedef void bench_writer(const bench_run *run, FILE *out);
 
@@ -33,13 +30,6 @@ static int64_t parse_bytes(const char *text)
     if (bytes % sizeof(double) != 0)
         cli_misused("--sizes: \"%s\" is not a multiple of 8, the size of a double", text);
     return bytes;
-}
-
-static const char *parse_mode(const char *mode)
-{
-    if (strcmp(mode, "auto") != 0 && strcmp(mode, "single") != 0 && strcmp(mode, "stream") != 0)
-        cli_misused("--mode: \"%s\" is not auto, single or stream", mode);
-    return mode;
 }
 
 static int by_op_and_size(const void *left, const void *right)
@@ -68,28 +58,6 @@ static void add_cells(bench_run *run, const char *ops, const char *sizes)
     }
 }
 
-static bool is_stdout(const char *path)
-{
-    return path && strcmp(path, "-") == 0;
-}
-
-/* Before the job, so that no time is wasted, and without touching the file. */
-static void check_writable(const char *path)
-{
-    if (!path || is_stdout(path))
-        return;
-    struct stat file;
-    if (stat(path, &file) != 0) {
-        if (errno == ENOENT && path[0] && access(dirname(cli_format("%s", path)), W_OK) == 0)
-            return;
-    } else if (S_ISDIR(file.st_mode)) {
-        errno = EISDIR;
-    } else if (access(path, W_OK) == 0) {
-        return;
-    }
-    cli_die("cannot write \"%s\": %s", path, strerror(errno));
-}
-
 /* The text is made first, so that a writer that fails leaves an older file as it was. */
 static void save(const bench_run *run, bench_writer *writer, const char *path)
 {
@@ -99,37 +67,27 @@ static void save(const bench_run *run, bench_writer *writer, const char *path)
     writer(run, draft);
     if (fclose(draft) != 0)
         cli_die("out of memory");
-
-    FILE *out = is_stdout(path) ? stdout : fopen(path, "w");
-    if (!out || fwrite(text, 1, length, out) != length ||
-        (out == stdout ? fflush(out) : fclose(out)) != 0)
-        cli_die("cannot write \"%s\": %s", path, strerror(errno));
+    cli_save(path, text, length);
     free(text);
 }
 
 static int bench(int argc, char **argv)
 {
-    static const struct option options[] = {{"ranks", required_argument, NULL, 'n'},
+    static const struct option options[] = {CLI_JOB_OPTIONS,
                                             {"ops", required_argument, NULL, 'o'},
                                             {"sizes", required_argument, NULL, 's'},
-                                            {"mode", required_argument, NULL, 'm'},
                                             {"rounds", required_argument, NULL, 'r'},
                                             {"csv", required_argument, NULL, 'c'},
                                             {"plot", required_argument, NULL, 'p'},
-                                            {"abi", required_argument, NULL, 'a'},
                                             CLI_LAST_OPTIONS};
-    bench_run run = {.abi = CLI_MPI_ABI, .mode = "auto", .rounds = DEFAULT_ROUNDS};
+    bench_run run = {.job = CLI_JOB_DEFAULTS, .rounds = DEFAULT_ROUNDS};
     const char *ops = DEFAULT_OPS, *sizes = DEFAULT_SIZES, *csv = NULL, *plot = NULL;
 
     for (int option; (option = cli_next_option(argc, argv, "n:", options)) != -1;) {
-        if (option == 'n')
-            run.ranks = (int) cli_number("--ranks", optarg, 2, MOST_RANKS);
-        else if (option == 'o')
+        if (option == 'o')
             ops = optarg;
         else if (option == 's')
             sizes = optarg;
-        else if (option == 'm')
-            run.mode = parse_mode(optarg);
         else if (option == 'r')
             run.rounds = (int) cli_number("--rounds", optarg, 1, MOST_ROUNDS);
         else if (option == 'c')
@@ -137,19 +95,17 @@ static int bench(int argc, char **argv)
         else if (option == 'p')
             plot = optarg;
         else
-            run.abi = optarg;
+            cli_job_take_option(&run.job, option);
     }
-    run.launcher = optind < argc ? argv + optind : NULL;
-    if (run.launcher && run.ranks)
-        cli_misused("with a launcher, give the number of ranks to the launcher");
+    cli_job_take_launcher(&run.job, argc, argv);
     if (csv && plot && strcmp(csv, plot) == 0)
         cli_misused("--csv and --plot need different files");
     add_cells(&run, ops, sizes);
-    check_writable(csv);
-    check_writable(plot);
+    cli_check_writable(csv);
+    cli_check_writable(plot);
 
     bench_launch(&run);
-    if (!is_stdout(csv) && !is_stdout(plot))
+    if (!cli_is_stdout(csv) && !cli_is_stdout(plot))
         save(&run, bench_write_table, "-");
     if (csv)
         save(&run, bench_write_csv, csv);

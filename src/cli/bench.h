@@ -7,6 +7,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#include "cli/job.h"
 #include "cli/timed.h"
 
 typedef struct {
@@ -23,15 +24,12 @@ typedef struct {
 
 typedef struct {
     /* What to do. */
-    const char *abi;
-    char **launcher; /* NULL for the MPI's own, with `ranks` ranks, or one per core if that is 0 */
-    int ranks;
-    const char *mode;
+    cli_job job;
     int rounds;
     bench_cell *cells; /* grouped by operation, in order of size */
     int cell_count;
 
-    /* What the job said. It also settles `ranks` and `mode`. */
+    /* What the job said. It also settles the job's ranks and mode. */
     const char *mpi;
     const char *report[TIMED_COUNT]; /* the counts in the library's report; NULL if it gave none */
 } bench_run;

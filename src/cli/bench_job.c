@@ -6,22 +6,13 @@
  *   job RANKS MODE MPI'S NAME
  *   round HOST_NS SHMCOLL_NS HOP_NS */
 #include <dlfcn.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "cli/ranks.h"
 #include "cli/timing.h"
 
 static int rank, size;
-
-/* Every rank calls this for the same reason. */
-static _Noreturn void give_up(const char *why)
-{
-    if (rank == 0)
-        fprintf(stderr, "bench: %s\n", why);
-    MPI_Finalize();
-    exit(EXIT_FAILURE);
-}
 
 /* Taken from the MPI's own library, because a preloaded one may define even the PMPI_ names. */
 static timing_library find_host(void)
@@ -31,28 +22,9 @@ static timing_library find_host(void)
                     ? dlopen(owner.dli_fname, RTLD_LAZY | RTLD_NOLOAD)
                     : NULL;
     if (!mpi)
-        give_up("the MPI is not a shared library, so nothing can be preloaded over it");
+        ranks_give_up("the MPI is not a shared library, so nothing can be preloaded over it");
 #define FROM_HOST(name) .name = (__typeof__(MPI_##name) *) dlsym(mpi, "MPI_" #name),
     return (timing_library){TIMING_FUNCTIONS(FROM_HOST)};
-}
-
-static bool on_one_node(void)
-{
-    MPI_Comm node;
-    int neighbours;
-    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
-    MPI_Comm_size(node, &neighbours);
-    MPI_Comm_free(&node);
-    return neighbours == size;
-}
-
-static bool enough_cpus(const timing_library *host)
-{
-    cpu_set_t mine, all;
-    if (sched_getaffinity(0, sizeof mine, &mine) != 0)
-        memset(&mine, 0xff, sizeof mine); /* there are more than a cpu_set_t holds */
-    host->Allreduce(&mine, &all, sizeof mine, MPI_BYTE, MPI_BOR, MPI_COMM_WORLD);
-    return CPU_COUNT(&all) >= size;
 }
 
 static void introduce(bool single)
@@ -83,19 +55,12 @@ static void time_round(const timing_library *host, timed_op op, size_t bytes, lo
 
 int main(int argc, char **argv)
 {
-    MPI_Init(&argc, &argv);
-    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    ranks_begin("bench", &argc, &argv, &rank, &size);
     if (argc < 5 || argc % 2 == 0)
-        give_up("this program is for shmcoll bench to launch");
-    if (size < 2)
-        give_up("the job has one rank; does the launcher belong to this MPI?");
-    if (!on_one_node())
-        give_up("the ranks must all be on one node");
+        ranks_give_up("this program is for shmcoll bench to launch");
 
     const timing_library host = find_host();
-    const bool single =
-        strcmp(argv[1], "auto") == 0 ? enough_cpus(&host) : strcmp(argv[1], "single") == 0;
+    const bool single = ranks_time_singly(argv[1], &host);
     const long rounds = strtol(argv[2], NULL, 10);
     if (rank == 0)
         introduce(single);
@@ -104,7 +69,7 @@ int main(int argc, char **argv)
     for (char **cell = argv + 3; *cell; cell += 2) {
         const timed_op op = timed_find(cell[0]);
         if (op == TIMED_COUNT)
-            give_up("an operation is unknown; is this program as new as the command?");
+            ranks_give_up("an operation is unknown; is this program as new as the command?");
         for (long round = 0; round < rounds; round++)
             time_round(&host, op, strtoull(cell[1], NULL, 10), round);
     }

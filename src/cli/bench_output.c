@@ -33,8 +33,8 @@ static const char *size_text(int64_t bytes)
 
 static const char *meaning(const bench_run *run)
 {
-    return strcmp(run->mode, "single") == 0 ? "latency of one call"
-                                            : "mean time of back-to-back calls";
+    return strcmp(run->job.mode, "single") == 0 ? "latency of one call"
+                                                : "mean time of back-to-back calls";
 }
 
 static bool starts_operation(const bench_run *run, const bench_cell *cell)
@@ -44,8 +44,8 @@ static bool starts_operation(const bench_run *run, const bench_cell *cell)
 
 void bench_write_table(const bench_run *run, FILE *out)
 {
-    fprintf(out, "%s, %d ranks: %s, median of %d round%s\n\n", run->mpi, run->ranks, meaning(run),
-            run->rounds, run->rounds == 1 ? "" : "s");
+    fprintf(out, "%s, %d ranks: %s, median of %d round%s\n\n", run->mpi, run->job.ranks,
+            meaning(run), run->rounds, run->rounds == 1 ? "" : "s");
     fprintf(out, "%-14s %8s %12s %12s %9s\n", "operation", "bytes", "host, ns", "shmcoll, ns",
             "speedup");
     FOR_EACH_CELL(cell, run)
@@ -68,8 +68,8 @@ void bench_write_csv(const bench_run *run, FILE *out)
     FOR_EACH_CELL(cell, run)
     {
         fprintf(out, "%s,%" PRId64 ",%d,%s,%.1f,%.1f,%.3f,%.1f,%s\n", timed_name(cell->op),
-                cell->bytes, run->ranks, run->mode, cell->median.host_ns, cell->median.shmcoll_ns,
-                speedup(cell), cell->median.hop_ns,
+                cell->bytes, run->job.ranks, run->job.mode, cell->median.host_ns,
+                cell->median.shmcoll_ns, speedup(cell), cell->median.hop_ns,
                 bench_left_to_host(run, cell->op) ? "host" : "shm");
     }
 }
@@ -149,7 +149,7 @@ static void script_heading(const bench_run *run, double width, double height, FI
         "set label 2 '■ %s alone' at screen 0.46,%g right textcolor linestyle 1\n"
         "set label 3 '● with shmcoll, and its speedup' at screen 0.48,%g "
         "textcolor linestyle 2\n",
-        width, height, run->ranks, meaning(run), 1 - 18 / height, harmless(run->mpi),
+        width, height, run->job.ranks, meaning(run), 1 - 18 / height, harmless(run->mpi),
         1 - 42 / height, 1 - 42 / height);
 }
 
