@@ -33,7 +33,9 @@ include test/unit/Makefile.mk
 include test/Makefile.mk
 include test/fortran/Makefile.mk
 include test/preload/Makefile.mk
+include examples/Makefile.mk
 include doc/Makefile.mk
+include doc/man3/Makefile.mk
 
 # The engine with its inner names visible, for the unit tests.
 libengine_la_SOURCES = $(engine_sources)

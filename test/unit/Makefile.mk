@@ -25,6 +25,16 @@ test_unit_test_setup_LDFLAGS = $(team_ldflags)
 test_unit_test_team_LDADD = $(team_ldadd)
 test_unit_test_team_LDFLAGS = $(team_ldflags)
 
+# These mix threads with processes, which see the real CPUs.
+unit_tests += test/unit/test_board test/unit/test_join test/unit/test_watch
+mixed_ldflags = -Wl,--wrap=mmap,--wrap=munmap
+test_unit_test_board_LDADD = $(team_ldadd)
+test_unit_test_board_LDFLAGS = $(mixed_ldflags)
+test_unit_test_join_LDADD = $(team_ldadd)
+test_unit_test_join_LDFLAGS = $(mixed_ldflags)
+test_unit_test_watch_LDADD = $(team_ldadd)
+test_unit_test_watch_LDFLAGS = $(mixed_ldflags)
+
 test_unit_test_faults_SOURCES = test/unit/test_faults.c test/unit/faults.c test/unit/faults.h
 test_unit_test_faults_LDADD = $(team_ldadd)
 test_unit_test_faults_LDFLAGS = \
