@@ -103,7 +103,8 @@ shmcoll_status shmcoll_setting_set(const char *name, const char *text);
 typedef struct shmcoll_team shmcoll_team;
 
 /* Collective. The team runs with rank 0's settings. `host` is copied, and its context must
- * outlive the team. Unless the status is SHMCOLL_OK, *team is NULL and nothing is held. */
+ * outlive the team and its requests. Unless the status is SHMCOLL_OK, *team is NULL and nothing is
+ * held. */
 shmcoll_status shmcoll_team_create(const shmcoll_host *host, shmcoll_team **team);
 
 /* The same in local steps, for a caller that must never wait. Each rank begins, the caller brings
@@ -149,7 +150,8 @@ typedef struct {
 } shmcoll_tally;
 
 /* How often the team has run the index-th algorithm. False past the last one. The order and the
- * strings are the same for all teams, and the strings live as long as the process. */
+ * strings are the same for all teams, and the strings live as long as the process. Calls that
+ * are pending may or may not be counted yet. */
 bool shmcoll_team_tally(const shmcoll_team *team, size_t index, shmcoll_tally *tally);
 
 /* ---- Describing data ---- */
@@ -260,7 +262,9 @@ shmcoll_status shmcoll_allreduce(shmcoll_team *team, const void *in, void *out, 
 
 /* What `in` and `out` hold: one block (1), one for each rank (n), or nothing that is read (-).
  * "root" marks what only the root passes. Blocks are equally long, except in the operations
- * marked "uneven". To work in place, describe the same memory in both. */
+ * marked "uneven". To work in place, describe the same memory in both. In gatherv, scatterv,
+ * alltoallv and alltoallw a peer's block may be shorter than the room for it; a longer one is cut
+ * short, and the receiver gets SHMCOLL_ERR_MISMATCH. */
 typedef enum {
     /*                               in      out */
     SHMCOLL_BARRIER,              /* -       - */
@@ -317,7 +321,8 @@ typedef struct {
 
 /* Starts a batch, like a collective: every rank lists what it sends and what it receives, with at
  * most one message to and one from each peer. Messages are taken in the order in which they
- * become ready, and the batch has one completion. The lists are copied. */
+ * become ready, and the batch has one completion. The lists are copied. It is an alltoallv in all
+ * else: nothing moves until every rank has started it. */
 shmcoll_status shmcoll_start_batch(shmcoll_team *team, const shmcoll_message *sends,
                                    size_t send_count, const shmcoll_message *receives,
                                    size_t receive_count, const shmcoll_completion *completion,

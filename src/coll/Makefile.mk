@@ -18,6 +18,8 @@ engine_sources += \
     src/coll/inner.c \
     src/coll/inner.h \
     src/coll/join.c \
+    src/coll/lengths.c \
+    src/coll/lengths.h \
     src/coll/notice.c \
     src/coll/notice.h \
     src/coll/operations.c \

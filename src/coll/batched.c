@@ -1,44 +1,6 @@
 #include "coll/batched.h"
 
-#include "coll/call.h"
-#include "sync/batch.h"
-
-enum { SEND, RECEIVE };
-
-/* The turns of the current batch that this rank has a part in. */
-typedef struct {
-    const int32_t *partner;
-    int32_t first, end;
-    uint32_t slot_bytes; /* 0 if all turns share one slot */
-} batch;
-
-SHMCOLL_INLINE batch begin_batch(shmcoll_call *call)
-{
-    const shmcoll_team *team = call->team;
-    const shmcoll_turns *turns = team->routes.turns;
-    const int32_t left = turns->count - call->turn;
-    const int32_t count = left < call->cut.turns ? left : call->cut.turns;
-    const size_t slot_bytes = shmcoll_slot_bytes(call->step.carrier, call->chunk_bytes);
-    const bool shared = !call->shape->in.per_rank;
-    batch this = {turns->partner, call->turn, call->turn + count,
-                  shared ? 0 : (uint32_t) slot_bytes};
-
-    if (call->shape->rooted && team->rank != call->root) {
-        const int32_t turn = turns->with[call->root];
-        this.end = turn >= this.first && turn < this.end ? turn + 1 : turn;
-        this.first = turn;
-    }
-    call->step.bytes = shared ? slot_bytes : slot_bytes * (size_t) count;
-    shmcoll_step_begin(&call->step, call->step.value);
-    return this;
-}
-
-SHMCOLL_INLINE uint32_t slot_of(const shmcoll_call *call, const batch *this, int32_t turn)
-{
-    return (uint32_t) (turn - call->turn) * this->slot_bytes;
-}
-
-SHMCOLL_INLINE bool send_pieces(shmcoll_call *call, const batch *this)
+SHMCOLL_INLINE bool send_pieces(shmcoll_call *call, const shmcoll_batch *batch)
 {
     shmcoll_team *team = call->team;
     if (!shmcoll_batch_claim(&call->step))
@@ -49,27 +11,26 @@ SHMCOLL_INLINE bool send_pieces(shmcoll_call *call, const batch *this)
         if (bytes)
             shmcoll_batch_write(&call->step, 0, call->source, bytes);
     } else {
-        for (int32_t turn = this->first; turn < this->end; turn++) {
-            const shmcoll_piece piece = shmcoll_call_piece(call, &call->input, this->partner[turn]);
+        for (int32_t turn = batch->first; turn < batch->end; turn++) {
+            const shmcoll_piece piece = shmcoll_call_piece(call, &call->input, batch->partner[turn]);
             if (piece.bytes && piece.rank != team->rank)
-                shmcoll_batch_write(&call->step, slot_of(call, this, turn),
+                shmcoll_batch_write(&call->step, shmcoll_batch_slot(batch, turn),
                                     shmcoll_stream_read(&call->input, piece, team->scratch.source),
                                     piece.bytes);
         }
     }
-    shmcoll_batch_publish(&call->step,
-                          (shmcoll_ranks){this->partner + this->first, this->end - this->first});
+    shmcoll_batch_publish(&call->step, batch);
     return true;
 }
 
-SHMCOLL_INLINE void post_receives(shmcoll_call *call, const batch *this)
+SHMCOLL_INLINE void post_receives(shmcoll_call *call, const shmcoll_batch *batch)
 {
     shmcoll_team *team = call->team;
     /* From the last, since each goes in front. */
-    for (int32_t turn = this->end - 1; turn >= this->first; turn--) {
-        const shmcoll_piece piece = shmcoll_call_piece(call, &call->output, this->partner[turn]);
+    for (int32_t turn = batch->end - 1; turn >= batch->first; turn--) {
+        const shmcoll_piece piece = shmcoll_call_piece(call, &call->output, batch->partner[turn]);
         if (piece.bytes && piece.rank != team->rank)
-            shmcoll_receives_post(&team->channel.receives, piece.rank, slot_of(call, this, turn),
+            shmcoll_receives_post(&team->channel.receives, piece.rank, shmcoll_batch_slot(batch, turn),
                                   piece.bytes);
     }
 }
@@ -127,19 +88,19 @@ bool shmcoll_batched_blocks(shmcoll_call *call)
     const bool receives = call->takes && !(is_root && shape->in.party == SHMCOLL_THE_ROOT);
 
     for (; call->turn < team->routes.turns->count; call->turn += call->cut.turns) {
-        if (call->phase == SEND) {
-            const batch this = begin_batch(call);
-            if (sends && this.first < this.end && !send_pieces(call, &this))
+        if (call->phase == SHMCOLL_BATCH_SEND) {
+            const shmcoll_batch batch = shmcoll_call_begin_batch(call, call->chunk_bytes, !shape->in.per_rank);
+            if (sends && batch.first < batch.end && !send_pieces(call, &batch))
                 return false;
             if (call->turn == 0 && call->gives && call->takes)
                 take_own_piece(call);
             if (receives)
-                post_receives(call, &this);
-            call->phase = RECEIVE;
+                post_receives(call, &batch);
+            call->phase = SHMCOLL_BATCH_RECEIVE;
         }
         if (!shmcoll_batch_sweep(&call->step, shape->combines, take_piece, call))
             return false;
-        call->phase = SEND;
+        call->phase = SHMCOLL_BATCH_SEND;
     }
     if (shape->combines && call->step.value != call->sink)
         shmcoll_copy(call->sink, call->step.value, call->step.count * call->combiner.element_bytes);

@@ -3,10 +3,11 @@
 #include <inttypes.h>
 
 #include "base/error.h"
+#include "coll/lengths.h"
 #include "coll/progress.h"
 
 /* A call passes through these in order, and leaves out what it does not need. */
-enum { START, HEAR_COUNT, AGREE_ON_LENGTH, ADD_BULK, CATCH_UP, OPEN_CHUNK, MOVE_CHUNK, OVER };
+enum { START, HEAR_COUNT, PASS_COUNT_ON, TELL_LENGTHS, ADD_BULK, CATCH_UP, OPEN_CHUNK, MOVE_CHUNK, OVER };
 
 /* ---- Before the first chunk ---- */
 
@@ -45,19 +46,14 @@ static int find_room(shmcoll_call *call)
     return shmcoll_bulk_wanted(call->team, shmcoll_select_span_bytes(call)) ? ADD_BULK : plan(call);
 }
 
-/* The peers must not be left waiting, so the rank carries on without touching its buffers. */
-static void carry_on_empty(shmcoll_call *call, shmcoll_status status)
-{
-    call->status = status;
-    call->output.data = (shmcoll_data){0};
-}
-
 /* Whatever this rank expected, it takes the path that the agreed length leads to. */
 static int follow_agreement(shmcoll_call *call)
 {
-    const bool even = call->shape->lengths == SHMCOLL_EVEN;
-    if (even ? call->agreed_bytes != call->bytes : call->agreed_bytes < call->bytes)
-        carry_on_empty(call, SHMCOLL_ERR_MISMATCH);
+    if (call->operation == SHMCOLL_BCAST && call->agreed_bytes != call->bytes) {
+        shmcoll_call_note_mismatch(call, call->root, call->bytes, call->agreed_bytes);
+        /* Its children must not be left waiting, so it carries on without its buffer. */
+        call->output.data = (shmcoll_data){0};
+    }
     call->bytes = (size_t) call->agreed_bytes;
     return find_room(call);
 }
@@ -75,17 +71,15 @@ static int hear_count(shmcoll_call *call)
                                              in_lines ? call->bytes : 0, &note))
         return HEAR_COUNT;
     call->agreed_bytes = note == SHMCOLL_NOTE_NOTICE ? call->bytes : note;
-    return note == SHMCOLL_NOTE_NOTICE ? AGREE_ON_LENGTH : follow_agreement(call);
+    return note == SHMCOLL_NOTE_NOTICE ? PASS_COUNT_ON : follow_agreement(call);
 }
 
-static int agree_on_length(shmcoll_call *call)
+static int pass_count_on(shmcoll_call *call)
 {
-    const bool agreed =
-        call->shape->rooted
-            ? shmcoll_notice_spread(&call->notice, call->team, call->root, &call->agreed_bytes,
-                                    sizeof call->agreed_bytes)
-            : shmcoll_notice_largest(&call->notice, call->team, &call->agreed_bytes);
-    return agreed ? follow_agreement(call) : AGREE_ON_LENGTH;
+    return shmcoll_notice_spread(&call->notice, call->team, call->root, &call->agreed_bytes,
+                                 sizeof call->agreed_bytes)
+               ? follow_agreement(call)
+               : PASS_COUNT_ON;
 }
 
 /* A root that cannot pack its elements sends nothing, so that the others get an error too. */
@@ -110,7 +104,10 @@ static int start(shmcoll_call *call)
         prepare_bcast(call);
         return HEAR_COUNT;
     }
-    return call->shape->lengths >= SHMCOLL_ROOT_KNOWS ? AGREE_ON_LENGTH : find_room(call);
+    if (call->shape->lengths != SHMCOLL_OWN_ONLY)
+        return find_room(call);
+    shmcoll_lengths_begin(call);
+    return TELL_LENGTHS;
 }
 
 /* ---- The chunk loop ---- */
@@ -177,8 +174,10 @@ static int work_on_stage(shmcoll_call *call)
         return start(call);
     case HEAR_COUNT:
         return hear_count(call);
-    case AGREE_ON_LENGTH:
-        return agree_on_length(call);
+    case PASS_COUNT_ON:
+        return pass_count_on(call);
+    case TELL_LENGTHS:
+        return shmcoll_lengths_exchange(call) ? follow_agreement(call) : TELL_LENGTHS;
     case ADD_BULK:
         return shmcoll_bulk_attempt(call->team) ? plan(call) : ADD_BULK;
     case CATCH_UP:
@@ -221,10 +220,11 @@ shmcoll_status shmcoll_call_result(const shmcoll_call *call)
     if (input == SHMCOLL_ERR_MEMORY || output == SHMCOLL_ERR_MEMORY)
         return shmcoll_fail(SHMCOLL_ERR_MEMORY, "%s: no memory to pack an element", name);
     if (call->status == SHMCOLL_ERR_MISMATCH)
-        return shmcoll_fail(call->status, "%s: rank %d expects %zu bytes, but root %d %s %" PRIu64,
-                            name, (int) call->team->rank, call->own_bytes, (int) call->root,
-                            call->operation == SHMCOLL_BCAST ? "sends" : "has no block over",
-                            call->agreed_bytes);
+        return shmcoll_fail(call->status,
+                            "%s: rank %d expects %" PRIu64 " bytes, but %s %d sends %" PRIu64, name,
+                            (int) call->team->rank, call->mismatch.expected_bytes,
+                            call->shape->in.party == SHMCOLL_THE_ROOT ? "root" : "rank",
+                            (int) call->mismatch.peer, call->mismatch.sent_bytes);
     if (input || output || call->combiner.failed)
         return shmcoll_fail(SHMCOLL_ERR_CALLBACK, "%s: the function to %s failed", name,
                             input    ? "pack"

@@ -33,6 +33,10 @@ struct shmcoll_call {
     shmcoll_notice notice;
     uint64_t agreed_bytes;
     shmcoll_status status;
+    struct {
+        int32_t peer;
+        uint64_t expected_bytes, sent_bytes;
+    } mismatch; /* if that is the status */
 };
 
 /* Checks the arguments and makes the call ready to advance. Touches nothing that a pending call
@@ -55,6 +59,15 @@ shmcoll_status shmcoll_call_run(shmcoll_call *call);
 static inline const shmcoll_reduction_routes *shmcoll_call_routes(const shmcoll_call *call)
 {
     return call->ordered ? &call->team->routes.rank_order : &call->team->routes.nearest_first;
+}
+
+static inline void shmcoll_call_note_mismatch(shmcoll_call *call, int32_t peer,
+                                              uint64_t expected_bytes, uint64_t sent_bytes)
+{
+    call->status = SHMCOLL_ERR_MISMATCH;
+    call->mismatch.peer = peer;
+    call->mismatch.expected_bytes = expected_bytes;
+    call->mismatch.sent_bytes = sent_bytes;
 }
 
 /* What the current chunk covers of a rank's block. */

@@ -22,7 +22,7 @@ int shmcoll_team_exchange(void *team, const void *mine, void *all, size_t bytes)
 
 shmcoll_status shmcoll_team_copy(shmcoll_team *team, shmcoll_team **copy)
 {
-    const shmcoll_host host = {team->rank, team->size, .context = team,
+    const shmcoll_host host = {team->rank, team->size, team->cpus, .context = team,
                                .exchange = shmcoll_team_exchange};
     const shmcoll_status status = shmcoll_team_set_up(&host, team->terms.crowded, copy);
     if (status == SHMCOLL_OK) {

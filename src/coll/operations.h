@@ -24,8 +24,7 @@ typedef struct {
 typedef enum {
     SHMCOLL_EVEN,       /* it is that of any block */
     SHMCOLL_ALL_KNOW,   /* every rank is told every length */
-    SHMCOLL_ROOT_KNOWS, /* the root announces it */
-    SHMCOLL_NONE_KNOWS  /* the ranks work it out together */
+    SHMCOLL_OWN_ONLY /* a rank is told those of its own blocks, and asks its peers */
 } shmcoll_lengths;
 
 typedef struct {

@@ -251,8 +251,8 @@ shmcoll_status shmcoll_prepare(shmcoll_team *team, const shmcoll_collective *col
         return status;
 
     /* The copy has the settings of the moment, which may not be the team's. */
-    shmcoll_request *made = spare_request(own);
-    if ((status = made ? admit(&made->call, own, collective) : no_memory())) {
+    shmcoll_request *made = own->queue.spare;
+    if ((status = admit(&made->call, own, collective))) {
         shmcoll_team_free(own);
         return status;
     }

@@ -28,7 +28,12 @@ bool shmcoll_team_equip(shmcoll_team *team, const shmcoll_host *host)
         (uint32_t) value[SHMCOLL_SETTING_POLL_FREQUENCY], serve_others, team);
     team->scratch = shmcoll_scratch_create(SHMCOLL_SMALL_SPAN_BYTES);
     team->split_elements = calloc(2 * (size_t) team->size, sizeof *team->split_elements);
-    return team->scratch.source && team->split_elements;
+    team->shortened_blocks = calloc((size_t) team->size, sizeof *team->shortened_blocks);
+    /* Made now, so that a persistent request cannot fail on one rank after all have agreed. */
+    team->queue.spare = calloc(1, sizeof *team->queue.spare);
+    team->cpus = host->cpus ? strdup(host->cpus) : NULL;
+    return team->scratch.source && team->split_elements && team->shortened_blocks &&
+           team->queue.spare && (team->cpus || !host->cpus);
 }
 
 void shmcoll_team_detour(shmcoll_team *team)
@@ -50,6 +55,8 @@ void shmcoll_team_free(shmcoll_team *team)
     free(team->bulk.scratch.source); /* of an attempt that a lost peer cut short */
     free(team->scratch.source);
     free(team->split_elements);
+    free(team->shortened_blocks);
+    free(team->cpus);
     free(team);
 }
 

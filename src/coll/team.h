@@ -44,6 +44,7 @@ struct shmcoll_team {
     shmcoll_wait_policy wait;
     shmcoll_scratch scratch;
     char **split_elements; /* for the input's blocks, then for the output's */
+    shmcoll_block *shortened_blocks; /* the output, when peers send less than there is room for */
     uint64_t met_at;       /* the position at which all ranks last caught up with each other */
     uint64_t calls[SHMCOLL_OPERATION_COUNT][SHMCOLL_MOST_ALGORITHMS];
     shmcoll_bulk bulk;
@@ -51,6 +52,7 @@ struct shmcoll_team {
     shmcoll_terms terms;
     shmcoll_watch watch;
     /* The host's. */
+    char *cpus;
     void (*progress)(void *context);
     void *context;
     /* Those who hold the team besides the first. The last to call shmcoll_team_free frees it. */

@@ -7,6 +7,20 @@
 
 #include "sync/step.h"
 
+/* The turns of a batch that this rank has a part in. */
+typedef struct {
+    const int32_t *partner; /* by turn */
+    int32_t first, end;
+    int32_t turn_of_slot_0;
+    uint32_t slot_bytes; /* 0 if all turns share one slot */
+} shmcoll_batch;
+
+/* Where the turn's piece starts, in this rank's span and in its partner's. */
+SHMCOLL_INLINE uint32_t shmcoll_batch_slot(const shmcoll_batch *batch, int32_t turn)
+{
+    return (uint32_t) (turn - batch->turn_of_slot_0) * batch->slot_bytes;
+}
+
 /* The room that a slot for up to `bytes` takes. */
 SHMCOLL_INLINE size_t shmcoll_slot_bytes(shmcoll_carrier carrier, size_t bytes)
 {
@@ -44,8 +58,9 @@ SHMCOLL_INLINE void shmcoll_batch_write(shmcoll_step *step, uint32_t offset, con
     }
 }
 
-SHMCOLL_INLINE void shmcoll_batch_publish(shmcoll_step *step, shmcoll_ranks readers)
+SHMCOLL_INLINE void shmcoll_batch_publish(shmcoll_step *step, const shmcoll_batch *batch)
 {
+    const shmcoll_ranks readers = {batch->partner + batch->first, batch->end - batch->first};
     if (step->carrier == SHMCOLL_IN_CELLS)
         shmcoll_cells_publish(&step->channel->cells, &step->span);
     shmcoll_ring_lend(shmcoll_step_ring(step), &step->span, readers);
