@@ -13,7 +13,7 @@ from collections.abc import Callable
 
 HERE = pathlib.Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent / "mpi"))
-from driver import Failure, Job, Skip, execute
+from driver import Failure, Job, execute
 
 CPUS = len(os.sched_getaffinity(0))
 LEAST_SHARE = 0.9
@@ -29,8 +29,8 @@ class Application:
     crowded_work: int
     # The lines of output that must not change.
     answer: str = r"^answer .*"
-    # An operation that the library must take over for the run to show anything.
-    needs: str = "Allreduce"
+    # The program must use this one, and in shared memory.
+    operation: str = "allreduce"
 
 
 def lu_command(scalapack: pathlib.Path, problems: int, ranks: int) -> list[object]:
@@ -50,20 +50,21 @@ def applications(peers: pathlib.Path) -> dict[str, Application]:
     mpich5: list[object] = [peers / "python-apps/bin/mpiexec"]
     return {
         "cg": Application(
-            mpich5, lambda work, _: [python, HERE / "poisson.py", "cg", work], 1000, 1),
+            mpich5, lambda work, _: [python, HERE / "poisson.py", "cg", work], 500, 1),
         "pipecg": Application(
-            mpich5, lambda work, _: [python, HERE / "poisson.py", "pipecg", work], 1000, 1,
-            needs="Iallreduce"),
+            mpich5, lambda work, _: [python, HERE / "poisson.py", "pipecg", work], 500, 1,
+            operation="iallreduce"),
         "h5py": Application(
             mpich5, lambda work, _: [python, HERE / "snapshots.py", work], 1000, 30),
         "lammps": Application(
             [peers / "lammps/bin/mpiexec", "--allow-run-as-root", "--oversubscribe"],
             lambda work, _: [peers / "lammps/bin/lmp", "-log", "none", "-var", "steps", work,
-                             "-in", HERE / "fluid.lammps"], 5000, 2000),
+                             "-in", HERE / "fluid.lammps"], 2500, 2500),
         # A line for each problem has its sizes, then times, which are left out, and the verdict.
         "lu": Application(
             ["mpiexec.mpich"], lambda work, ranks: lu_command(peers / "scalapack", work, ranks),
-            20, 1, answer=r"^WALL((?: +\d+){7}) .* (PASSED)$|^ *([1-9]\d* tests completed.*)"),
+            20, 1, operation="bcast",
+            answer=r"^WALL((?: +\d+){7}) .* (PASSED)$|^ *([1-9]\d* tests completed.*)"),
     }
 
 
@@ -83,7 +84,9 @@ def run(application: Application, ranks: int, work: int, shmcoll: pathlib.Path |
     return job
 
 
-def shared_calls(job: Job) -> str:
+def shared_calls(application: Application, job: Job) -> str:
+    job.require(job.reported()[application.operation]["shm"],
+                f"no {application.operation} used shared memory")
     paths = sum(job.reported().values(), collections.Counter[str]())
     after_warm_up = paths.total() - paths["warm-up"]
     job.require(paths["shm"] > LEAST_SHARE * after_warm_up, "too few calls used shared memory")
@@ -93,11 +96,11 @@ def shared_calls(job: Job) -> str:
 
 def check(application: Application, shmcoll: pathlib.Path) -> str:
     """On two ranks a sum has one order, so even floating-point answers must be equal."""
-    work = application.work // 20 if CPUS > 1 else application.crowded_work
+    work = application.work // 10 if CPUS > 1 else application.crowded_work
     alone, preloaded = (run(application, 2, work, command) for command in (None, shmcoll))
     wanted, got = (re.findall(application.answer, job.stdout, re.M) for job in (alone, preloaded))
     preloaded.require(got == wanted, f"the answer without the library ends with {wanted[-3:]}")
-    return f"the same {len(got)} lines of answer; {shared_calls(preloaded)}"
+    return f"the same {len(got)} lines of answer; {shared_calls(application, preloaded)}"
 
 
 def measure(application: Application, shmcoll: pathlib.Path, ranks: int, rounds: int) -> str:
@@ -113,7 +116,7 @@ def measure(application: Application, shmcoll: pathlib.Path, ranks: int, rounds:
                         for times in seconds.values())
     speedup = statistics.median(seconds[None]) / statistics.median(seconds[shmcoll])
     return (f"alone {alone}, with shmcoll {preloaded}, speedup {speedup:.2f}; "
-            f"{shared_calls(jobs[shmcoll])}")
+            f"{shared_calls(application, jobs[shmcoll])}")
 
 
 def main() -> int:
@@ -131,18 +134,12 @@ def main() -> int:
         parser.error("there must be at least 1 round and 2 ranks")
 
     shmcoll = args.prefix.resolve() / "bin/shmcoll"
-    symbols = execute(["nm", "--dynamic", "--defined-only", f"{args.prefix}/lib/libshmcoll-mpi.so"])
-    symbols.require(symbols.status == 0, "the library cannot be read")
     status = 0
     for name in args.names or known:
         application = known[name]
         try:
-            if f"MPI_{application.needs}" not in symbols.stdout.split():
-                raise Skip(f"the library does not take over MPI_{application.needs}")
             outcome = (measure(application, shmcoll, args.time, args.rounds) if args.time
                        else check(application, shmcoll))
-        except Skip as reason:
-            outcome = f"skipped: {reason}"
         except Failure as reason:
             outcome, status = f"FAILED: {reason}", 1
         print(f"{name}: {outcome}", flush=True)
