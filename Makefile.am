@@ -26,6 +26,7 @@ include src/topo/Makefile.mk
 include src/kernel/Makefile.mk
 include src/sync/Makefile.mk
 include src/coll/Makefile.mk
+include src/count/Makefile.mk
 include src/mpi/Makefile.mk
 include src/preload/Makefile.mk
 include src/cli/Makefile.mk

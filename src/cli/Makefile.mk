@@ -3,13 +3,16 @@ shmcoll_SOURCES = \
 	src/cli/bench.c src/cli/bench.h src/cli/bench_launch.c src/cli/bench_output.c \
 	src/cli/child.c src/cli/child.h \
 	src/cli/command.c src/cli/command.h \
+	src/cli/explain.c src/cli/explain.h \
 	src/cli/home.c src/cli/home.h \
 	src/cli/info.c \
 	src/cli/job.c src/cli/job.h \
 	src/cli/launch.c src/cli/launch.h \
+	src/cli/machine.c src/cli/machine.h \
 	src/cli/main.c \
 	src/cli/run.c \
 	src/cli/save.c src/cli/save.h \
+	src/cli/tree.c \
 	src/cli/timed.h
 shmcoll_CPPFLAGS = $(AM_CPPFLAGS) $(cli_defines)
 shmcoll_LDADD = libengine.la

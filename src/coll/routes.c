@@ -4,13 +4,34 @@
 
 #include "topo/tree.h"
 
+static shmcoll_hierarchy *machine_for(const int64_t *value, const shmcoll_place *places,
+                                      int32_t size)
+{
+    return shmcoll_hierarchy_create(value[SHMCOLL_SETTING_TOPOLOGY] ? places : NULL, size);
+}
+
+static shmcoll_links *trees_down(const int64_t *value, const shmcoll_hierarchy *machine,
+                                 int32_t rank)
+{
+    return shmcoll_trees_create(machine, (shmcoll_tree_shape) value[SHMCOLL_SETTING_BCAST_TREE],
+                                (int32_t) value[SHMCOLL_SETTING_BCAST_RADIX], rank);
+}
+
+shmcoll_links *shmcoll_routes_down(const shmcoll_settings *settings, const shmcoll_place *places,
+                                   int32_t rank, int32_t size)
+{
+    shmcoll_hierarchy *machine = machine_for(settings->value, places, size);
+    shmcoll_links *down = machine ? trees_down(settings->value, machine, rank) : NULL;
+    shmcoll_hierarchy_free(machine);
+    return down;
+}
+
 bool shmcoll_routes_init(shmcoll_routes *routes, const shmcoll_settings *settings,
                          const shmcoll_place *places, int32_t rank, int32_t size)
 {
     const int64_t *value = settings->value;
     const int32_t up_radix = (int32_t) value[SHMCOLL_SETTING_REDUCE_RADIX];
-    shmcoll_hierarchy *machine =
-        shmcoll_hierarchy_create(value[SHMCOLL_SETTING_TOPOLOGY] ? places : NULL, size);
+    shmcoll_hierarchy *machine = machine_for(value, places, size);
     shmcoll_hierarchy *plain = shmcoll_hierarchy_create(NULL, size);
 
     *routes = (shmcoll_routes){.turns = shmcoll_turns_create(size, rank),
@@ -18,9 +39,7 @@ bool shmcoll_routes_init(shmcoll_routes *routes, const shmcoll_settings *setting
     for (int32_t i = 0; routes->ascending && i < size; i++)
         routes->ascending[i] = i;
     if (machine && plain) {
-        routes->down =
-            shmcoll_trees_create(machine, (shmcoll_tree_shape) value[SHMCOLL_SETTING_BCAST_TREE],
-                                 (int32_t) value[SHMCOLL_SETTING_BCAST_RADIX], rank);
+        routes->down = trees_down(value, machine, rank);
         routes->nearest_first.up = shmcoll_trees_create(
             machine, (shmcoll_tree_shape) value[SHMCOLL_SETTING_REDUCE_TREE], up_radix, rank);
         routes->nearest_first.crown = shmcoll_crown_create(machine, SHMCOLL_CIRCLE_WIDTH, rank);
@@ -31,7 +50,8 @@ bool shmcoll_routes_init(shmcoll_routes *routes, const shmcoll_settings *setting
     shmcoll_hierarchy_free(machine);
     shmcoll_hierarchy_free(plain);
     return routes->down && routes->nearest_first.up && routes->nearest_first.crown &&
-           routes->rank_order.up && routes->rank_order.crown && routes->lanes && routes->turns && routes->ascending;
+           routes->rank_order.up && routes->rank_order.crown && routes->lanes && routes->turns &&
+           routes->ascending;
 }
 
 void shmcoll_routes_destroy(shmcoll_routes *routes)

@@ -26,6 +26,10 @@ bool shmcoll_routes_init(shmcoll_routes *routes, const shmcoll_settings *setting
 
 void shmcoll_routes_destroy(shmcoll_routes *routes);
 
+/* Only the `down` of those routes, for free(). NULL if out of memory. */
+shmcoll_links *shmcoll_routes_down(const shmcoll_settings *settings, const shmcoll_place *places,
+                                   int32_t rank, int32_t size);
+
 enum {
     /* Each member reads all the others, which beats a level of tree only while they are few. */
     SHMCOLL_CIRCLE_WIDTH = 8

@@ -3,6 +3,7 @@ engine_sources += \
     src/kernel/combine.h \
     src/kernel/copy.c \
     src/kernel/copy.h \
+    src/kernel/probe.h \
     src/kernel/reduce.c \
     src/kernel/reduce.h \
     src/kernel/reduce_loops.h

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/compiler.h"
+#include "kernel/probe.h"
 
 enum { SHMCOLL_LINE_BYTES = 64 };
 
@@ -28,7 +29,7 @@ SHMCOLL_INLINE void shmcoll_copy_short(void *to, const void *from, size_t bytes)
     else if (bytes >= 2)
         MOVE_ENDS(2);
     else if (bytes == 1)
-        *out = *in;
+        memcpy(out, in, 1);
 #undef MOVE_ENDS
 }
 

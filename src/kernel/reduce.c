@@ -109,8 +109,13 @@ PAIR_LOOPS(double_double, double, double)
     }
 /* clang-format on */
 
+/* The counting build computes nothing, and need not spend the time to compile these. */
+#if defined(__x86_64__) && !defined(SHMCOLL_COUNTING)
+#define WIDER_VERSIONS
+#endif
+
 VERSION(baseline);
-#ifdef __x86_64__
+#ifdef WIDER_VERSIONS
 VERSION(avx2);
 VERSION(avx512);
 #endif
@@ -119,7 +124,7 @@ const shmcoll_kernels *shmcoll_kernels_select(shmcoll_isa widest)
 {
     if (widest == SHMCOLL_ISA_BASELINE)
         return &baseline;
-#ifdef __x86_64__
+#ifdef WIDER_VERSIONS
     /* These tests also ask whether the kernel saves the wide registers. */
     __builtin_cpu_init();
     if (widest != SHMCOLL_ISA_AVX2 && __builtin_cpu_supports("avx512f") &&

@@ -5,8 +5,8 @@
 #ifndef SHMCOLL_SYNC_COUNTER_H
 #define SHMCOLL_SYNC_COUNTER_H
 
-#include "base/atomic.h"
 #include "base/compiler.h"
+#include "kernel/probe.h"
 
 /* Two lines, since some CPUs fetch them in pairs. */
 typedef struct {
@@ -16,7 +16,7 @@ typedef struct {
 SHMCOLL_INLINE void shmcoll_counter_raise(shmcoll_counter *counter, uint64_t value)
 {
     /* Pairs with the acquire in shmcoll_counter_reached. */
-    shmcoll_store_release(&counter->low_bits, (uint32_t) value);
+    shmcoll_flag_raise(&counter->low_bits, (uint32_t) value);
 }
 
 /* `seen` remembers the last value read, so that one load serves until the reader has used it up.
@@ -27,7 +27,7 @@ SHMCOLL_INLINE bool shmcoll_counter_reached(const shmcoll_counter *counter, uint
     if (*seen >= goal)
         return true;
     /* Pairs with the release in shmcoll_counter_raise. */
-    const uint32_t low_bits = shmcoll_load_acquire(&counter->low_bits);
+    const uint32_t low_bits = shmcoll_flag_poll(&counter->low_bits, (uint32_t) goal);
     *seen = own + (uint64_t) (int64_t) (int32_t) (low_bits - (uint32_t) own);
     return *seen >= goal;
 }

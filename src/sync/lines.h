@@ -33,8 +33,9 @@ SHMCOLL_INLINE shmcoll_line *shmcoll_line_at(const shmcoll_ring *ring, int32_t r
 
 SHMCOLL_INLINE bool shmcoll_line_arrived(const shmcoll_line *line, uint64_t position)
 {
+    const uint32_t stamp = (uint32_t) (position + 1);
     /* Pairs with the release in shmcoll_line_write. */
-    return shmcoll_load_acquire(&line->stamp) == (uint32_t) (position + 1);
+    return shmcoll_flag_poll(&line->stamp, stamp) == stamp;
 }
 
 SHMCOLL_INLINE uint32_t shmcoll_lines_needed(size_t bytes)
@@ -58,7 +59,7 @@ SHMCOLL_INLINE void shmcoll_line_write(shmcoll_ring *ring, uint64_t position, co
     shmcoll_copy_short(line->payload, data, bytes);
     line->note = note;
     /* Pairs with the acquire in shmcoll_line_arrived. */
-    shmcoll_store_release(&line->stamp, (uint32_t) (position + 1));
+    shmcoll_flag_raise(&line->stamp, (uint32_t) (position + 1));
 }
 
 /* The span must be claimed. */

@@ -1,5 +1,6 @@
 engine_sources += \
     src/topo/circle.h \
+    src/topo/cores.h \
     src/topo/crown.c \
     src/topo/group.h \
     src/topo/hierarchy.c \

@@ -6,7 +6,7 @@
 
 #include "topo/group.h"
 
-enum { KINDS = 3 };
+enum { KINDS = SHMCOLL_KINDS };
 
 /* The groups that hold a rank, outermost first and each named by its lowest rank. Steps that are
  * left over, which the last always is, name the rank itself. */
@@ -88,12 +88,9 @@ static path *trace_paths(const shmcoll_place *places, int32_t size)
     for (int32_t rank = 0; rank < size; rank++)
         for (int depth = 0; depth <= KINDS; depth++)
             paths[rank].step[depth] = rank;
-    for (int kind = 0; places != NULL && kind < KINDS; kind++) {
-        for (int32_t rank = 0; rank < size; rank++) {
-            const shmcoll_place place = places[rank];
-            const int32_t objects[KINDS] = {place.package, place.numa, place.cache};
-            tenants[rank] = (tenant){objects[kind], rank};
-        }
+    for (shmcoll_kind kind = 0; places != NULL && kind < SHMCOLL_KINDS; kind++) {
+        for (int32_t rank = 0; rank < size; rank++)
+            tenants[rank] = (tenant){shmcoll_place_object(places[rank], kind), rank};
         add_objects(paths, tenants, size);
     }
     free(tenants);

@@ -9,7 +9,7 @@
 
 static const shmcoll_place nowhere = {SHMCOLL_NOWHERE, SHMCOLL_NOWHERE, SHMCOLL_NOWHERE};
 
-/* Written once under `machine_once`, then only read. NULL if hwloc failed. */
+/* Written under `machine_once` unless assumed, then only read. NULL if hwloc failed. */
 static hwloc_topology_t machine;
 static pthread_once_t machine_once = PTHREAD_ONCE_INIT;
 
@@ -102,7 +102,13 @@ shmcoll_place shmcoll_place_in(hwloc_topology_t topology, const char *cpus)
 
 static void load_machine(void)
 {
-    machine = shmcoll_topology_load();
+    if (machine == NULL)
+        machine = shmcoll_topology_load();
+}
+
+void shmcoll_place_assume(hwloc_topology_t topology)
+{
+    machine = topology;
 }
 
 shmcoll_place shmcoll_place_locate(const char *cpus)

@@ -10,6 +10,9 @@
  * HWLOC_XMLFILE describes. For hwloc_topology_destroy(); NULL on failure. */
 hwloc_topology_t shmcoll_topology_load(void);
 
+/* Makes shmcoll_place_locate() answer for `topology`, which stays the caller's. Not thread-safe. */
+void shmcoll_place_assume(hwloc_topology_t topology);
+
 /* As shmcoll_place_locate(). CPUs that are offline or not in `topology` are ignored. */
 shmcoll_place shmcoll_place_in(hwloc_topology_t topology, const char *cpus);
 

@@ -1,0 +1,261 @@
+/* What the algorithms cost on large machines, counted by running them. */
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+#include "count/rehearsal.h"
+#include "machines.h"
+
+enum { KIB = 1024, MIB = 1024 * KIB, NOTICE_BYTES = 8 };
+
+typedef struct {
+    const char *description;
+    int32_t size;
+    uint64_t objects[SHMCOLL_KINDS];
+} machine;
+
+static const machine machines[] = {
+    {EPYC, 192, {2, 2, 24}},
+    {XEON_CLUSTERS, 112, {2, 8, 2}},
+    {EPYC_256, 256, {2, 8, 32}},
+    {"pack:2 [numa] l3:16 core:8 pu:2", 256, {2, 2, 32}},
+    {"pack:2 l3:1 group:4 [numa] core:32 pu:1", 256, {2, 8, 2}},
+    {"pack:4 [numa] l3:1 core:64 pu:1", 256, {4, 4, 4}},
+};
+
+static shmcoll_rehearsal open_team(const char *description, int32_t size)
+{
+    /* Every rank maps the regions for itself, and the host is left as much as the teams take. */
+    struct statvfs mount;
+    if (sizeof(void *) < 8 || statvfs("/dev/shm", &mount) != 0 ||
+        (mount.f_blocks && (uint64_t) mount.f_bavail * mount.f_frsize <
+                               (uint64_t) mount.f_blocks * mount.f_frsize / 2 + 64 * MIB))
+        skip();
+    /* Larger pages leave less of the limit for cells. */
+    if (shmcoll_page_bytes() != 4 * KIB)
+        skip();
+
+    hwloc_topology_t topology = load_synthetic(description);
+    shmcoll_rehearsal team;
+    assert_int_equal(shmcoll_rehearsal_open(&team, topology, size), SHMCOLL_OK);
+    hwloc_topology_destroy(topology);
+    return team;
+}
+
+/* No rank may ever write another's memory, which is on that rank's NUMA node. */
+static shmcoll_counts count(shmcoll_rehearsal *team, shmcoll_operation operation, size_t bytes,
+                            int32_t root)
+{
+    shmcoll_counts counts;
+    assert_int_equal(shmcoll_rehearse(team, operation, bytes, root, &counts), SHMCOLL_OK);
+    assert_int_equal(counts.foreign_writes, 0);
+    return counts;
+}
+
+static void assert_path(shmcoll_counts counts, uint64_t waits, uint64_t polls, uint64_t lines)
+{
+    assert_int_equal(counts.path.waits, waits);
+    assert_int_equal(counts.path.polls, polls);
+    assert_int_equal(counts.path.lines, lines);
+}
+
+static void the_meter_agrees_with_counts_worked_out_on_paper(void **state)
+{
+    (void) state;
+    shmcoll_rehearsal team = open_team("pack:2 [numa] l3:1 core:2 pu:1", 4);
+
+    /* Two pairs: up to a leader, across, and down. Data moves twice inside each pair. */
+    shmcoll_counts counts = count(&team, SHMCOLL_ALLREDUCE, 40, 0);
+    assert_path(counts, 3, 3, 3);
+    assert_int_equal(counts.most_read, 2 * 40);
+    assert_int_equal(counts.crossing[SHMCOLL_PACKAGE].bytes, 2 * 40);
+    assert_int_equal(counts.crossing[SHMCOLL_PACKAGE].lines, 2);
+
+    /* Two hops of three lines, each one poll. */
+    counts = count(&team, SHMCOLL_BCAST, 3 * SHMCOLL_LINE_PAYLOAD, 1);
+    assert_path(counts, 2, 2, 6);
+    assert_int_equal(counts.most_served, 2 * 3 * SHMCOLL_LINE_PAYLOAD);
+
+    /* The root reads a counter and 16 lines from each of three peers, two of them far. */
+    counts = count(&team, SHMCOLL_GATHER, KIB, 3);
+    assert_path(counts, 1, 3, 3 * 17);
+    assert_int_equal(counts.most_read, 3 * KIB);
+    assert_int_equal(counts.crossing[SHMCOLL_NUMA].bytes, 2 * KIB);
+    shmcoll_rehearsal_close(&team);
+}
+
+/* Also fails, by a crash, if any algorithm touches data in a way that the meter does not see. */
+static void every_operation_is_counted(void **state)
+{
+    (void) state;
+    static const size_t sizes[] = {1, 100, 700, 5000, 300 * KIB};
+    shmcoll_rehearsal team = open_team(EPYC, 41);
+    for (shmcoll_operation op = SHMCOLL_BCAST; (int) op < SHMCOLL_OPERATION_COUNT; op++) {
+        for (size_t i = 0; i < LENGTH(sizes); i++) {
+            const shmcoll_counts counts = count(&team, op, sizes[i], 40);
+            assert_true(counts.most_read >= sizes[i]);
+            assert_true(counts.path.lines >= sizes[i] / SHMCOLL_LINE_BYTES);
+            assert_true(counts.crossing[SHMCOLL_CACHE].bytes >= 4 * sizes[i]);
+        }
+    }
+    shmcoll_rehearsal_close(&team);
+}
+
+static void assert_crossings(const machine *on, shmcoll_counts counts, uint64_t bytes)
+{
+    for (shmcoll_kind kind = 0; kind < SHMCOLL_KINDS; kind++)
+        assert_int_equal(counts.crossing[kind].bytes, (on->objects[kind] - 1) * bytes);
+}
+
+static void on_each_machine(void (*check)(const machine *, shmcoll_rehearsal *))
+{
+    for (size_t i = 0; i < LENGTH(machines); i++) {
+        shmcoll_rehearsal team = open_team(machines[i].description, machines[i].size);
+        check(&machines[i], &team);
+        shmcoll_rehearsal_close(&team);
+    }
+}
+
+static void check_bcasts(const machine *on, shmcoll_rehearsal *team)
+{
+    for (int32_t root = 0; root < on->size; root++) {
+        assert_crossings(on, count(team, SHMCOLL_BCAST, 8, root), 8);
+        assert_crossings(on, count(team, SHMCOLL_BCAST, 64 * KIB, root), 64 * KIB + NOTICE_BYTES);
+    }
+}
+
+static void a_bcast_from_any_root_crosses_each_boundary_once(void **state)
+{
+    (void) state;
+    on_each_machine(check_bcasts);
+}
+
+static void check_reads(const machine *on, shmcoll_rehearsal *team)
+{
+    static const size_t sizes[] = {16 * KIB, 100000, MIB};
+    for (size_t i = 0; i < LENGTH(sizes); i++) {
+        const shmcoll_counts counts = count(team, SHMCOLL_ALLREDUCE, sizes[i], 0);
+        assert_in_range(counts.most_read, sizes[i], 3 * sizes[i]);
+        assert_crossings(on, counts, 2 * sizes[i]);
+    }
+}
+
+static void a_large_allreduce_has_no_rank_read_more_than_thrice_its_length(void **state)
+{
+    (void) state;
+    on_each_machine(check_reads);
+}
+
+static void nor_does_it_in_a_team_that_fills_part_of_a_machine(void **state)
+{
+    (void) state;
+    for (int32_t size = 2; size <= 112; size += size < 20 ? 1 : 13) {
+        shmcoll_rehearsal team = open_team(size % 2 ? EPYC : XEON_CLUSTERS, size);
+        assert_in_range(count(&team, SHMCOLL_ALLREDUCE, MIB, 0).most_read, MIB, 3 * MIB);
+        shmcoll_rehearsal_close(&team);
+    }
+}
+
+static void assert_fourfold(shmcoll_rehearsal *few, shmcoll_rehearsal *many,
+                            shmcoll_operation operation, size_t bytes)
+{
+    const shmcoll_path short_path = count(few, operation, bytes, 0).path;
+    const shmcoll_path long_path = count(many, operation, bytes, 0).path;
+    assert_in_range(long_path.polls, short_path.polls, 4 * short_path.polls);
+    assert_in_range(long_path.lines, short_path.lines, 4 * short_path.lines);
+}
+
+static void check_paths(const machine *on, shmcoll_rehearsal *many)
+{
+    shmcoll_rehearsal few = open_team(on->description, 8);
+    assert_fourfold(&few, many, SHMCOLL_BARRIER, 0);
+    assert_fourfold(&few, many, SHMCOLL_ALLREDUCE, 8);
+    assert_fourfold(&few, many, SHMCOLL_ALLREDUCE, 256);
+
+    count(many, SHMCOLL_ALLREDUCE, MIB, 0);
+    const shmcoll_call large = many->calls[0];
+    assert_fourfold(&few, many, SHMCOLL_ALLREDUCE, large.cut.chunk_bytes);
+    assert_ptr_equal(many->calls[0].algorithm, large.algorithm);
+    assert_ptr_equal(few.calls[0].algorithm, large.algorithm);
+    assert_true(few.calls[0].cut.chunk_bytes >= large.cut.chunk_bytes);
+    shmcoll_rehearsal_close(&few);
+}
+
+static void critical_paths_grow_at_most_fourfold_from_8_ranks_to_256(void **state)
+{
+    (void) state;
+    on_each_machine(check_paths);
+}
+
+static void four_teams_of_256_have_bulk_cells_within_the_default_limit(void **state)
+{
+    (void) state;
+    shmcoll_rehearsal teams[4];
+    /* Each gets its cells before the next is made, and then only after all are made. */
+    for (int at_once = 0; at_once < 2; at_once++) {
+        for (size_t i = 0; i < LENGTH(teams); i++) {
+            teams[i] = open_team(EPYC_256, 256);
+            if (!at_once)
+                count(&teams[i], SHMCOLL_BCAST, 64 * KIB, 0);
+        }
+        uint64_t held = 0;
+        for (size_t i = 0; i < LENGTH(teams); i++) {
+            count(&teams[i], SHMCOLL_ALLREDUCE, 64 * KIB, 0);
+            assert_non_null(teams[i].teams[255]->bulk.region.slabs);
+            held += shmcoll_rehearsal_bytes(&teams[i]);
+        }
+        assert_int_equal(shmcoll_node_query().used_bytes, held);
+        assert_int_equal(shmcoll_node_query().limit_bytes, 64 * MIB);
+        assert_true(held <= 64 * MIB);
+        for (size_t i = 0; i < LENGTH(teams); i++)
+            shmcoll_rehearsal_close(&teams[i]);
+    }
+}
+
+static uint64_t bytes_allocated(const shmcoll_region *region)
+{
+    struct stat file;
+    assert_int_equal(fstat(region->segment.descriptor, &file), 0);
+    return (uint64_t) file.st_blocks * 512;
+}
+
+/* Linux puts a page on the NUMA node of the thread that makes it exist. */
+static void each_rank_brings_its_own_pages_into_being(void **state)
+{
+    (void) state;
+    enum { RANKS = 8 };
+    const size_t page = shmcoll_page_bytes(), slab = 3 * page;
+    shmcoll_region regions[RANKS] = {0};
+    assert_int_equal(shmcoll_region_create(&regions[0], RANKS, slab - 1), SHMCOLL_OK);
+    assert_int_equal(bytes_allocated(&regions[0]), page);
+
+    for (int rank = RANKS - 1; rank >= 0; rank--) {
+        unsigned char exists[3];
+        assert_int_equal(mincore(regions[0].slabs + (size_t) rank * slab, slab, exists), 0);
+        assert_int_equal((exists[0] | exists[1] | exists[2]) & 1, 0);
+        assert_int_equal(shmcoll_region_join(&regions[rank], &regions[0].segment.ticket, rank),
+                         SHMCOLL_OK);
+        const uint64_t expected = page + (size_t) (RANKS - rank) * slab;
+        assert_int_equal(bytes_allocated(&regions[0]), expected);
+        /* Writing its slab takes no further page, so those that it made were the slab's. */
+        memset(regions[rank].slabs + (size_t) rank * slab, 1, slab);
+        assert_int_equal(bytes_allocated(&regions[0]), expected);
+    }
+    for (int rank = 0; rank < RANKS; rank++)
+        shmcoll_region_leave(&regions[rank]);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(each_rank_brings_its_own_pages_into_being),
+        cmocka_unit_test(the_meter_agrees_with_counts_worked_out_on_paper),
+        cmocka_unit_test(every_operation_is_counted),
+        cmocka_unit_test(a_bcast_from_any_root_crosses_each_boundary_once),
+        cmocka_unit_test(a_large_allreduce_has_no_rank_read_more_than_thrice_its_length),
+        cmocka_unit_test(nor_does_it_in_a_team_that_fills_part_of_a_machine),
+        cmocka_unit_test(critical_paths_grow_at_most_fourfold_from_8_ranks_to_256),
+        cmocka_unit_test(four_teams_of_256_have_bulk_cells_within_the_default_limit),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
