@@ -10,7 +10,8 @@ endif
 TESTS += test/exports.sh
 EXTRA_DIST += test/exports.sh test/mpi/cases.py test/mpi/catalog.py test/mpi/driver.py \
 	test/mpi/cases_algorithms.py test/mpi/cases_jobs.py test/mpi/cases_meaning.py \
-	test/mpi/cases_memory.py test/mpi/cases_nodes.py test/mpi/cases_settings.py
+	test/mpi/cases_memory.py test/mpi/cases_nodes.py test/mpi/cases_requests.py \
+	test/mpi/cases_settings.py
 
 # The driver limits the time of each job that it launches.
 TEST_EXTENSIONS = .py
@@ -25,7 +26,7 @@ AM_TESTS_ENVIRONMENT = export MPIEXEC='$(MPIEXEC)' TEST_PROGRAMS_DIR='$(TEST_PRO
 
 mpi_programs = test/mpi/arithmetic test/mpi/communicators test/mpi/datatypes test/mpi/errors \
 	test/mpi/large test/mpi/memory test/mpi/nodes test/mpi/sequence test/mpi/sessions \
-	test/mpi/waiting
+	test/mpi/blocks test/mpi/requests test/mpi/waiting
 
 if HAVE_MPI
 check_LTLIBRARIES += test/mpi/libharness.la test/mpi/libcuda.la
@@ -38,19 +39,20 @@ mpi-programs: $(mpi_programs) test/mpi/libcuda.la
 
 # These programs see the MPI and nothing of the library.
 mpi_program_cppflags = -D_GNU_SOURCE $(MPI_CPPFLAGS)
-mpi_program_ldadd = test/mpi/libharness.la $(MPI_LIBS)
+mpi_program_ldadd = test/mpi/libharness.la $(MPI_LIBS) -ldl
 
 # -rpath makes Libtool build a shared library although it is never installed.
 test_mpi_libcuda_la_SOURCES = test/mpi/gpu_runtime.c
 test_mpi_libcuda_la_LDFLAGS = -module -shared -avoid-version -rpath $(abs_builddir)
 
-test_mpi_libharness_la_SOURCES = test/mpi/harness.c test/mpi/harness.h
+test_mpi_libharness_la_SOURCES = test/mpi/harness.c test/mpi/harness.h \
+	test/mpi/calls.c test/mpi/calls.h test/mpi/kinds.c
 test_mpi_libharness_la_CPPFLAGS = $(mpi_program_cppflags)
 test_mpi_arithmetic_SOURCES = test/mpi/arithmetic.c test/mpi/types.def
 test_mpi_arithmetic_CPPFLAGS = $(mpi_program_cppflags)
 test_mpi_arithmetic_LDADD = $(mpi_program_ldadd)
 test_mpi_communicators_CPPFLAGS = $(mpi_program_cppflags)
-test_mpi_communicators_LDADD = $(mpi_program_ldadd) -ldl
+test_mpi_communicators_LDADD = $(mpi_program_ldadd)
 test_mpi_datatypes_CPPFLAGS = $(mpi_program_cppflags)
 test_mpi_datatypes_LDADD = $(mpi_program_ldadd)
 test_mpi_errors_CPPFLAGS = $(mpi_program_cppflags)
@@ -63,6 +65,10 @@ test_mpi_nodes_CPPFLAGS = $(mpi_program_cppflags)
 test_mpi_nodes_LDADD = $(mpi_program_ldadd)
 test_mpi_sessions_CPPFLAGS = $(mpi_program_cppflags)
 test_mpi_sessions_LDADD = $(mpi_program_ldadd)
+test_mpi_blocks_CPPFLAGS = $(mpi_program_cppflags)
+test_mpi_blocks_LDADD = $(mpi_program_ldadd)
+test_mpi_requests_CPPFLAGS = $(mpi_program_cppflags)
+test_mpi_requests_LDADD = $(mpi_program_ldadd)
 test_mpi_sequence_CPPFLAGS = $(mpi_program_cppflags)
 test_mpi_sequence_LDADD = $(mpi_program_ldadd)
 test_mpi_waiting_CPPFLAGS = $(mpi_program_cppflags)

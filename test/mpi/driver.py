@@ -5,6 +5,7 @@ The environment says what to test:
   TEST_PROGRAMS_DIR  the folder of the built programs
   TEST_PRELOAD       the library to preload; empty if the MPI has it built in
   TEST_CASES         a regular expression that picks cases by name; all by default
+  TEST_SECONDS       the time limit of each job; 120 by default
 """
 import collections
 import dataclasses
@@ -21,7 +22,7 @@ Settings = Mapping[str, object]
 Counts = collections.Counter[str]
 
 PRELOAD = os.environ.get("TEST_PRELOAD", "")
-TIME_LIMIT_SECONDS = 120
+TIME_LIMIT_SECONDS = int(os.environ.get("TEST_SECONDS", "120"))
 TIMED_OUT = (124, 137)
 SKIPPED = "skipped: "
 

@@ -62,6 +62,17 @@ static void invalid_arguments(void)
     REFUSED(MPI_ERR_BUFFER, MPI_Allreduce(in, MPI_IN_PLACE, 1, MPI_DOUBLE, MPI_SUM, world));
     REFUSED(MPI_ERR_BUFFER, MPI_Allreduce(NULL, out, 1, MPI_DOUBLE, MPI_SUM, world));
 
+    const int negative[] = {-1, -1};
+    const int zeros[] = {0, 0};
+    REFUSED(MPI_ERR_ROOT, MPI_Gather(in, 1, MPI_DOUBLE, out, 1, MPI_DOUBLE, size, world));
+    REFUSED(MPI_ERR_COUNT, MPI_Scatter(in, 1, MPI_DOUBLE, out, -1, MPI_DOUBLE, 0, world));
+    REFUSED(MPI_ERR_TYPE, MPI_Allgather(in, 1, uncommitted, out, 2, MPI_DOUBLE, world));
+    REFUSED(MPI_ERR_TYPE, MPI_Alltoall(in, 1, MPI_DOUBLE, out, 1, MPI_DATATYPE_NULL, world));
+    REFUSED(MPI_ERR_COUNT, MPI_Alltoallv(in, negative, zeros, MPI_DOUBLE, out, negative, zeros,
+                                         MPI_DOUBLE, world));
+    REFUSED(MPI_ERR_OP, MPI_Reduce_scatter_block(in, out, 1, MPI_DOUBLE, MPI_BAND, world));
+    REFUSED(MPI_ERR_OP, MPI_Scan(in, out, 1, MPI_DOUBLE, MPI_OP_NULL, world));
+
     shmcoll_test_each_collective(world, 4, "shm");
     MPI_Type_free(&uncommitted);
 }

@@ -1,5 +1,6 @@
 #include "harness.h"
 
+#include <dlfcn.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -143,6 +144,25 @@ static bool on_one_node(void)
 void shmcoll_test_skip(const char *reason)
 {
     printf("skipped: %s\n", reason);
+}
+
+bool shmcoll_test_host_has_hook(void)
+{
+    const bool built_in = getenv("LD_PRELOAD") == NULL;
+    return built_in || dlsym(RTLD_DEFAULT, "PMPIX_Async_start") ||
+           dlsym(RTLD_DEFAULT, "opal_progress_register");
+}
+
+bool shmcoll_test_require_hook(void)
+{
+    if (!shmcoll_test_host_has_hook())
+        shmcoll_test_skip("this MPI has no hook to advance requests");
+    return shmcoll_test_host_has_hook();
+}
+
+bool shmcoll_test_ready_for_requests(void)
+{
+    return shmcoll_test_require_hook() && IN_SHM(MPI_Barrier(MPI_COMM_WORLD)) == MPI_SUCCESS;
 }
 
 void shmcoll_test_speak_as(int rank)

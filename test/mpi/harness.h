@@ -56,6 +56,12 @@ void shmcoll_test_speak_as(int rank);
 /* Tells the driver that the scenario cannot run. The caller then returns from it. */
 void shmcoll_test_skip(const char *reason);
 
+/* Whether nonblocking calls can use shared memory under this MPI. The second also skips the
+ * scenario if not, and the third then sets MPI_COMM_WORLD up with a barrier. */
+bool shmcoll_test_host_has_hook(void);
+bool shmcoll_test_require_hook(void);
+bool shmcoll_test_ready_for_requests(void);
+
 /* For a job that is run with across=VALUE: the lowest rank on the node of that rank. */
 int shmcoll_test_node_of(int rank);
 
