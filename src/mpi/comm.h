@@ -55,6 +55,9 @@ struct shmcoll_mpi_comm {
     /* A variable of the host that chose us by name for this call, as NAME=value; or NULL. */
     const char *demanded_by;
 
+    /* For the report of a hang. shmcoll_front_comm_host() may fill it in. */
+    char name[MPI_MAX_OBJECT_NAME];
+
     const shmcoll_mpi_spanner *spanner; /* may be set after shmcoll_mpi_comm_init() */
     shmcoll_mpi_span *span;             /* only while there is no team */
 };

@@ -7,6 +7,7 @@
  * simply keeps everybody with the host. */
 #include "mpi/setup.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "mpi/report.h"
@@ -37,6 +38,16 @@ bool shmcoll_mpi_fears_gpu(void)
     int64_t promised = 0;
     shmcoll_setting_number("SHMCOLL_HOST_BUFFERS", &promised);
     return !promised && shmcoll_front_uses_gpu();
+}
+
+void shmcoll_mpi_name_team(const shmcoll_mpi_comm *comm, shmcoll_team *team, const char *part)
+{
+    char name[MPI_MAX_OBJECT_NAME + 64];
+    if (comm->name[0] || comm->handle == MPI_COMM_WORLD)
+        snprintf(name, sizeof name, "%s%s", part, comm->name[0] ? comm->name : "MPI_COMM_WORLD");
+    else
+        snprintf(name, sizeof name, "%san unnamed communicator of %d ranks", part, comm->size);
+    shmcoll_team_rename(team, name);
 }
 
 /* ---- The steps ---- */
@@ -111,7 +122,9 @@ static void join(const shmcoll_mpi_comm *comm, shmcoll_mpi_attempt *attempt)
         shmcoll_setup_join(attempt->team, &attempt->host, attempt->cards,
                            call > attempt->grace_calls ? call : attempt->grace_calls);
     attempt->answered = true;
-    if (status != SHMCOLL_OK)
+    if (status == SHMCOLL_OK)
+        shmcoll_mpi_name_team(comm, attempt->team, "");
+    else
         object(attempt, shmcoll_mpi_reason_for(status));
 }
 

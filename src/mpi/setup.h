@@ -21,6 +21,9 @@ void shmcoll_mpi_setup_await(shmcoll_mpi_comm *comm);
 /* Does that, and frees the attempt. */
 void shmcoll_mpi_setup_abandon(shmcoll_mpi_comm *comm);
 
+/* Names the team after the communicator. `part` is put in front of that. */
+void shmcoll_mpi_name_team(const shmcoll_mpi_comm *comm, shmcoll_team *team, const char *part);
+
 /* Whether this process keeps its communicators from shared memory for fear of GPU buffers. */
 bool shmcoll_mpi_fears_gpu(void);
 

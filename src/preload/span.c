@@ -89,7 +89,9 @@ static bool assemble(const shmcoll_mpi_comm *comm, shmcoll_mpi_span *span, MPI_C
 
     vote->objection = find_seats(comm, span, node);
     shmcoll_status status = shmcoll_team_create(&host, &span->team);
-    if (status != SHMCOLL_OK)
+    if (status == SHMCOLL_OK)
+        shmcoll_mpi_name_team(comm, span->team, "this node's part of ");
+    else
         vote->objection = shmcoll_mpi_reason_for(status);
     if (!carried(comm, vote))
         return false;

@@ -155,6 +155,8 @@ static shmcoll_status check_one_node(const shmcoll_mpi_comm *comm)
 
 shmcoll_status shmcoll_front_comm_host(shmcoll_mpi_comm *comm, shmcoll_host *host)
 {
+    int length = 0;
+    PMPI_Comm_get_name(comm->handle, comm->name, &length);
     *host = shmcoll_world_host(&comm->handle);
     return check_one_node(comm);
 }
