@@ -22,6 +22,7 @@ attempt() {
 # and not LEFT_OUT.
 run_unit_tests() {
     local test tests
+    quietly make_in "$1" Makefile
     # shellcheck disable=SC2016 # make expands it
     mapfile -t tests < <(make_in "$1" --eval='names: ; @printf "%s\n" $(unit_tests)' names |
         grep -E "${TEST_CASES-}" | grep -vE "${2:-^$}")

@@ -56,7 +56,7 @@ static void empty_slot(player *play, uint32_t slot)
 }
 
 /* Each rank chooses for itself which calls block, and in what order it waits for the rest. */
-static void play_trial(player *play, const burst *now, uint32_t key)
+static void play_trial(player *play, const burst *now, uint32_t key, bool may_start)
 {
     const sequence *script = play->script;
     const uint32_t slot = draw(&play->own_dice, MOST_PENDING);
@@ -68,7 +68,7 @@ static void play_trial(player *play, const burst *now, uint32_t key)
     play->forced_tally += script->operation &&
                           now->operation == operation_named(script->operation) &&
                           !trial_may_refuse(call, script->algorithm);
-    if (draw(&play->own_dice, 4) > 0)
+    if (!may_start || draw(&play->own_dice, 2))
         trial_check_and_close(call, trial_run(call));
     else
         REQUIRE(shmcoll_start(play->self->team, &call->collective, NULL,
@@ -92,8 +92,10 @@ void play_sequence(member *self, const sequence *script)
         burst now = draw_burst(&play, &dice);
         if (now.slow_rank == self->rank)
             nanosleep(&(struct timespec){.tv_nsec = PAUSE_NS}, NULL);
+        /* The ranks share one progress engine, which orders their accesses. So that this hides no
+         * race from ThreadSanitizer, the first half has no requests. */
         for (; now.calls > 0 && left > 0; now.calls--, left--)
-            play_trial(&play, &now, draw(&dice, UINT32_MAX));
+            play_trial(&play, &now, draw(&dice, UINT32_MAX), 2 * left < script->calls);
     }
     for (uint32_t slot = 0; slot < MOST_PENDING; slot++)
         empty_slot(&play, slot);

@@ -59,8 +59,27 @@ static void use_team(member *self)
     REQUIRE(WATCHED(shmcoll_bcast(self->team, message, sizeof message, NULL, 1)) == SHMCOLL_OK);
     REQUIRE(message[0] == 1 && memcmp(message, message + 1, sizeof message - 1) == 0);
 
-    for (uint32_t i = 0; i < OPERATIONS; i++)
-        trial_play(self, (shmcoll_operation) i, i, (int) i % RANKS, LONG_BYTES);
+    trial_play(self, (shmcoll_operation) (failing_call % OPERATIONS), (uint32_t) failing_call,
+               failing_call % RANKS, LONG_BYTES);
+}
+
+/* A start that fails has done nothing, so it can be tried again. */
+static void use_requests(test_rank *process, shmcoll_team *team)
+{
+    const shmcoll_collective barrier = {.operation = SHMCOLL_BARRIER};
+    shmcoll_request *request;
+    if (WATCHED(shmcoll_start_batch(team, NULL, 0, NULL, 0, NULL, &request)) != SHMCOLL_OK) {
+        REQUIRE(watched_status == SHMCOLL_ERR_MEMORY && !request);
+        REQUIRE(shmcoll_start_batch(team, NULL, 0, NULL, 0, NULL, &request) == SHMCOLL_OK);
+    }
+    REQUIRE(shmcoll_request_wait(request) == SHMCOLL_OK);
+    shmcoll_request_free(request);
+
+    require_agreed(process, WATCHED(shmcoll_prepare(team, &barrier, NULL, &request)));
+    if (request)
+        REQUIRE(WATCHED(shmcoll_request_start(request)) == SHMCOLL_OK &&
+                WATCHED(shmcoll_request_wait(request)) == SHMCOLL_OK);
+    shmcoll_request_free(request);
 }
 
 static shmcoll_status make_and_use_team(test_rank *process, member *self)
@@ -68,8 +87,10 @@ static shmcoll_status make_and_use_team(test_rank *process, member *self)
     const shmcoll_status status = WATCHED(shmcoll_team_create(&process->host, &self->team));
     require_agreed(process, status);
     REQUIRE((status == SHMCOLL_OK) == (self->team != NULL));
-    if (self->team)
+    if (self->team) {
         use_team(self);
+        use_requests(process, self->team);
+    }
     shmcoll_team_free(self->team);
     return status;
 }

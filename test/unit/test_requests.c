@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "processes.h"
 #include "sequence.h"
 
 enum { OUTSTANDING = 64, MOST_BYTES = 6000 };
@@ -145,6 +146,30 @@ static void four_threads_have_a_team_each(member *self)
         pthread_join(threads[i], NULL);
 }
 
+/* With processes, since threads would advance each other's requests. Rank 1 comes to the barrier
+ * only when rank 0, which is waiting there, has done its part on the other team. */
+static void a_blocking_call_advances_other_teams(test_rank *process)
+{
+    member self = {.rank = process->host.rank, .size = process->host.size};
+    shmcoll_team *other;
+    REQUIRE(shmcoll_team_create(&process->host, &self.team) == SHMCOLL_OK);
+    REQUIRE(shmcoll_team_create(&process->host, &other) == SHMCOLL_OK);
+
+    job *jobs = make_jobs();
+    if (self.rank == 1)
+        meet(process);
+    for (uint32_t i = 0; i < OUTSTANDING; i++)
+        start_job(&jobs[i], &self, i, true);
+    if (self.rank == 0) {
+        meet(process);
+        REQUIRE(shmcoll_barrier(other) == SHMCOLL_OK);
+    }
+    for (uint32_t i = 0; i < OUTSTANDING; i++)
+        finish_job(&jobs[i]);
+    if (self.rank == 1)
+        REQUIRE(shmcoll_barrier(other) == SHMCOLL_OK);
+}
+
 static sem_t completion_entered, completion_may_return;
 
 static void block_in_completion(void *context, shmcoll_status status)
@@ -192,6 +217,27 @@ static void a_blocked_completion_holds_up_no_other(member *self)
         pthread_join(waiter, NULL);
         shmcoll_request_free(blocked);
     }
+}
+
+/* More than the ready queue holds end while nobody takes them. */
+static void a_full_ready_queue_loses_nothing(member *self)
+{
+    enum { CALLS = 700 };
+    job counted = {0};
+    const shmcoll_collective barrier = {.operation = SHMCOLL_BARRIER};
+    for (int i = 0; self->rank == 0 && i < CALLS; i++)
+        REQUIRE(shmcoll_start(self->team, &barrier,
+                              &(shmcoll_completion){count_completion, &counted},
+                              NULL) == SHMCOLL_OK);
+    meet_all(self);
+    for (int i = self->rank == 0 ? CALLS : 0; i <= CALLS; i++)
+        REQUIRE(shmcoll_barrier(self->team) == SHMCOLL_OK);
+    if (self->rank != 0)
+        return;
+    REQUIRE(counted.completions == 0);
+    while (shmcoll_progress())
+        sched_yield();
+    REQUIRE(counted.completions == CALLS);
 }
 
 static void persistent_requests_start_in_any_order(member *self)
@@ -311,7 +357,9 @@ int main(void)
         TEAM_TEST(3, starting_waits_for_nobody, NULL),
         TEAM_TEST(3, requests_outlive_their_handles_and_team, NULL),
         TEAM_TEST(3, four_threads_have_a_team_each, NULL, .no_team = true),
+        PROCESS_TEST(2, a_blocking_call_advances_other_teams),
         TEAM_TEST(2, a_blocked_completion_holds_up_no_other, NULL),
+        TEAM_TEST(2, a_full_ready_queue_loses_nothing, NULL),
         TEAM_TEST(3, persistent_requests_start_in_any_order, NULL),
         TEAM_TEST(10, persistent_requests_start_in_any_order, NULL),
         TEAM_TEST(1, a_completion_restarts_and_frees_its_request, NULL),

@@ -42,7 +42,7 @@ void require_same(member *self, uint64_t value)
 int32_t pretend_cpus_usable(void) __asm__("__wrap_shmcoll_cpus_usable");
 int32_t pretend_cpus_usable(void)
 {
-    return plan->roomy ? plan->ranks : 1;
+    return plan && plan->roomy ? plan->ranks : 1;
 }
 
 static void apply_settings(const char *settings)
