@@ -127,7 +127,7 @@ shmcoll_status shmcoll_setup_join(shmcoll_team *team, const shmcoll_host *host,
 
 /* For a rank that has joined, before each call: whether that call runs on the team. Every rank gets
  * the same answer for one number, and after the first true all answers are true. A caller that has
- * learnt in another way that all ranks have joined asks once, about call 0, and uses the team. */
+ * learnt in another way that all ranks have joined uses the team without asking. */
 bool shmcoll_setup_admit(shmcoll_team *team, uint64_t call);
 
 /* Makes a team with no host, of this user's processes or threads that give the same name: 1 to 128

@@ -83,6 +83,8 @@ static card introduce(shmcoll_team *team, const shmcoll_host *host)
         lobby_of(team)->terms = (shmcoll_terms){settings, node_crowded(team->size),
                                                 .rules = shmcoll_tuning_for(team->size)};
         mine.ticket = team->region.segment.ticket;
+        /* At once, since the cards may take long to come, and descriptors are scarce. */
+        mine.status = shmcoll_region_join(&team->region, &mine.ticket, LEADER);
     }
     return mine;
 }
@@ -103,7 +105,8 @@ static bool plan_routes(shmcoll_team *team, const shmcoll_card *cards)
 static shmcoll_status join(shmcoll_team *team, const shmcoll_host *host, const shmcoll_card *cards)
 {
     const shmcoll_ticket ticket = read_card(&cards[LEADER]).ticket;
-    const shmcoll_status status = shmcoll_region_join(&team->region, &ticket, team->rank);
+    const shmcoll_status status =
+        team->rank == LEADER ? SHMCOLL_OK : shmcoll_region_join(&team->region, &ticket, team->rank);
     if (status != SHMCOLL_OK)
         return status;
 
@@ -183,10 +186,10 @@ shmcoll_status shmcoll_setup_join(shmcoll_team *team, const shmcoll_host *host,
     shmcoll_watch_begin(team, shared->seats);
     raise_gate(&shared->gate, last_elsewhere);
     /* Pairs with itself: the last rank sees what all others did before they came. */
-    if (shmcoll_fetch_add(&shared->joined, 1) == (uint32_t) team->size - 1)
+    if (shmcoll_fetch_add(&shared->joined, 1) == (uint32_t) team->size - 1) {
+        shmcoll_segment_remove_name(&team->region.segment);
         shmcoll_fetch_add(&shared->gate, INT32_MIN); /* sets GATE_OPEN; pairs with raise_gate */
-    if (team->rank != LEADER)
-        shmcoll_region_seal(&team->region);
+    }
     return SHMCOLL_OK;
 }
 
@@ -197,7 +200,6 @@ bool shmcoll_setup_admit(shmcoll_team *team, uint64_t call)
     const uint32_t gate = raise_gate(&lobby_of(team)->gate, call);
     if (!(gate & GATE_OPEN))
         return false;
-    shmcoll_region_seal(&team->region);
     const uint32_t last_elsewhere = gate - GATE_OPEN;
     return last_elsewhere != GATE_NEVER && call > last_elsewhere;
 }
@@ -221,10 +223,7 @@ static shmcoll_status set_up(const shmcoll_host *host, bool crowded, shmcoll_tea
     if (status != SHMCOLL_OK)
         return status;
     write_card(&mine, (card){.status = shmcoll_setup_join(*team, host, cards, 0)});
-    status = agree(host, &mine, cards);
-    if (status == SHMCOLL_OK)
-        shmcoll_setup_admit(*team, 0);
-    return status;
+    return agree(host, &mine, cards);
 }
 
 shmcoll_status shmcoll_team_create(const shmcoll_host *host, shmcoll_team **team)

@@ -125,7 +125,7 @@ static shmcoll_status open_region(shmcoll_region *region, const shmcoll_ticket *
     return SHMCOLL_OK;
 }
 
-shmcoll_status shmcoll_region_join(shmcoll_region *region, const shmcoll_ticket *ticket, int rank)
+static shmcoll_status take_slab(shmcoll_region *region, const shmcoll_ticket *ticket, int rank)
 {
     if (!region->segment.creator) {
         const shmcoll_status status = open_region(region, ticket);
@@ -139,6 +139,13 @@ shmcoll_status shmcoll_region_join(shmcoll_region *region, const shmcoll_ticket 
     const char *slab = region->slabs + (size_t) rank * region->slab_bytes;
     return shmcoll_segment_reserve(&region->segment, (size_t) (slab - region->segment.base),
                                    region->slab_bytes);
+}
+
+shmcoll_status shmcoll_region_join(shmcoll_region *region, const shmcoll_ticket *ticket, int rank)
+{
+    const shmcoll_status status = take_slab(region, ticket, rank);
+    shmcoll_segment_drop_descriptor(&region->segment);
+    return status;
 }
 
 void shmcoll_region_seal(shmcoll_region *region)

@@ -32,7 +32,7 @@ shmcoll_status shmcoll_region_create_with_note(shmcoll_region *region, int ranks
                                                size_t note_bytes);
 
 /* Maps the region unless this rank created it, checks its header, and reserves this rank's slab.
- * Declines with APART, FULL or SYSTEM; the caller must still leave. */
+ * Keeps no descriptor. Declines with APART, FULL or SYSTEM; the caller must still leave. */
 shmcoll_status shmcoll_region_join(shmcoll_region *region, const shmcoll_ticket *ticket, int rank);
 
 void shmcoll_region_seal(shmcoll_region *region);

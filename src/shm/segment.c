@@ -100,7 +100,7 @@ static shmcoll_status claim_name(shmcoll_segment *segment)
                 continue;
             return decline_for(errno);
         }
-        segment->open = segment->creator = true;
+        segment->open = segment->creator = segment->named = true;
 
         struct stat file;
         if (flock(segment->descriptor, LOCK_EX | LOCK_NB) == 0 &&
@@ -212,16 +212,25 @@ shmcoll_status shmcoll_segment_create_whole(shmcoll_segment *segment, uint64_t b
     return status == SHMCOLL_OK ? shmcoll_segment_reserve(segment, 0, (size_t) bytes) : status;
 }
 
+void shmcoll_segment_drop_descriptor(shmcoll_segment *segment)
+{
+    if (segment->open)
+        close(segment->descriptor);
+    segment->open = false;
+}
+
+void shmcoll_segment_remove_name(shmcoll_segment *segment)
+{
+    const shmcoll_path path = shmcoll_path_of_nonce(segment->ticket.nonce);
+    shm_unlink(shmcoll_path_name(&path));
+    segment->named = false;
+}
+
 void shmcoll_segment_seal(shmcoll_segment *segment)
 {
-    if (!segment->open)
-        return;
-    if (segment->creator) {
-        const shmcoll_path path = shmcoll_path_of_nonce(segment->ticket.nonce);
-        shm_unlink(shmcoll_path_name(&path));
-    }
-    close(segment->descriptor);
-    segment->open = false;
+    if (segment->named)
+        shmcoll_segment_remove_name(segment);
+    shmcoll_segment_drop_descriptor(segment);
 }
 
 void shmcoll_segment_close(shmcoll_segment *segment)

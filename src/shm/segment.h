@@ -15,8 +15,9 @@ typedef struct {
     char *base;
     shmcoll_ticket ticket;
     int descriptor;
-    bool open;    /* `descriptor` is valid: between create or open, and seal */
-    bool creator; /* this rank removes the name */
+    bool open;    /* `descriptor` is valid */
+    bool creator; /* this rank made it */
+    bool named;   /* the creator has yet to remove the name */
 } shmcoll_segment;
 
 size_t shmcoll_page_bytes(void);
@@ -43,6 +44,12 @@ shmcoll_status shmcoll_segment_open(shmcoll_segment *segment, const shmcoll_tick
 /* Reserves whole pages on the caller's NUMA node, so that touching them cannot raise SIGBUS.
  * Declines with FULL or SYSTEM. */
 shmcoll_status shmcoll_segment_reserve(shmcoll_segment *segment, size_t offset, size_t bytes);
+
+/* For a rank that will reserve no more. The creator's lock lasts as long as its mapping. */
+void shmcoll_segment_drop_descriptor(shmcoll_segment *segment);
+
+/* Any rank may do this for the creator, once all have opened the segment. */
+void shmcoll_segment_remove_name(shmcoll_segment *segment);
 
 /* Gives up the descriptor and, in the creator, the name. The mapping stays. */
 void shmcoll_segment_seal(shmcoll_segment *segment);

@@ -121,7 +121,7 @@ static void a_refunded_region_cannot_be_joined(test_rank *self)
     /* As if the late rank had opened the file just before the leader left. */
     shmcoll_segment name = led.segment;
     name.base = NULL;
-    led.segment.open = false;
+    led.segment.open = led.segment.named = false;
     shmcoll_region_leave(&led);
     CHECK(shmcoll_region_join(&late, &ticket, 0) == SHMCOLL_DECLINED_APART);
     shmcoll_region_leave(&late);

@@ -1,6 +1,8 @@
 /* Making a team in local steps, while the ranks make calls at their own pace. */
 #include <unistd.h>
 
+#include "coll/team.h"
+#include "shm/names.h"
 #include "threads.h"
 
 enum { MOST_RANKS = 16 };
@@ -73,11 +75,34 @@ static void the_cards_carry_a_refusal(member *self)
     shmcoll_team_free(team);
 }
 
+/* No rank asks about a call, as on a communicator that is never used again. */
+static void a_team_that_waits_keeps_no_descriptor(member *self)
+{
+    shmcoll_card cards[MOST_RANKS];
+    shmcoll_team *team = begin(self, cards);
+    const shmcoll_path path = shmcoll_path_of_nonce(team->region.segment.ticket.nonce);
+    if (self->rank == 0) {
+        REQUIRE(!team->region.segment.open);
+        shmcoll_names_sweep();
+        REQUIRE(access(path.text, F_OK) == 0);
+    }
+    for (int turn = 0; turn < self->size; turn++) {
+        meet_all(self);
+        REQUIRE(turn != self->rank ||
+                shmcoll_setup_join(team, &self->host, cards, 1) == SHMCOLL_OK);
+    }
+    meet_all(self);
+    REQUIRE(!team->region.segment.open);
+    REQUIRE(self->rank != 0 || access(path.text, F_OK) != 0);
+    shmcoll_team_free(team);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEAM_TEST(5, ranks_change_over_at_the_same_call, .no_team = true),
         TEAM_TEST(3, nothing_is_admitted_until_all_have_joined, .no_team = true),
+        TEAM_TEST(3, a_team_that_waits_keeps_no_descriptor, .no_team = true),
         TEAM_TEST(2, numbers_beyond_the_gate_shut_it_for_good, .no_team = true),
         TEAM_TEST(3, the_cards_carry_a_refusal, .no_team = true, .settings = "LIMIT=0"),
     };
