@@ -11,7 +11,7 @@ TESTS += test/exports.sh
 EXTRA_DIST += test/exports.sh test/mpi/cases.py test/mpi/catalog.py test/mpi/driver.py \
 	test/mpi/cases_algorithms.py test/mpi/cases_jobs.py test/mpi/cases_meaning.py \
 	test/mpi/cases_memory.py test/mpi/cases_nodes.py test/mpi/cases_requests.py \
-	test/mpi/cases_settings.py
+	test/mpi/cases_settings.py test/mpi/cases_tuning.py
 
 # The driver limits the time of each job that it launches.
 TEST_EXTENSIONS = .py

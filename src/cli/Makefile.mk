@@ -14,6 +14,8 @@ shmcoll_SOURCES = \
 	src/cli/save.c src/cli/save.h \
 	src/cli/tree.c \
 	src/cli/timed.h
+contest_sources = src/cli/contest.c src/cli/contest.h
+shmcoll_SOURCES += src/cli/tune.c src/cli/tune.h src/cli/tune_file.c $(contest_sources)
 shmcoll_CPPFLAGS = $(AM_CPPFLAGS) $(cli_defines)
 shmcoll_LDADD = libengine.la
 
@@ -24,6 +26,9 @@ cli_defines = -DCLI_MPI_ABI='"$(MPI_ABI)"' -DCLI_MPIEXEC='"$(MPIEXEC)"' \
 	-DCLI_PKGLIBEXECDIR_FROM_BINDIR=\""`$(from_bindir) '$(pkglibexecdir)'`"\"
 $(shmcoll_OBJECTS): config.status
 
+unit_tests += test/unit/test_contest
+test_unit_test_contest_SOURCES = test/unit/test_contest.c $(contest_sources)
+
 if HAVE_MPI
 timing_cppflags = -D_GNU_SOURCE -I$(top_srcdir)/src $(MPI_CPPFLAGS)
 timing_sources = src/cli/timed.h src/cli/timing.c src/cli/timing.h
@@ -33,11 +38,19 @@ src_cli_bench_job_SOURCES = src/cli/bench_job.c src/cli/ranks.c src/cli/ranks.h 
 src_cli_bench_job_CPPFLAGS = $(timing_cppflags)
 src_cli_bench_job_LDADD = $(MPI_LIBS)
 
+noinst_PROGRAMS += src/cli/tune_job
+src_cli_tune_job_SOURCES = src/cli/tune_job.c src/cli/ranks.c src/cli/ranks.h $(contest_sources) \
+	$(timing_sources)
+src_cli_tune_job_CPPFLAGS = $(timing_cppflags) -I$(top_srcdir)/include
+src_cli_tune_job_LDADD = libengine.la $(MPI_LIBS)
+
 # Named after its ABI, like the back end, so that each MPI installed into a prefix keeps its own.
-pkglibexec_SCRIPTS = src/cli/bench-$(MPI_ABI)
+pkglibexec_SCRIPTS = src/cli/bench-$(MPI_ABI) src/cli/tune-$(MPI_ABI)
 CLEANFILES += $(pkglibexec_SCRIPTS)
 src/cli/bench-$(MPI_ABI): src/cli/bench_job$(EXEEXT)
 	$(AM_V_GEN)cp -f src/cli/bench_job$(EXEEXT) $@
+src/cli/tune-$(MPI_ABI): src/cli/tune_job$(EXEEXT)
+	$(AM_V_GEN)cp -f src/cli/tune_job$(EXEEXT) $@
 
 check_PROGRAMS += test/perf/colltime
 test_perf_colltime_SOURCES = test/perf/colltime.c $(timing_sources)
@@ -59,11 +72,11 @@ test_perf_floor_CPPFLAGS = $(timing_cppflags) -I$(top_srcdir)/include
 test_perf_floor_LDADD = libengine.la $(MPI_LIBS)
 
 # config.h changes when the tree is configured for another MPI.
-$(src_cli_bench_job_OBJECTS) $(test_perf_colltime_OBJECTS) \
+$(src_cli_bench_job_OBJECTS) $(src_cli_tune_job_OBJECTS) $(test_perf_colltime_OBJECTS) \
 	$(test_perf_single_copy_OBJECTS) $(test_perf_floor_OBJECTS) \
 	$(test_perf_primitives_OBJECTS): config.h
 
-TESTS += test/cli/command.py
+TESTS += test/cli/command.py test/cli/tune.py
 endif
 
-EXTRA_DIST += test/cli/command.py
+EXTRA_DIST += test/cli/command.py test/cli/tune.py

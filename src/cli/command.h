@@ -16,7 +16,7 @@ typedef struct {
     int (*main)(int argc, char **argv);
 } cli_command;
 
-extern const cli_command cli_run, cli_info, cli_tree, cli_explain, cli_bench;
+extern const cli_command cli_run, cli_info, cli_tree, cli_explain, cli_bench, cli_tune;
 
 /* Runs a subcommand; from then on the messages below refer to it. */
 int cli_enter(const cli_command *command, int argc, char **argv);

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/rows.h"
+#include "base/tuning.h"
 #include "cli/command.h"
 #include "cli/home.h"
 #include "config.h"
@@ -60,6 +61,39 @@ static void print_room(void)
                (uintmax_t) mount.f_blocks * mount.f_frsize >> 20);
 }
 
+/* Each number or range of ranks once, in the file's order. */
+static void print_tuned_ranks(const shmcoll_table *table)
+{
+    for (const shmcoll_table_row *row = table->row; row < table->row + table->count; row++) {
+        const shmcoll_table_row *first = table->row;
+        while (first->least_ranks != row->least_ranks || first->most_ranks != row->most_ranks)
+            first++;
+        if (first != row)
+            continue;
+        printf("%s%d", row == table->row ? ", for " : ", ", row->least_ranks);
+        if (row->most_ranks != row->least_ranks)
+            printf("-%d", row->most_ranks);
+    }
+    fputs(table->count ? " ranks" : "", stdout);
+}
+
+static void print_tuning(void)
+{
+    static shmcoll_table table;
+    char path[PATH_MAX], why[SHMCOLL_TABLE_WHY_BYTES];
+    shmcoll_setting_text(shmcoll_row_of(SHMCOLL_SETTING_TUNING_FILE)->name, path, sizeof path);
+    printf(LABEL "%s (", "Tuning:", path[0] ? path : "none");
+    if (!path[0]) {
+        fputs("the built-in choices apply", stdout);
+    } else if (shmcoll_tuning_read(path, &table, why) != SHMCOLL_TUNING_GOOD) {
+        printf("not used: %s", why);
+    } else {
+        printf("%u rule%s", table.count, table.count == 1 ? "" : "s");
+        print_tuned_ranks(&table);
+    }
+    puts(")");
+}
+
 static void print_settings(void)
 {
     int width = 0;
@@ -88,6 +122,7 @@ static int info(int argc, char **argv)
     print_files();
     print_cpu_path();
     print_room();
+    print_tuning();
     print_settings();
     return EXIT_SUCCESS;
 }

@@ -8,7 +8,8 @@
 #include "cli/command.h"
 #include "config.h"
 
-static const cli_command *const commands[] = {&cli_run, &cli_info, &cli_tree, &cli_explain, &cli_bench, NULL};
+static const cli_command *const commands[] = {&cli_run,   &cli_info, &cli_tree, &cli_explain,
+                                              &cli_bench, &cli_tune, NULL};
 
 static void print_usage(FILE *out)
 {

@@ -22,11 +22,17 @@ bool cli_is_stdout(const char *path)
 static const char *replaceable(const char *path)
 {
     struct stat file;
-    if (fnmatch("/dev/std*", path, 0) == 0 || fnmatch("/*/fd/[0-9]*", path, 0) == 0)
+    if (cli_is_stdout(path) || fnmatch("/dev/std*", path, 0) == 0 ||
+        fnmatch("/*/fd/[0-9]*", path, 0) == 0)
         return NULL;
     if (lstat(path, &file) != 0)
         return errno == ENOENT && path[0] ? path : NULL;
     return stat(path, &file) == 0 && S_ISREG(file.st_mode) ? realpath(path, NULL) : NULL;
+}
+
+bool cli_is_replaced(const char *path)
+{
+    return replaceable(path) != NULL;
 }
 
 static _Noreturn void cannot_write(const char *path)
@@ -92,7 +98,7 @@ static void replace(const char *path, const char *target, const char *text, size
 
 void cli_save(const char *path, const char *text, size_t length)
 {
-    const char *target = cli_is_stdout(path) ? NULL : replaceable(path);
+    const char *target = replaceable(path);
     if (target) {
         replace(path, target, text, length);
         return;

@@ -10,6 +10,9 @@
 bool cli_is_stdout(const char *path);
 void cli_check_writable(const char *path);
 
+/* Whether `path` is a regular file or a new one, and not some kind of stream. */
+bool cli_is_replaced(const char *path);
+
 /* Exits on failure. However the command ends, a regular file has all of its old contents or all of
  * the new. */
 void cli_save(const char *path, const char *text, size_t length);

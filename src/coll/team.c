@@ -14,13 +14,18 @@ static void serve_others(void *context)
         team->progress(team->context);
 }
 
+void shmcoll_team_choose(shmcoll_team *team)
+{
+    team->choices = shmcoll_choices_for(team);
+    memcpy(team->straight_below, team->choices.lines_below, sizeof team->straight_below);
+}
+
 bool shmcoll_team_equip(shmcoll_team *team, const shmcoll_host *host)
 {
     const int64_t *value = team->terms.settings.value;
 
     team->kernels = shmcoll_kernels_select((shmcoll_isa) value[SHMCOLL_SETTING_CPU]);
-    team->choices = shmcoll_choices_for(team);
-    memcpy(team->straight_below, team->choices.lines_below, sizeof team->straight_below);
+    shmcoll_team_choose(team);
     team->progress = host->progress;
     team->context = host->context;
     team->wait = shmcoll_wait_policy_for(

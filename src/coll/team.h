@@ -59,6 +59,9 @@ struct shmcoll_team {
     shmcoll_word other_holders;
 };
 
+/* Derives the choice of algorithms from the terms. */
+void shmcoll_team_choose(shmcoll_team *team);
+
 /* The last step of set-up, for a team that has its terms, routes and channel. False if out of
  * memory. */
 bool shmcoll_team_equip(shmcoll_team *team, const shmcoll_host *host);
