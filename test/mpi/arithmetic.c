@@ -268,8 +268,17 @@ static void predefined(void)
 }
 
 /* The standard counts these among the predefined types, though they have no names. */
+/* An MPICH that was built without Fortran lacks these. */
+#pragma weak MPI_Type_create_f90_integer
+#pragma weak MPI_Type_create_f90_real
+#pragma weak MPI_Type_create_f90_complex
+
 static void fortran_kinds(void)
 {
+    if (!MPI_Type_create_f90_integer) {
+        shmcoll_test_skip("the MPI was built without Fortran");
+        return;
+    }
     MPI_Datatype integer_9;
     MPI_Datatype real_6;
     MPI_Datatype real_15;
