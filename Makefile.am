@@ -30,6 +30,7 @@ include src/count/Makefile.mk
 include src/mpi/Makefile.mk
 include src/preload/Makefile.mk
 include src/cli/Makefile.mk
+include src/ch4/Makefile.mk
 include test/unit/Makefile.mk
 include test/Makefile.mk
 include test/fortran/Makefile.mk
