@@ -22,7 +22,6 @@ engine_sources += \
     src/coll/lengths.h \
     src/coll/notice.c \
     src/coll/notice.h \
-    src/coll/operations.c \
     src/coll/operations.h \
     src/coll/progress.c \
     src/coll/progress.h \
@@ -41,6 +40,7 @@ engine_sources += \
     src/coll/signals.c \
     src/coll/sliced.c \
     src/coll/sliced.h \
+    src/coll/straight.h \
     src/coll/stream.c \
     src/coll/stream.h \
     src/coll/team.c \

@@ -1,5 +1,8 @@
 #include "coll/batched.h"
 
+#include "coll/arguments.h"
+#include "coll/straight.h"
+
 SHMCOLL_INLINE bool send_pieces(shmcoll_call *call, const shmcoll_batch *batch)
 {
     shmcoll_team *team = call->team;
@@ -78,7 +81,7 @@ SHMCOLL_INLINE void take_own_piece(shmcoll_call *call)
     }
 }
 
-bool shmcoll_batched_blocks(shmcoll_call *call)
+SHMCOLL_INLINE bool move_batches(shmcoll_call *call)
 {
     const shmcoll_team *team = call->team;
     const shmcoll_shape *shape = call->shape;
@@ -105,4 +108,88 @@ bool shmcoll_batched_blocks(shmcoll_call *call)
     if (shape->combines && call->step.value != call->sink)
         shmcoll_copy(call->sink, call->step.value, call->step.count * call->combiner.element_bytes);
     return true;
+}
+
+bool shmcoll_batched_blocks(shmcoll_call *call)
+{
+    return move_batches(call);
+}
+
+/* ---- The straight path ---- */
+
+static bool is_plain(const shmcoll_data *data, size_t bytes)
+{
+    return data->buffer && data->bytes == bytes && !data->layout && !data->each && (data->stride == 0 || data->stride == (ptrdiff_t) bytes);
+}
+
+SHMCOLL_INLINE void open_plainly(shmcoll_stream *stream, void *buffer, size_t bytes, bool per_rank)
+{
+    stream->data = (shmcoll_data){buffer, bytes, NULL, per_rank ? (ptrdiff_t) bytes : 0, NULL};
+}
+
+/* The same code as any call runs, but the compiler knows the shape, and that there is one chunk
+ * and no layout. */
+SHMCOLL_INLINE shmcoll_status go_straight(shmcoll_team *team, shmcoll_operation operation,
+                                          const shmcoll_collective *collective)
+{
+    const shmcoll_shape *shape = &shmcoll_shapes[operation];
+    const int root = shape->rooted ? collective->root : 0;
+    const shmcoll_party role = team->rank == root ? SHMCOLL_THE_ROOT : SHMCOLL_THE_OTHERS;
+    const bool gives = shape->in.party & role, takes = shape->out.party & role;
+    const shmcoll_data *in = &collective->in, *out = &collective->out;
+    const size_t bytes = gives ? in->bytes : out->bytes;
+    shmcoll_combiner combiner = {.element_bytes = 1};
+
+    if (bytes == 0 || !shmcoll_team_goes_straight(team, operation, root, bytes) ||
+        (gives && !is_plain(in, bytes)) || (takes && !is_plain(out, bytes)))
+        return SHMCOLL_PENDING;
+    if (shape->combines && (shmcoll_combiner_init(&combiner, team, collective->reduction) ||
+                            !combiner.loop || bytes % combiner.element_bytes))
+        return SHMCOLL_PENDING;
+
+    shmcoll_call call;
+    call.team = team;
+    call.shape = shape;
+    call.root = root;
+    call.gives = gives;
+    call.takes = takes;
+    call.combiner.element_bytes = combiner.element_bytes;
+    open_plainly(&call.input, in->buffer, bytes, shape->in.per_rank);
+    open_plainly(&call.output, out->buffer, bytes, shape->out.per_rank);
+    call.offset = 0;
+    call.chunk_bytes = bytes;
+    call.source = in->buffer;
+    /* In place, a reduce_scatter has sent all of its input before it writes any output. */
+    call.sink = shape->out.per_rank ? NULL : out->buffer;
+    call.phase = call.turn = 0;
+    call.cut.turns = team->routes.turns->count;
+    call.step = (shmcoll_step){&team->channel, SHMCOLL_IN_LINES, .combiner = &combiner};
+
+    const uint64_t start = team->channel.lines.position;
+    shmcoll_wait wait = {0};
+    bool ended = true;
+    while (ended && !move_batches(&call))
+        ended = shmcoll_team_wait(team, &wait);
+    /* Having heard from every rank, this one knows that all earlier calls are drained. */
+    if (!shape->rooted)
+        team->channel.lines.drained_by_all = start;
+    return shmcoll_team_went_straight(team, operation, ended);
+}
+
+shmcoll_status shmcoll_batched_straight(shmcoll_team *team, const shmcoll_collective *collective)
+{
+    switch (collective->operation) {
+    case SHMCOLL_ALLGATHER:
+        return go_straight(team, SHMCOLL_ALLGATHER, collective);
+    case SHMCOLL_GATHER:
+        return go_straight(team, SHMCOLL_GATHER, collective);
+    case SHMCOLL_SCATTER:
+        return go_straight(team, SHMCOLL_SCATTER, collective);
+    case SHMCOLL_ALLTOALL:
+        return go_straight(team, SHMCOLL_ALLTOALL, collective);
+    case SHMCOLL_REDUCE_SCATTER_BLOCK:
+        return go_straight(team, SHMCOLL_REDUCE_SCATTER_BLOCK, collective);
+    default:
+        return SHMCOLL_PENDING;
+    }
 }

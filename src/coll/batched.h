@@ -36,4 +36,8 @@ SHMCOLL_INLINE shmcoll_batch shmcoll_call_begin_batch(shmcoll_call *call, size_t
 /* With a reduction the pieces are combined, in a fixed order that is not that of the ranks. */
 bool shmcoll_batched_blocks(shmcoll_call *call);
 
+/* Runs the collective to its end if it is one batch of stamped lines, between blocks that are
+ * even, adjacent and contiguous. Otherwise does nothing and returns SHMCOLL_PENDING. */
+shmcoll_status shmcoll_batched_straight(shmcoll_team *team, const shmcoll_collective *collective);
+
 #endif

@@ -1,13 +1,14 @@
 /* The blocking collectives. A contiguous message that is one chunk of stamped lines goes straight
  * to its step; its peers cannot tell the difference. Any other becomes a call. */
 #include "coll/arguments.h"
+#include "coll/batched.h"
 #include "coll/exchange.h"
-#include "coll/progress.h"
+#include "coll/straight.h"
 
 /* Compiles `code` twice, so that the copy for one line has none of the loops over several. */
 #define FOR_ONE_LINE_OR_MORE(bytes, code) ((bytes) <= SHMCOLL_LINE_PAYLOAD ? (code) : (code))
 
-shmcoll_status shmcoll_run(shmcoll_team *team, const shmcoll_collective *collective)
+static shmcoll_status run_as_call(shmcoll_team *team, const shmcoll_collective *collective)
 {
     shmcoll_call call;
     const shmcoll_status status = shmcoll_call_init(&call, team, collective);
@@ -27,23 +28,14 @@ run(shmcoll_team *team, shmcoll_operation operation, int root, const void *in, v
                                            {(void *) in, bytes, layout, 0, NULL},
                                            {out, bytes, layout, 0, NULL},
                                            reduction};
-    return shmcoll_run(team, &collective);
+    return run_as_call(team, &collective);
 }
 
-SHMCOLL_INLINE bool goes_straight(const shmcoll_team *team, shmcoll_operation operation, int root,
-                                  size_t bytes)
+shmcoll_status shmcoll_run(shmcoll_team *team, const shmcoll_collective *collective)
 {
-    return team && (unsigned) root < (unsigned) team->size && shmcoll_progress_idle(team) &&
-           bytes < team->straight_below[operation];
-}
-
-SHMCOLL_INLINE shmcoll_status went_straight(shmcoll_team *team, shmcoll_operation operation,
-                                            bool ended)
-{
-    if (SHMCOLL_RARELY(!ended))
-        return shmcoll_watch_failure(team, operation);
-    team->calls[operation][SHMCOLL_LINES_ALGORITHM]++;
-    return SHMCOLL_OK;
+    const shmcoll_status status =
+        team && collective ? shmcoll_batched_straight(team, collective) : SHMCOLL_PENDING;
+    return status == SHMCOLL_PENDING ? run_as_call(team, collective) : status;
 }
 
 /* False if a peer is lost, here and in gather_lines. */
@@ -68,9 +60,9 @@ SHMCOLL_INLINE bool exchange_lines(shmcoll_team *team, const void *in, void *out
 
 shmcoll_status shmcoll_barrier(shmcoll_team *team)
 {
-    if (!goes_straight(team, SHMCOLL_BARRIER, 0, 0))
+    if (!shmcoll_team_goes_straight(team, SHMCOLL_BARRIER, 0, 0))
         return run(team, SHMCOLL_BARRIER, 0, NULL, NULL, 0, NULL, NULL);
-    return went_straight(team, SHMCOLL_BARRIER,
+    return shmcoll_team_went_straight(team, SHMCOLL_BARRIER,
                          exchange_lines(team, team->scratch.sink, team->scratch.sink, 0, 0, NULL));
 }
 
@@ -99,9 +91,9 @@ SHMCOLL_INLINE bool bcast_lines(shmcoll_team *team, void *buffer, size_t bytes,
 shmcoll_status shmcoll_bcast(shmcoll_team *team, void *buffer, size_t bytes,
                              const shmcoll_layout *layout, int root)
 {
-    if (buffer && !layout && goes_straight(team, SHMCOLL_BCAST, root, bytes) &&
+    if (buffer && !layout && shmcoll_team_goes_straight(team, SHMCOLL_BCAST, root, bytes) &&
         FOR_ONE_LINE_OR_MORE(bytes, bcast_lines(team, buffer, bytes, &team->routes.down[root])))
-        return went_straight(team, SHMCOLL_BCAST, true);
+        return shmcoll_team_went_straight(team, SHMCOLL_BCAST, true);
     return run(team, SHMCOLL_BCAST, root, buffer, buffer, bytes, NULL, layout);
 }
 
@@ -136,14 +128,14 @@ SHMCOLL_INLINE shmcoll_status reduce(shmcoll_team *team, shmcoll_operation opera
 
     const bool has_buffers = in && (out || (operation == SHMCOLL_REDUCE && root != team->rank));
     if (!has_buffers || layout || !combiner.loop || bytes == 0 ||
-        !goes_straight(team, operation, root, bytes))
+        !shmcoll_team_goes_straight(team, operation, root, bytes))
         return run(team, operation, root, in, out, bytes, reduction, layout);
     const bool ended =
         operation == SHMCOLL_ALLREDUCE
             ? FOR_ONE_LINE_OR_MORE(bytes, exchange_lines(team, in, out, count, bytes, &combiner))
             : FOR_ONE_LINE_OR_MORE(bytes,
                                    gather_lines(team, in, out, count, bytes, &combiner, root));
-    return went_straight(team, operation, ended);
+    return shmcoll_team_went_straight(team, operation, ended);
 }
 
 shmcoll_status shmcoll_reduce(shmcoll_team *team, const void *in, void *out, size_t count,

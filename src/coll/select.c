@@ -160,6 +160,13 @@ shmcoll_choices shmcoll_choices_for(const shmcoll_team *team)
     return choices;
 }
 
+size_t shmcoll_select_one_span_below(const shmcoll_team *team, shmcoll_operation operation)
+{
+    const size_t lines = SHMCOLL_LINES_MOST_BYTES / SHMCOLL_LINE_PAYLOAD;
+    return smaller(team->choices.lines_below[operation],
+                   lines / slots_of(team, &shmcoll_shapes[operation]) * SHMCOLL_LINE_PAYLOAD + 1);
+}
+
 static bool can_serve(const shmcoll_algorithm *algorithm, const shmcoll_call *call)
 {
     return !(algorithm->reorders && call->ordered) &&

@@ -42,6 +42,9 @@ typedef struct {
 
 shmcoll_choices shmcoll_choices_for(const shmcoll_team *team);
 
+/* A call of fewer bytes is one span of the `lines` algorithm, even if it has a slot for each peer. */
+size_t shmcoll_select_one_span_below(const shmcoll_team *team, shmcoll_operation operation);
+
 /* A forced algorithm that cannot serve the call gives way to `auto`. */
 const shmcoll_algorithm *shmcoll_select(const shmcoll_call *call);
 

@@ -17,7 +17,8 @@ static void serve_others(void *context)
 void shmcoll_team_choose(shmcoll_team *team)
 {
     team->choices = shmcoll_choices_for(team);
-    memcpy(team->straight_below, team->choices.lines_below, sizeof team->straight_below);
+    for (int operation = 0; operation < SHMCOLL_OPERATION_COUNT; operation++)
+        team->straight_below[operation] = shmcoll_select_one_span_below(team, operation);
 }
 
 bool shmcoll_team_equip(shmcoll_team *team, const shmcoll_host *host)

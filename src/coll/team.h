@@ -37,8 +37,8 @@ struct shmcoll_team {
     int32_t rank, size;
     shmcoll_queue queue;
     shmcoll_routes routes;
-    /* Shorter messages may bypass shmcoll_call: `choices.lines_below`, or 0 after a detour. */
-    size_t straight_below[SHMCOLL_ALLREDUCE + 1];
+    /* Shorter messages may bypass shmcoll_call: they are one span of lines. 0 after a detour. */
+    size_t straight_below[SHMCOLL_OPERATION_COUNT];
     shmcoll_choices choices;
     const shmcoll_kernels *kernels;
     shmcoll_wait_policy wait;
