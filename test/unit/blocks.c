@@ -34,8 +34,8 @@ static void open_apart(blocks *self, const blocks_plan *plan, uint32_t *dice)
     for (int i = 0; i < plan->count; i++) {
         buffer *own = &self->buffers[i];
         const bool dense = !plan->fixed_grain && draw(dice, 2);
-        open_buffer(own, plan, plan->bytes[i], dense ? 0 : draw_element(plan, plan->bytes[i], dice),
-                    dice);
+        const size_t whole = plan->partly_filled ? plan->grain : plan->bytes[i];
+        open_buffer(own, plan, plan->bytes[i], dense ? 0 : draw_element(plan, whole, dice), dice);
         self->each[i] = (shmcoll_block){own->start, own->bytes, own->layout};
         self->packed[i] = own->packed;
     }

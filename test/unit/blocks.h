@@ -17,10 +17,11 @@ typedef struct {
     int count;
     const size_t *bytes; /* of each block */
     arrangement arrangement;
-    bool uneven;      /* describe each block, even if they happen to be equally long */
-    size_t grain;     /* divides every length */
-    bool fixed_grain; /* it is a reduction's element, so layouts and alignment must follow it */
-    bool gaps;        /* whether there is a layout */
+    bool uneven;        /* describe each block, even if they happen to be equally long */
+    size_t grain;       /* divides every length */
+    bool fixed_grain;   /* it is a reduction's element, so layouts and alignment must follow it */
+    bool partly_filled; /* so a layout's element must divide the grain */
+    bool gaps;          /* whether there is a layout */
 } blocks_plan;
 
 typedef struct {

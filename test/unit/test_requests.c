@@ -19,8 +19,9 @@ typedef struct {
 
 static void count_completion(void *context, shmcoll_status status)
 {
-    REQUIRE(status == SHMCOLL_OK);
-    ((job *) context)->completions++;
+    job *self = context;
+    REQUIRE(status == self->call.expected);
+    self->completions++;
 }
 
 static void prepare_job(job *self, member *rank, uint32_t number)
@@ -42,7 +43,7 @@ static void start_job(job *self, member *rank, uint32_t number, bool keep_reques
 
 static void finish_job(job *self)
 {
-    shmcoll_status status = SHMCOLL_OK;
+    shmcoll_status status = self->call.expected;
     if (self->request)
         status = shmcoll_request_wait(self->request);
     else

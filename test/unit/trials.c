@@ -82,6 +82,17 @@ static size_t bytes_of(const trial *call, int from, int to)
     return draw(&dice, 4) < call->key % 4 ? 0 : draw(&dice, (uint32_t) most + 1) * call->grain;
 }
 
+static size_t room_for(trial *call, int from)
+{
+    const size_t sent = bytes_of(call, from, call->self->rank);
+    if (!call->inexact || from == call->self->rank || draw(&call->dice, 2))
+        return sent;
+    const size_t room = draw(&call->dice, 2 * (uint32_t) (sent / call->grain) + 3) * call->grain;
+    if (room < sent)
+        call->expected = SHMCOLL_ERR_MISMATCH;
+    return room;
+}
+
 /* The peer of the i-th of `count` blocks. */
 static int peer_at(const trial *call, int i, int count)
 {
@@ -95,12 +106,12 @@ static void open_side(trial *call, blocks *side, int count, arrangement how)
     REQUIRE(bytes);
     for (int i = 0; i < count; i++)
         bytes[i] = side == &call->in ? bytes_of(call, rank, peer_at(call, i, count))
-                                     : bytes_of(call, peer_at(call, i, count), rank);
+                                     : room_for(call, peer_at(call, i, count));
     /* The two sides of a reduction have one datatype. */
     const bool gaps = reduces(call) ? call->gaps : draw(&call->dice, 3) == 0;
     blocks_open(side,
                 &(blocks_plan){count, bytes, how, traits_of(call)->uneven, call->grain,
-                               reduces(call), gaps},
+                               reduces(call), call->inexact, gaps},
                 &call->dice);
     free(bytes);
     *(side == &call->in ? &call->collective.in : &call->collective.out) = side->data;
@@ -136,7 +147,8 @@ static int count_blocks(const trial *call, holder many, holder many_opposite)
 
 static void fill_block(trial *call, blocks *side, int i, int from, int to)
 {
-    fill_with_noise(side->packed[i], side->each[i].bytes, key_of(call, from, to));
+    const size_t sent = bytes_of(call, from, to), room = side->each[i].bytes;
+    fill_with_noise(side->packed[i], sent < room ? sent : room, key_of(call, from, to));
 }
 
 static void prepare_moves(trial *call)
@@ -271,6 +283,8 @@ void trial_prepare(trial *call, member *self, shmcoll_operation operation, uint3
     call->usual = (draw_bytes(&shared, most_bytes / sharers) + call->grain - 1) / call->grain;
     call->longest = draw_bytes(&shared, most_bytes) / call->grain;
     call->symmetric = traits->many_in && traits->many_out && draw(&shared, 2);
+    call->inexact = traits->uneven && !reduces(call) && operation != SHMCOLL_ALLGATHERV &&
+                    !call->symmetric && draw(&shared, 3) == 0;
     call->in_place = draw(&call->dice, 3) == 0;
     call->gaps = draw(&call->dice, 3) == 0;
     traits->prepare(call);
@@ -301,7 +315,7 @@ void trial_check_and_close(trial *call, shmcoll_status status)
              "after %s of %zu x %zu bytes, root %d, fold %d, key %u%s", traits_of(call)->name,
              call->usual, call->grain, call->collective.root, (int) call->fold.kind, call->key,
              call->in_place ? ", in place" : "");
-    if (status != SHMCOLL_OK)
+    if (status != call->expected)
         FAIL_RANK("%s: %s", shmcoll_status_text(status), shmcoll_last_error());
     blocks_check_and_close(&call->in);
     blocks_check_and_close(&call->out);

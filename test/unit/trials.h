@@ -22,10 +22,12 @@ typedef struct {
     size_t grain;          /* divides the length of every block */
     size_t usual, longest; /* grains in a block, and in an uneven operation's odd one out */
     bool symmetric;        /* two ranks send each other equally much */
+    bool inexact;          /* a receiver may have more room than it needs, or less */
 
     /* Each rank's own. */
     uint32_t dice;
     bool in_place, gaps;
+    shmcoll_status expected;
     blocks in, out; /* in place, only one is open */
 } trial;
 
