@@ -101,7 +101,7 @@ shmcoll_status shmcoll_call_init(shmcoll_call *call, shmcoll_team *team,
 
     const size_t given = shmcoll_stream_block(&call->input, team->rank).bytes;
     const size_t taken = shmcoll_stream_block(&call->output, team->rank).bytes;
-    if (call->gives && call->takes && given != taken)
+    if (call->gives && call->takes && given != taken && shape->lengths != SHMCOLL_OWN_ONLY)
         return SHMCOLL_REFUSE("%s: rank %d's own block has %zu bytes going in and %zu coming out",
                               shape->name, (int) team->rank, given, taken);
     return SHMCOLL_OK;

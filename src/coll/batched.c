@@ -15,7 +15,8 @@ SHMCOLL_INLINE bool send_pieces(shmcoll_call *call, const shmcoll_batch *batch)
             shmcoll_batch_write(&call->step, 0, call->source, bytes);
     } else {
         for (int32_t turn = batch->first; turn < batch->end; turn++) {
-            const shmcoll_piece piece = shmcoll_call_piece(call, &call->input, batch->partner[turn]);
+            const shmcoll_piece piece =
+                shmcoll_call_piece(call, &call->input, batch->partner[turn]);
             if (piece.bytes && piece.rank != team->rank)
                 shmcoll_batch_write(&call->step, shmcoll_batch_slot(batch, turn),
                                     shmcoll_stream_read(&call->input, piece, team->scratch.source),
@@ -33,8 +34,8 @@ SHMCOLL_INLINE void post_receives(shmcoll_call *call, const shmcoll_batch *batch
     for (int32_t turn = batch->end - 1; turn >= batch->first; turn--) {
         const shmcoll_piece piece = shmcoll_call_piece(call, &call->output, batch->partner[turn]);
         if (piece.bytes && piece.rank != team->rank)
-            shmcoll_receives_post(&team->channel.receives, piece.rank, shmcoll_batch_slot(batch, turn),
-                                  piece.bytes);
+            shmcoll_receives_post(&team->channel.receives, piece.rank,
+                                  shmcoll_batch_slot(batch, turn), piece.bytes);
     }
 }
 
@@ -77,7 +78,7 @@ SHMCOLL_INLINE void take_own_piece(shmcoll_call *call)
                 call->shape->in.per_rank
                     ? shmcoll_stream_read(&call->input, piece, team->scratch.source)
                     : call->source,
-                piece.bytes);
+                shmcoll_call_piece(call, &call->output, team->rank).bytes);
     }
 }
 
@@ -92,7 +93,8 @@ SHMCOLL_INLINE bool move_batches(shmcoll_call *call)
 
     for (; call->turn < team->routes.turns->count; call->turn += call->cut.turns) {
         if (call->phase == SHMCOLL_BATCH_SEND) {
-            const shmcoll_batch batch = shmcoll_call_begin_batch(call, call->chunk_bytes, !shape->in.per_rank);
+            const shmcoll_batch batch =
+                shmcoll_call_begin_batch(call, call->chunk_bytes, !shape->in.per_rank);
             if (sends && batch.first < batch.end && !send_pieces(call, &batch))
                 return false;
             if (call->turn == 0 && call->gives && call->takes)

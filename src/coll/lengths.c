@@ -8,18 +8,6 @@ typedef struct {
 
 enum { MOST_TURNS_IN_LINES = 8, MOST_TURNS = SHMCOLL_SMALL_SPAN_BYTES / sizeof(lengths) };
 
-void shmcoll_lengths_begin(shmcoll_call *call)
-{
-    shmcoll_team *team = call->team;
-    const bool few = team->routes.turns->count <= MOST_TURNS_IN_LINES;
-
-    call->phase = SHMCOLL_BATCH_SEND;
-    call->turn = 0;
-    call->cut.turns = MOST_TURNS;
-    shmcoll_step_init(&call->step, &team->channel, few ? SHMCOLL_IN_LINES : SHMCOLL_IN_CELLS, NULL,
-                      SHMCOLL_NOTE_NOTICE);
-}
-
 static bool tell(shmcoll_call *call, const shmcoll_batch *batch)
 {
     if (!shmcoll_batch_claim(&call->step))
@@ -50,19 +38,38 @@ static void shorten_output(shmcoll_call *call, int32_t peer, size_t bytes)
     team->shortened_blocks[peer].bytes = bytes;
 }
 
+static void expect(shmcoll_call *call, int32_t peer, uint64_t bytes)
+{
+    const size_t room = shmcoll_stream_block(&call->output, peer).bytes;
+    if (bytes < room)
+        shorten_output(call, peer, (size_t) bytes);
+    else if (bytes > room && call->takes)
+        shmcoll_call_note_mismatch(call, peer, room, bytes);
+}
+
 static void hear(void *context, const shmcoll_receive *receive, const void *piece)
 {
     shmcoll_call *call = context;
-    const size_t room = shmcoll_stream_block(&call->output, receive->peer).bytes;
     lengths theirs;
 
     memcpy(&theirs, piece, sizeof theirs);
     if (call->shape->rooted ? receive->peer == call->root : theirs.longest > call->agreed_bytes)
         call->agreed_bytes = theirs.longest;
-    if (theirs.for_you < room)
-        shorten_output(call, receive->peer, (size_t) theirs.for_you);
-    else if (theirs.for_you > room && call->takes)
-        shmcoll_call_note_mismatch(call, receive->peer, room, theirs.for_you);
+    expect(call, receive->peer, theirs.for_you);
+}
+
+void shmcoll_lengths_begin(shmcoll_call *call)
+{
+    shmcoll_team *team = call->team;
+    const bool few = team->routes.turns->count <= MOST_TURNS_IN_LINES;
+
+    if (call->gives && call->takes)
+        expect(call, team->rank, shmcoll_stream_block(&call->input, team->rank).bytes);
+    call->phase = SHMCOLL_BATCH_SEND;
+    call->turn = 0;
+    call->cut.turns = MOST_TURNS;
+    shmcoll_step_init(&call->step, &team->channel, few ? SHMCOLL_IN_LINES : SHMCOLL_IN_CELLS, NULL,
+                      SHMCOLL_NOTE_NOTICE);
 }
 
 bool shmcoll_lengths_exchange(shmcoll_call *call)

@@ -85,7 +85,7 @@ static size_t bytes_of(const trial *call, int from, int to)
 static size_t room_for(trial *call, int from)
 {
     const size_t sent = bytes_of(call, from, call->self->rank);
-    if (!call->inexact || from == call->self->rank || draw(&call->dice, 2))
+    if (!call->inexact || draw(&call->dice, 2))
         return sent;
     const size_t room = draw(&call->dice, 2 * (uint32_t) (sent / call->grain) + 3) * call->grain;
     if (room < sent)
@@ -159,7 +159,7 @@ static void prepare_moves(trial *call)
     const int outs = count_blocks(call, traits->many_out, traits->many_in);
     const arrangement how = (arrangement) draw(&call->dice, BLOCKS_ARRANGEMENTS);
     const bool both_many = traits->many_in && traits->many_out;
-    call->in_place &= ins && outs && (!both_many || call->symmetric);
+    call->in_place &= ins && outs && (!both_many || call->symmetric) && !call->inexact;
 
     /* In place, the side that has many blocks holds the other. */
     if (ins && !(call->in_place && traits->many_out)) {
