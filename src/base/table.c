@@ -41,7 +41,8 @@ static bool take_prefix(shmcoll_span *text, const char *prefix)
 static shmcoll_span take_until(shmcoll_span *text, const char *stops)
 {
     shmcoll_span head = {text->start, 0};
-    while (head.length < text->length && !memchr(stops, head.start[head.length], strlen(stops)))
+    while (head.length < text->length &&
+           (head.start[head.length] == '\0' || !strchr(stops, head.start[head.length])))
         head.length++;
     *text = (shmcoll_span){text->start + head.length, text->length - head.length};
     return head;
@@ -192,10 +193,10 @@ static bool read_line(parser *state)
     int64_t version;
     if (state->words == 0)
         return true;
-    if (shmcoll_span_find(state->word[0], "version") < 0 && state->has_version)
-        return read_rule(state);
-    if (shmcoll_span_find(state->word[0], "version") < 0 || state->words != 2 ||
-        !parse_value(&number_row, state->word[1], &version))
+    if (shmcoll_span_find(state->word[0], "version") < 0)
+        return state->has_version ? read_rule(state)
+                                  : refuse_word(state, 0, "\"version\", which must come first");
+    if (state->words != 2 || !parse_value(&number_row, state->word[1], &version))
         return refuse(state, "expected \"version %d\"", SHMCOLL_TABLE_VERSION);
     if (version > SHMCOLL_TABLE_VERSION)
         return refuse(state, "version %d needs a later release of shmcoll", (int) version);
@@ -228,13 +229,11 @@ static bool read_text(parser *state, shmcoll_span text)
                             SHMCOLL_TABLE_MOST_BYTES / 1024);
         return false;
     }
-    if (memchr(text.start, '\0', text.length)) {
-        shmcoll_text_append(state->why, SHMCOLL_TABLE_WHY_BYTES,
-                            "the file is binary or UTF-16, and must be ASCII or UTF-8 text");
-        return false;
-    }
     do {
+        const char *start = text.start;
         take_line(state, &text);
+        if (memchr(start, '\0', (size_t) (text.start - start)))
+            return refuse(state, "this is binary or UTF-16, and not ASCII or UTF-8 text");
         if (!read_line(state))
             return false;
     } while (text.length > 0);

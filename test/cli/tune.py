@@ -81,8 +81,8 @@ def other_rules_and_comments_are_kept(folder: pathlib.Path) -> None:
         require_rules(real.read_text(),
                       ["bcast 9 0 8 lines", "bcast 2-3 1MiB max lines", "bcast 5 1MiB max lines",
                        "reduce 4 0 8 sliced", *RULES])
-    job.require(all(words in real.read_text() for words in ("# mine", "# too")), "a comment is lost")
-    job.require(link.is_symlink() and real.stat().st_mode & 0o777 == 0o640, "the file is not as it was")
+    job.require("# mine" in real.read_text() and "# too" in real.read_text(), "a comment is lost")
+    job.require(link.is_symlink() and real.stat().st_mode & 0o777 == 0o640, "link or mode changed")
 
 
 @case

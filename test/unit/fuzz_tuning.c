@@ -1,5 +1,5 @@
 /* A libFuzzer target for the tuning file. Random text seldom gets past the first word of a rule, so
- * each input is tried twice: as it is, and with its high bytes spelt out as pieces of the format.
+ * each input is tried twice: as it is, and with a rule in place of each high byte.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -50,11 +50,21 @@ static void try_text(shmcoll_span text)
     }
 }
 
+/* Its lengths follow its place in the input, so that only a rule without an end overlaps others. */
+static void write_rule(FILE *out, unsigned bits, size_t place)
+{
+    static const char *const operations[] = {"bcast", "allreduce", "scan", "alltoallw"};
+    static const char *const ranks[] = {"2", "64", "2-9", "9-2147483647"};
+    fprintf(out, "\n%s %s %zuK ", operations[bits % 4], ranks[bits / 4 % 4], place);
+    if (bits / 32 % 4 == 0)
+        fputs("max", out);
+    else
+        fprintf(out, "%zuKiB", place + 1);
+    fputs(bits / 16 % 2 ? " lines" : " release_gather", out);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static const char *const pieces[] = {
-        "\nbcast ", "\nallreduce ", "\nscan 2-9 ", " lines", " sliced", " release_gather",
-        " max",     " 0 ",          "KiB ",        "2G",     "\r\n",    "\nversion "};
     try_text((shmcoll_span){(const char *) data, size});
 
     char *text;
@@ -66,7 +76,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         if (data[i] < 128)
             fputc(data[i], spelt);
         else
-            fputs(pieces[data[i] % (sizeof pieces / sizeof *pieces)], spelt);
+            write_rule(spelt, data[i], i);
     REQUIRE(fclose(spelt) == 0);
     try_text((shmcoll_span){text, length});
     free(text);

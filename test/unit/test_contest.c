@@ -31,7 +31,7 @@ static void play(const contest *match, contest_cell *cell, int round, const edge
     /* The machine changes between rounds by far more than any edge. */
     const double usual = round % 3 ? 100 : 400;
     double times[SHMCOLL_MOST_ALGORITHMS] = {usual, usual, usual, usual};
-    for (const edge *at = edges; at->speedup > 0; at++)
+    for (const edge *at = edges; at->most > 0; at++)
         if (at->least <= cell->bytes && cell->bytes <= at->most && !(at->lost_rounds >> round & 1))
             times[at->row] /= at->speedup;
     contest_record(match, cell, times);

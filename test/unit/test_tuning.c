@@ -90,7 +90,7 @@ static void a_bad_line_is_named(void **state)
     (void) state;
     static const char *const cases[][2] = {
         {"", "line 1: the file ends without \"version 1\""},
-        {"#\r\n\r\nbcast 2 0 8 lines", "line 3: expected \"version 1\""},
+        {"#\r\n\r\nbcast 2 0 8 lines", "line 3: \"bcast\" is not \"version\""},
         {"version", "line 1: expected"},
         {"version 0", "line 1: expected"},
         {"version 1 2", "line 1: expected"},
@@ -118,7 +118,7 @@ static void a_bad_line_is_named(void **state)
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
         require_refusal(cases[i][0], cases[i][1]);
     assert_false(shmcoll_table_parse(&table, "\xff\xfev\0e\0", 6, why));
-    assert_non_null(strstr(why, "UTF-16"));
+    assert_non_null(strstr(why, "line 1: this is binary or UTF-16"));
 }
 
 static char *many_rules(int count, int per_team)
