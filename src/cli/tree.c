@@ -37,29 +37,31 @@ static const char *boundary_above(const tree *whole, int32_t rank)
     return NULL;
 }
 
-/* Neighbours that have no children share a line. */
+static bool is_child(const tree *whole, int32_t child, int32_t parent)
+{
+    return child != whole->machine.root && parent_of(whole, child) == parent;
+}
+
+static bool has_own_line(const tree *whole, int32_t rank)
+{
+    return whole->links[rank].children.count > 0 || boundary_above(whole, rank);
+}
+
 static void print_subtree(const tree *whole, int32_t rank, int depth)
 {
-    const shmcoll_ranks children = whole->links[rank].children;
     const char *boundary = boundary_above(whole, rank);
     printf("%*s%d%s\n", 2 * depth, "", (int) rank,
            boundary ? cli_format("  (another %s)", boundary) : "");
 
-    bool line_begun = false;
-    for (int32_t i = 0; i < children.count; i++) {
-        const int32_t child = children.rank[i];
-        if (whole->links[child].children.count == 0 && !boundary_above(whole, child)) {
-            printf("%*s%d", line_begun ? 1 : 2 * depth + 2, "", (int) child);
-            line_begun = true;
-            continue;
-        }
-        if (line_begun)
-            putchar('\n');
-        line_begun = false;
-        print_subtree(whole, child, depth + 1);
-    }
-    if (line_begun)
+    int leaves = 0;
+    for (int32_t child = 0; child < whole->machine.size; child++)
+        if (is_child(whole, child, rank) && !has_own_line(whole, child))
+            printf("%*s%d", leaves++ ? 1 : 2 * depth + 2, "", (int) child);
+    if (leaves)
         putchar('\n');
+    for (int32_t child = 0; child < whole->machine.size; child++)
+        if (is_child(whole, child, rank) && has_own_line(whole, child))
+            print_subtree(whole, child, depth + 1);
 }
 
 static void print_text(const tree *whole)

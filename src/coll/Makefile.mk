@@ -25,6 +25,8 @@ engine_sources += \
     src/coll/operations.h \
     src/coll/progress.c \
     src/coll/progress.h \
+    src/coll/relayed.c \
+    src/coll/relayed.h \
     src/coll/release_gather.c \
     src/coll/release_gather.h \
     src/coll/request.c \

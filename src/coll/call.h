@@ -25,6 +25,7 @@ struct shmcoll_call {
     shmcoll_step step;
     int phase; /* these two are the algorithm's own, and 0 at the start of a chunk */
     int32_t turn;
+    uint64_t mark; /* the algorithm's own too, for a position in a ring */
 
     int stage;
     size_t bytes; /* the longest block of any rank */

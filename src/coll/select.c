@@ -3,6 +3,7 @@
 #include "coll/batched.h"
 #include "coll/call.h"
 #include "coll/exchange.h"
+#include "coll/relayed.h"
 #include "coll/release_gather.h"
 #include "coll/scan.h"
 #include "coll/sliced.h"
@@ -57,6 +58,19 @@ static bool suits_doubling(const shmcoll_call *call)
            call->bytes <= ((size_t) call->team->size - 1 - rounds) * HANDOVER_BYTES / (rounds - 1);
 }
 
+/* Relaying packs several blocks into a line and polls a few peers where the others poll all, but
+ * every level passes the whole result on. */
+static bool suits_relay(const shmcoll_call *call)
+{
+    return call->bytes <= SHMCOLL_LINE_BYTES / 2 && call->team->size > 4 * SHMCOLL_CIRCLE_WIDTH &&
+           !call->team->terms.crowded;
+}
+
+static bool suits_lines_unrelayed(const shmcoll_call *call)
+{
+    return suits_lines(call) && !suits_relay(call);
+}
+
 /* clang-format off */
 #define LINES SHMCOLL_IN_LINES
 #define CELLS SHMCOLL_IN_CELLS
@@ -91,6 +105,12 @@ static rows blocks_among_all = {
     {"batched",        CELLS, shmcoll_batched_blocks,                .batches = true},
     {"release_gather", CELLS, shmcoll_batched_blocks,                .suits = NULL},
 };
+static rows allgather = {
+    {"lines",          LINES, shmcoll_batched_blocks,                .suits = suits_lines_unrelayed, .batches = true},
+    {"relayed",        CELLS, shmcoll_relayed_allgather,             .suits = suits_relay},
+    {"batched",        CELLS, shmcoll_batched_blocks,                .batches = true},
+    {"release_gather", CELLS, shmcoll_batched_blocks,                .suits = NULL},
+};
 static rows reduce_scatter = {
     {"lines",          LINES, shmcoll_batched_blocks,                .suits = suits_lines, .reorders = true, .batches = true},
     {"batched",        CELLS, shmcoll_batched_blocks,                .reorders = true, .batches = true},
@@ -108,8 +128,8 @@ const shmcoll_algorithm *const shmcoll_algorithms[] = {
     [SHMCOLL_BCAST] = bcast,
     [SHMCOLL_REDUCE] = reduce,
     [SHMCOLL_ALLREDUCE] = allreduce,
-    [SHMCOLL_ALLGATHER] = blocks_among_all,
-    [SHMCOLL_ALLGATHERV] = blocks_among_all,
+    [SHMCOLL_ALLGATHER] = allgather,
+    [SHMCOLL_ALLGATHERV] = allgather,
     [SHMCOLL_GATHER] = blocks_with_root,
     [SHMCOLL_GATHERV] = blocks_with_root,
     [SHMCOLL_SCATTER] = blocks_with_root,
@@ -211,6 +231,8 @@ const shmcoll_algorithm *shmcoll_select(const shmcoll_call *call)
 
 size_t shmcoll_select_span_bytes(const shmcoll_call *call)
 {
+    if (shmcoll_algorithms[call->operation] == allgather && suits_relay(call))
+        return call->bytes * (size_t) call->team->size;
     size_t bytes;
     return __builtin_mul_overflow(call->bytes, slots_of(call->team, call->shape), &bytes) ? SIZE_MAX
                                                                                           : bytes;

@@ -14,6 +14,10 @@ typedef struct {
     shmcoll_links links;  /* a member of the circle has no parent */
     shmcoll_ranks circle; /* the same list on every rank */
     bool flat;            /* every rank is in the circle */
+    /* By rank, an order in which each subtree is a run that its leader starts. Children and the
+     * circle are listed in this order. */
+    const int32_t *position;
+    int32_t reach; /* the ranks in this rank's subtree */
 } shmcoll_crown;
 
 /* No circle, and no rank with its children of one level, has more than `width` (2 or more)
@@ -30,6 +34,8 @@ typedef struct {
     int32_t lanes;        /* the size of the smallest circle; higher seats have no lane */
     shmcoll_links across; /* this rank's lane, rooted in the circle of rank 0 */
     bool flat;            /* there is one circle */
+    /* By rank: the same edges as `across`, rooted in that rank's circle. */
+    const shmcoll_links **towards;
 } shmcoll_lanes;
 
 shmcoll_lanes *shmcoll_lanes_create(const shmcoll_hierarchy *hierarchy, int32_t width,

@@ -64,11 +64,17 @@ static int32_t *prepend_leaders(int32_t *list, const int32_t *order, run whole, 
 
 shmcoll_crown *shmcoll_crown_create(const shmcoll_hierarchy *hierarchy, int32_t width, int32_t rank)
 {
-    /* The parent, then room for the children and the circle, which have no rank in common. */
-    shmcoll_crown *crown = calloc(1, sizeof *crown + (1 + (size_t) hierarchy->size) * sizeof rank);
+    /* The positions, the parent, then room for the children and the circle, which have no rank in
+     * common. */
+    const size_t size = (size_t) hierarchy->size;
+    shmcoll_crown *crown = calloc(1, sizeof *crown + (size + 1 + size) * sizeof rank);
     if (crown == NULL)
         return NULL;
-    int32_t *parent = (int32_t *) &crown[1];
+    int32_t *positions = (int32_t *) &crown[1], *parent = positions + size;
+    for (size_t each = 0; each < size; each++)
+        positions[each] = hierarchy->alone[each]->first;
+    crown->position = positions;
+    crown->reach = 1;
     crown->links.parent.rank = parent;
 
     const int32_t *order = hierarchy->order;
@@ -79,11 +85,14 @@ shmcoll_crown *shmcoll_crown_create(const shmcoll_hierarchy *hierarchy, int32_t 
     crown->flat = parts == hierarchy->size;
 
     /* Down to the rank. The last leader on the way, other than itself, is its parent. */
-    const int32_t position = hierarchy->alone[rank]->first;
+    const int32_t position = positions[rank];
     int32_t *children = circle;
     while ((level = part_holding(level, parts, position)).count > 1) {
         parts = count_parts(level, width);
         if (level.members->first == position) {
+            const shmcoll_group *last = &level.members[level.count - 1];
+            if (children == circle)
+                crown->reach = last->first + last->size - position;
             children = prepend_leaders(children, order, level, parts, 1);
         } else {
             *parent = order[level.members->first];

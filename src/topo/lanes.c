@@ -17,6 +17,7 @@ typedef struct {
     /* The smallest group that holds its first rank and that of the circle before. Any circle that
      * starts in this group may be its parent. NULL for the top, and once it has a parent. */
     const shmcoll_group *awaits;
+    int32_t parent; /* NO_CIRCLE until then */
 } circle;
 
 typedef struct {
@@ -95,6 +96,7 @@ static void cut_evenly(seating *plan, int32_t first, int32_t size)
         circle *next = &plan->circles[plan->count++];
         next->first = first + shmcoll_even_cut(size, parts, part);
         next->size = first + shmcoll_even_cut(size, parts, part + 1) - next->first;
+        next->parent = NO_CIRCLE;
         if (next != plan->circles)
             next->awaits = common_group(plan->hierarchy, next[-1].first, next->first);
     }
@@ -130,16 +132,26 @@ static int32_t adopt(seating *plan, int32_t parent, bool farthest)
             best_score = score;
         }
     }
-    if (best != NO_CIRCLE)
+    if (best != NO_CIRCLE) {
         plan->circles[best].awaits = NULL;
+        plan->circles[best].parent = parent;
+    }
     return best;
 }
 
+/* A rank's links when the root is on the side of one neighbour. */
+typedef struct {
+    shmcoll_links links;
+    int32_t neighbours[MOST_CHILDREN + 1];
+} view;
+
+/* Followed by the circle. */
 typedef struct {
     shmcoll_lanes lanes;
     int32_t parent;
     int32_t children[MOST_CHILDREN];
-    int32_t circle[];
+    view from_child[MOST_CHILDREN], from_here;
+    const shmcoll_links *towards[];
 } lanes_block;
 
 /* Grows the tree breadth first. A group is entered at its first circle, but any of its circles may
@@ -169,6 +181,49 @@ static void link_lane(seating *plan, int32_t *queue, int32_t mine, int fan_out, 
     }
 }
 
+/* Makes the old parent the last child, since the most ranks lie behind it. `new_parent` is one of
+ * the old children, or NULL. */
+static const shmcoll_links *turn_round(view *into, const shmcoll_links *old,
+                                       const int32_t *new_parent)
+{
+    int32_t count = 0;
+    for (int32_t i = 0; i < old->children.count; i++)
+        if (&old->children.rank[i] != new_parent)
+            into->neighbours[count++] = old->children.rank[i];
+    if (old->parent.count > 0)
+        into->neighbours[count++] = old->parent.rank[0];
+    into->links = (shmcoll_links){{new_parent, new_parent != NULL}, {into->neighbours, count}};
+    return &into->links;
+}
+
+/* Only the circles between the root's and the top see their links change. */
+static const shmcoll_links *links_towards(const seating *plan, int32_t root, int32_t mine,
+                                          lanes_block *block)
+{
+    const shmcoll_links *across = &block->lanes.across;
+    if (root == mine)
+        return turn_round(&block->from_here, across, NULL);
+    while (root != NO_CIRCLE && plan->circles[root].parent != mine)
+        root = plan->circles[root].parent;
+    if (root == NO_CIRCLE)
+        return across;
+    const int32_t child = plan->hierarchy->order[plan->circles[root].first + block->lanes.seat];
+    int32_t n = 0;
+    while (block->children[n] != child)
+        n++;
+    return turn_round(&block->from_child[n], across, &block->children[n]);
+}
+
+static void face_each_root(const seating *plan, int32_t mine, lanes_block *block)
+{
+    for (int32_t root = 0; root < plan->count; root++) {
+        const circle *around = &plan->circles[root];
+        const shmcoll_links *links = links_towards(plan, root, mine, block);
+        for (int32_t seat = 0; seat < around->size; seat++)
+            block->towards[plan->hierarchy->order[around->first + seat]] = links;
+    }
+}
+
 static shmcoll_lanes *seat_rank(seating *plan, int32_t *queue, int32_t rank)
 {
     const int32_t position = plan->hierarchy->alone[rank]->first;
@@ -183,20 +238,25 @@ static shmcoll_lanes *seat_rank(seating *plan, int32_t *queue, int32_t rank)
     }
 
     const circle *own = &plan->circles[mine];
-    lanes_block *block = calloc(1, sizeof *block + (size_t) own->size * sizeof rank);
+    const size_t size = (size_t) plan->hierarchy->size;
+    lanes_block *block = calloc(1, sizeof *block + size * sizeof(const shmcoll_links *) +
+                                       (size_t) own->size * sizeof rank);
     if (block == NULL)
         return NULL;
+    int32_t *seated = (int32_t *) &block->towards[size];
     for (int32_t seat = 0; seat < own->size; seat++)
-        block->circle[seat] = plan->hierarchy->order[own->first + seat];
-    block->lanes = (shmcoll_lanes){.circle = {block->circle, own->size},
+        seated[seat] = plan->hierarchy->order[own->first + seat];
+    block->lanes = (shmcoll_lanes){.circle = {seated, own->size},
                                    .seat = position - own->first,
                                    .lanes = smallest,
                                    .across = {{&block->parent, 0}, {block->children, 0}},
-                                   .flat = plan->count == 1};
+                                   .flat = plan->count == 1,
+                                   .towards = block->towards};
     if (block->lanes.seat < smallest) {
         const bool roomy = MOST_CHILDREN < smallest && largest + MOST_CHILDREN - 1 <= 2 * smallest;
         link_lane(plan, queue, mine, roomy ? MOST_CHILDREN : 2, block);
     }
+    face_each_root(plan, mine, block);
     return &block->lanes;
 }
 

@@ -102,6 +102,15 @@ static int64_t member_with(const shmcoll_hierarchy *hierarchy, const shmcoll_gro
     return member != NULL ? member - group->members : 0;
 }
 
+static void reverse_from(finder *find, size_t first)
+{
+    for (size_t end = find->length; find->list != NULL && first + 1 < end; first++, end--) {
+        const int32_t rank = find->list[first];
+        find->list[first] = find->list[end - 1];
+        find->list[end - 1] = rank;
+    }
+}
+
 /* Climbs through the groups for as long as the rank leads them. */
 static bool find_nested(finder *find)
 {
@@ -114,7 +123,11 @@ static bool find_nested(finder *find)
         const level at = {find, group, member_with(find->hierarchy, group, find->root)};
         const int64_t count = group->member_count;
         const int64_t node = (led - group->members - at.top + count) % count;
+        const size_t first_child = find->length;
         const int64_t parent = shapes[find->shape](&at, node, count, find->radix);
+        /* A gather takes the small subtrees first, while the large ones are still at work. */
+        if (find->shape != SHMCOLL_KNOMIAL_2)
+            reverse_from(find, first_child);
         if (node != 0) {
             append_node(&at, parent);
             return true;
