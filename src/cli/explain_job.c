@@ -1,10 +1,10 @@
 /* The program behind shmcoll explain, linked with the counting build of the engine. */
 #include <errno.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/resource.h>
 
 #include "cli/command.h"
 #include "cli/explain.h"
@@ -70,6 +70,14 @@ static void print_choice(const shmcoll_call *call)
     printf(LABEL "%s\n", "Algorithm:", call->algorithm->name);
     if (call->algorithm == call->team->choices.forced[call->operation]) {
         print_setting_as_reason(call->shape->algorithm_setting);
+        return;
+    }
+    const shmcoll_rule *rule = shmcoll_select_rule(call);
+    if (rule) {
+        char path[PATH_MAX];
+        shmcoll_setting_text("SHMCOLL_TUNING_FILE", path, sizeof path);
+        printf(LABEL "it is chosen by line %u of the tuning file %s\n",
+               "Why:", (unsigned) rule->line, path);
         return;
     }
     printf(LABEL "the built-in choice for this length and %s\n",
@@ -162,16 +170,6 @@ static size_t bytes_for(shmcoll_operation operation, const char *text, int32_t s
     return operation == SHMCOLL_BARRIER ? 0 : (size_t) bytes;
 }
 
-/* Each rank holds a descriptor while the team is being set up. */
-static void allow_many_files(void)
-{
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) != 0)
-        return;
-    files.rlim_cur = files.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &files);
-}
-
 static int explain(int argc, char **argv)
 {
     static const struct option options[] = {{"ranks", required_argument, NULL, 'n'},
@@ -192,7 +190,6 @@ static int explain(int argc, char **argv)
 
     const shmcoll_operation operation = operation_named(words[0]);
     const cli_machine machine = cli_machine_load(ranks, root);
-    allow_many_files();
     report(&machine, operation, bytes_for(operation, words[1], machine.size));
     if (fflush(stdout) != 0 || ferror(stdout))
         cli_die("cannot write the output: %s", strerror(errno));

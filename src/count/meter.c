@@ -244,10 +244,9 @@ static void count_write(const void *data, size_t bytes)
     meter.counts.foreign_writes += bytes && owner != NOBODY && owner != meter.turn;
 }
 
-/* Only the engine's own notices need their bytes, and those go in stamped lines. */
-static bool matters(const void *data)
+static bool is_hollow(const void *data)
 {
-    return (uintptr_t) data - meter.hollow >= meter.hollow_bytes && owner_of_cell(data) == NOBODY;
+    return (uintptr_t) data - meter.hollow < meter.hollow_bytes;
 }
 
 void *shmcoll_probe_copy(void *to, const void *from, size_t bytes)
@@ -255,7 +254,7 @@ void *shmcoll_probe_copy(void *to, const void *from, size_t bytes)
     if (meter.teams) {
         count_read(from, bytes);
         count_write(to, bytes);
-        if (!matters(from) || !matters(to))
+        if (is_hollow(from) || is_hollow(to))
             return to;
     }
     return memmove(to, from, bytes);

@@ -7,6 +7,7 @@ from driver import Job, run_cases
 
 SMALL = "pack:2 [numa] l3:2 core:2 pu:2"
 EPYC = "pack:2 [numa] l3:12 core:8 pu:2"
+TUNING = "version 1\n# operation ranks from below algorithm\nallreduce 8 1K 4K release_gather\n"
 
 CASES.clear()  # of those that command.py runs itself
 
@@ -76,6 +77,17 @@ def explain_says_who_chose(_: pathlib.Path) -> None:
             ("SHMCOLL_LIMIT", "4K", "host", "limit")):
         job = shmcoll("explain", "bcast", 8, status=0, says="", HWLOC_SYNTHETIC=SMALL,
                       **{variable: value})
+        job.require(field(job, "Algorithm") == algorithm, f"the algorithm is not {algorithm}")
+        job.require(reason in field(job, "Why"), f"the reason is not {reason}")
+
+
+@case
+def explain_names_the_line_of_the_tuning_file(folder: pathlib.Path) -> None:
+    path = folder / "tuning.txt"
+    path.write_text(TUNING)
+    for size, algorithm, reason in (("2K", "release_gather", f"line 3 of the tuning file {path}"),
+                                    ("8", "lines", "built-in")):
+        job = shmcoll("explain", "allreduce", size, HWLOC_SYNTHETIC=SMALL, SHMCOLL_TUNING_FILE=path)
         job.require(field(job, "Algorithm") == algorithm, f"the algorithm is not {algorithm}")
         job.require(reason in field(job, "Why"), f"the reason is not {reason}")
 

@@ -2,6 +2,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <unistd.h>
 
 #include "count/rehearsal.h"
 #include "machines.h"
@@ -130,6 +131,37 @@ static void a_bcast_from_any_root_crosses_each_boundary_once(void **state)
     on_each_machine(check_bcasts);
 }
 
+static void check_reductions(const machine *on, shmcoll_rehearsal *team)
+{
+    const size_t large = 32 * KIB;
+    for (int32_t root = 0; root < on->size; root++) {
+        assert_crossings(on, count(team, SHMCOLL_REDUCE, 8, root), 8);
+        const shmcoll_counts counts = count(team, SHMCOLL_REDUCE, large, root);
+        assert_crossings(on, counts, large);
+        assert_in_range(counts.most_read, large, 3 * large);
+    }
+}
+
+static void so_does_a_reduce_and_no_rank_reads_thrice_its_length(void **state)
+{
+    (void) state;
+    on_each_machine(check_reductions);
+}
+
+static void check_allgather(const machine *on, shmcoll_rehearsal *team)
+{
+    const shmcoll_counts counts = count(team, SHMCOLL_ALLGATHER, 8, 0);
+    assert_int_equal(counts.crossing[SHMCOLL_PACKAGE].bytes,
+                     (on->objects[SHMCOLL_PACKAGE] - 1) * (uint64_t) on->size * 8);
+    assert_int_equal(counts.path.polls, count(team, SHMCOLL_BARRIER, 0, 0).path.polls);
+}
+
+static void a_short_block_of_an_allgather_enters_each_package_once(void **state)
+{
+    (void) state;
+    on_each_machine(check_allgather);
+}
+
 static void check_reads(const machine *on, shmcoll_rehearsal *team)
 {
     static const size_t sizes[] = {16 * KIB, 100000, MIB};
@@ -212,10 +244,10 @@ static void four_teams_of_256_have_bulk_cells_within_the_default_limit(void **st
     }
 }
 
-static uint64_t bytes_allocated(const shmcoll_region *region)
+static uint64_t bytes_allocated(int descriptor)
 {
     struct stat file;
-    assert_int_equal(fstat(region->segment.descriptor, &file), 0);
+    assert_int_equal(fstat(descriptor, &file), 0);
     return (uint64_t) file.st_blocks * 512;
 }
 
@@ -227,7 +259,8 @@ static void each_rank_brings_its_own_pages_into_being(void **state)
     const size_t page = shmcoll_page_bytes(), slab = 3 * page;
     shmcoll_region regions[RANKS] = {0};
     assert_int_equal(shmcoll_region_create(&regions[0], RANKS, slab - 1), SHMCOLL_OK);
-    assert_int_equal(bytes_allocated(&regions[0]), page);
+    const int descriptor = dup(regions[0].segment.descriptor);
+    assert_int_equal(bytes_allocated(descriptor), page);
 
     for (int rank = RANKS - 1; rank >= 0; rank--) {
         unsigned char exists[3];
@@ -236,13 +269,14 @@ static void each_rank_brings_its_own_pages_into_being(void **state)
         assert_int_equal(shmcoll_region_join(&regions[rank], &regions[0].segment.ticket, rank),
                          SHMCOLL_OK);
         const uint64_t expected = page + (size_t) (RANKS - rank) * slab;
-        assert_int_equal(bytes_allocated(&regions[0]), expected);
+        assert_int_equal(bytes_allocated(descriptor), expected);
         /* Writing its slab takes no further page, so those that it made were the slab's. */
         memset(regions[rank].slabs + (size_t) rank * slab, 1, slab);
-        assert_int_equal(bytes_allocated(&regions[0]), expected);
+        assert_int_equal(bytes_allocated(descriptor), expected);
     }
     for (int rank = 0; rank < RANKS; rank++)
         shmcoll_region_leave(&regions[rank]);
+    close(descriptor);
 }
 
 int main(void)
@@ -252,6 +286,8 @@ int main(void)
         cmocka_unit_test(the_meter_agrees_with_counts_worked_out_on_paper),
         cmocka_unit_test(every_operation_is_counted),
         cmocka_unit_test(a_bcast_from_any_root_crosses_each_boundary_once),
+        cmocka_unit_test(so_does_a_reduce_and_no_rank_reads_thrice_its_length),
+        cmocka_unit_test(a_short_block_of_an_allgather_enters_each_package_once),
         cmocka_unit_test(a_large_allreduce_has_no_rank_read_more_than_thrice_its_length),
         cmocka_unit_test(nor_does_it_in_a_team_that_fills_part_of_a_machine),
         cmocka_unit_test(critical_paths_grow_at_most_fourfold_from_8_ranks_to_256),
