@@ -39,7 +39,8 @@ void shmcoll_watch_begin(shmcoll_team *team, shmcoll_seat *seats)
 
 void shmcoll_watch_end(shmcoll_team *team)
 {
-    if (team->watch.seats) /* pairs with the acquire in has_left */
+    /* Pairs with the acquire in has_left. */
+    if (team->watch.seats && !shmcoll_region_inherited(&team->region))
         shmcoll_store_release(&team->watch.seats[team->rank].left, 1);
 }
 

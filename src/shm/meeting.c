@@ -80,7 +80,7 @@ static shmcoll_status refuse_file(shmcoll_meeting *meeting, const char *problem)
 
 static shmcoll_status add_label(shmcoll_meeting *meeting)
 {
-    const shmcoll_path own = shmcoll_path_of_nonce(meeting->segment.ticket.nonce);
+    const shmcoll_shm_path own = shmcoll_path_of_nonce(meeting->segment.ticket.nonce);
     for (uint32_t looks = 0; link(own.text, meeting->path.text) != 0; looks++) {
         if (errno != EEXIST)
             return refuse_file(meeting, strerror(errno));

@@ -12,7 +12,7 @@ typedef struct {
     char cause[400];
 
     const char *label;
-    shmcoll_path path;
+    shmcoll_shm_path path;
     uint64_t deadline_ns;
     shmcoll_process self;
     shmcoll_segment segment;

@@ -23,23 +23,23 @@
 
 enum { NONCE_DIGITS = 32, OPEN_FLAGS = O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC };
 
-shmcoll_path shmcoll_path_of_nonce(const uint64_t nonce[2])
+shmcoll_shm_path shmcoll_path_of_nonce(const uint64_t nonce[2])
 {
-    shmcoll_path path;
+    shmcoll_shm_path path;
     snprintf(path.text, sizeof path.text, FOLDER "/" NAME_PREFIX "%016" PRIx64 "%016" PRIx64,
              (uintmax_t) geteuid(), nonce[0], nonce[1]);
     return path;
 }
 
-shmcoll_path shmcoll_path_of_label(const char *label)
+shmcoll_shm_path shmcoll_path_of_label(const char *label)
 {
-    shmcoll_path path;
+    shmcoll_shm_path path;
     snprintf(path.text, sizeof path.text, FOLDER "/" NAME_PREFIX LABEL_PREFIX "%.*s",
              (uintmax_t) geteuid(), SHMCOLL_LABEL_MOST_BYTES, label);
     return path;
 }
 
-const char *shmcoll_path_name(const shmcoll_path *path)
+const char *shmcoll_path_name(const shmcoll_shm_path *path)
 {
     return path->text + strlen(FOLDER);
 }
@@ -73,7 +73,7 @@ static const char *flaw_of_labelled(int descriptor, struct stat *file)
 
 /* A label is used again, so by now it may be another file's. A lock of the other kind lets only
  * one process at a time look and remove. */
-static void remove_label(const shmcoll_path *path, int descriptor, const struct stat *file)
+static void remove_label(const shmcoll_shm_path *path, int descriptor, const struct stat *file)
 {
     struct stat named;
     if (fcntl(descriptor, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0 &&
@@ -81,7 +81,7 @@ static void remove_label(const shmcoll_path *path, int descriptor, const struct 
         unlink(path->text);
 }
 
-int shmcoll_label_open(const shmcoll_path *path, const char **problem)
+int shmcoll_label_open(const shmcoll_shm_path *path, const char **problem)
 {
     const int descriptor = open(path->text, O_RDWR | OPEN_FLAGS);
     if (descriptor < 0) {
@@ -101,7 +101,7 @@ int shmcoll_label_open(const shmcoll_path *path, const char **problem)
 
 static void sweep_label(const char *label)
 {
-    const shmcoll_path path = shmcoll_path_of_label(label);
+    const shmcoll_shm_path path = shmcoll_path_of_label(label);
     const char *problem;
     const int descriptor = shmcoll_label_open(&path, &problem);
     if (descriptor >= 0)

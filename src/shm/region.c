@@ -1,6 +1,7 @@
 #include "shm/region.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #define REGION_MAGIC UINT32_C(0x73686d52)
 
@@ -50,6 +51,7 @@ static void find_parts(shmcoll_region *region)
     region->slabs = region->segment.base + header_bytes(header->note_bytes);
     region->slab_bytes = (size_t) header->slab_bytes;
     region->note = header->note;
+    region->process = getpid();
 }
 
 shmcoll_status shmcoll_region_create(shmcoll_region *region, int ranks, size_t slab_bytes)
@@ -148,6 +150,11 @@ shmcoll_status shmcoll_region_join(shmcoll_region *region, const shmcoll_ticket 
     return status;
 }
 
+bool shmcoll_region_inherited(const shmcoll_region *region)
+{
+    return region->process != 0 && region->process != getpid();
+}
+
 void shmcoll_region_seal(shmcoll_region *region)
 {
     shmcoll_segment_seal(&region->segment);
@@ -155,6 +162,10 @@ void shmcoll_region_seal(shmcoll_region *region)
 
 void shmcoll_region_leave(shmcoll_region *region)
 {
+    if (shmcoll_region_inherited(region)) {
+        region->ledger = NULL;
+        region->segment.named = false;
+    }
     uint64_t refund = 0;
     if (region->ledger && shmcoll_fetch_add(&header_of(region)->holders, -1) == 1)
         refund = header_of(region)->charged_bytes;

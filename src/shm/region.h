@@ -6,6 +6,8 @@
 #ifndef SHMCOLL_SHM_REGION_H
 #define SHMCOLL_SHM_REGION_H
 
+#include <sys/types.h>
+
 #include "shm/ledger.h"
 #include "shm/segment.h"
 
@@ -19,6 +21,7 @@ typedef struct {
     void *note; /* zeroed, and aligned to 128; the leader may fill it before the others join */
     /* Set while this rank counts among the holders, the last of which refunds this ledger. */
     shmcoll_ledger *ledger;
+    pid_t process; /* that created or joined it */
 } shmcoll_region;
 
 /* What a region costs. `slab_bytes` is rounded up to whole pages, here and below. */
@@ -34,6 +37,10 @@ shmcoll_status shmcoll_region_create_with_note(shmcoll_region *region, int ranks
 /* Maps the region unless this rank created it, checks its header, and reserves this rank's slab.
  * Keeps no descriptor. Declines with APART, FULL or SYSTEM; the caller must still leave. */
 shmcoll_status shmcoll_region_join(shmcoll_region *region, const shmcoll_ticket *ticket, int rank);
+
+/* Whether this is a forked child's copy. Its exit handlers may free a team, but the rank is still
+ * its parent, so it must change nothing that is shared. */
+bool shmcoll_region_inherited(const shmcoll_region *region);
 
 void shmcoll_region_seal(shmcoll_region *region);
 

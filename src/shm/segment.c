@@ -92,7 +92,7 @@ static shmcoll_status claim_name(shmcoll_segment *segment)
 {
     for (int attempt = 0; attempt < CREATE_ATTEMPTS; attempt++) {
         shmcoll_make_nonce(segment->ticket.nonce);
-        const shmcoll_path path = shmcoll_path_of_nonce(segment->ticket.nonce);
+        const shmcoll_shm_path path = shmcoll_path_of_nonce(segment->ticket.nonce);
         segment->descriptor =
             shm_open(shmcoll_path_name(&path), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, MODE);
         if (segment->descriptor < 0) {
@@ -144,7 +144,7 @@ shmcoll_status shmcoll_segment_create(shmcoll_segment *segment, size_t bytes)
 
 static shmcoll_status open_existing(shmcoll_segment *segment)
 {
-    const shmcoll_path path = shmcoll_path_of_nonce(segment->ticket.nonce);
+    const shmcoll_shm_path path = shmcoll_path_of_nonce(segment->ticket.nonce);
     segment->descriptor = shm_open(shmcoll_path_name(&path), O_RDWR | O_CLOEXEC, 0);
     if (segment->descriptor < 0)
         return errno == ENOENT ? SHMCOLL_DECLINED_APART : SHMCOLL_DECLINED_SYSTEM;
@@ -221,7 +221,7 @@ void shmcoll_segment_drop_descriptor(shmcoll_segment *segment)
 
 void shmcoll_segment_remove_name(shmcoll_segment *segment)
 {
-    const shmcoll_path path = shmcoll_path_of_nonce(segment->ticket.nonce);
+    const shmcoll_shm_path path = shmcoll_path_of_nonce(segment->ticket.nonce);
     shm_unlink(shmcoll_path_name(&path));
     segment->named = false;
 }

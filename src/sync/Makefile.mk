@@ -16,3 +16,6 @@ engine_sources += \
     src/sync/step.h \
     src/sync/wait.c \
     src/sync/wait.h
+
+unit_tests += test/unit/test_wait
+test_unit_test_wait_LDFLAGS = -Wl,--wrap=sched_yield,--wrap=nanosleep

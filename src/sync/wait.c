@@ -7,7 +7,9 @@ enum {
     /* A call into the host can cost as much as a switch of processes. */
     YIELDS_PER_PROGRESS = 16,
     YIELDS_BEFORE_SLEEP = 256,
-    SLEEP_NS = 500000
+    /* Each sleep is longer by a step. With the kernel's slack, the longest stays under 1 ms. */
+    SLEEP_STEP_NS = 25000,
+    MOST_SLEEP_STEPS = 36
 };
 
 shmcoll_wait_policy shmcoll_wait_policy_for(shmcoll_wait_mode mode, bool crowded,
@@ -18,6 +20,12 @@ shmcoll_wait_policy shmcoll_wait_policy_for(shmcoll_wait_mode mode, bool crowded
         mode = SHMCOLL_WAIT_YIELD;
     const bool spins = mode == SHMCOLL_WAIT_AUTO || mode == SHMCOLL_WAIT_SPIN;
     return (shmcoll_wait_policy){mode, spins ? poll_frequency : 0, progress, context};
+}
+
+static void sleep_for(uint32_t steps)
+{
+    const long ns = SLEEP_STEP_NS * (long) (steps < MOST_SLEEP_STEPS ? steps : MOST_SLEEP_STEPS);
+    nanosleep(&(struct timespec){.tv_nsec = ns}, NULL);
 }
 
 void shmcoll_wait_rest(const shmcoll_wait_policy *policy, uint32_t rests)
@@ -32,7 +40,7 @@ void shmcoll_wait_rest(const shmcoll_wait_policy *policy, uint32_t rests)
     /* A long wait yields even in AUTO: threads and other jobs crowd a node unseen, and a yield
      * returns at once when nobody wants the core. */
     if (sleeps)
-        nanosleep(&(struct timespec){.tv_nsec = SLEEP_NS}, NULL);
+        sleep_for(rests - YIELDS_BEFORE_SLEEP + 1);
     else if (only_yields || (policy->mode == SHMCOLL_WAIT_AUTO && rests > 0))
         sched_yield();
 }

@@ -10,7 +10,7 @@
 #define SHORTLY 0.05
 
 static char name[32];
-static shmcoll_path path;
+static shmcoll_shm_path path;
 
 static bool named(void)
 {

@@ -1,6 +1,7 @@
 /* Waits that do not end by themselves: peers that are gone, and the report of SHMCOLL_TIMEOUT. */
 #include <sys/prctl.h>
 
+#include "base/clock.h"
 #include "processes.h"
 #include "threads.h"
 
@@ -161,6 +162,38 @@ static void a_peer_lives_while_any_of_its_threads_does(test_rank *self)
     CHECK(shmcoll_barrier(team) == SHMCOLL_OK);
 }
 
+static void a_forked_child_is_not_its_parent(test_rank *self)
+{
+    shmcoll_team *team = join(self);
+    if (fork() == 0) {
+        shmcoll_team_free(team);
+        _exit(0);
+    }
+    CHECK(wait(NULL) > 0);
+    usleep(self->host.rank ? 100000 : 0);
+    CHECK(shmcoll_barrier(team) == SHMCOLL_OK);
+    shmcoll_team_free(team);
+    CHECK(shmcoll_node_query().used_bytes == 0);
+}
+
+static void do_nothing(void *context)
+{
+    (void) context;
+}
+
+static void a_host_with_a_runtime_gets_time_to_end_the_job(test_rank *self)
+{
+    shmcoll_team *team;
+    self->host.progress = do_nothing;
+    CHECK(shmcoll_setting_set("SHMCOLL_WAIT", "sleep") == SHMCOLL_OK);
+    CHECK(shmcoll_team_create(&self->host, &team) == SHMCOLL_OK);
+    if (self->host.rank == 1)
+        return;
+    const uint64_t began = shmcoll_now_ns();
+    expect_lost(shmcoll_barrier(team), "rank 1 of a team has died");
+    CHECK(shmcoll_now_ns() - began > UINT64_C(4900000000));
+}
+
 static void a_thread_that_frees_its_team_is_gone(member *self)
 {
     if (self->rank == 0)
@@ -304,6 +337,8 @@ int main(void)
         PROCESS_TEST(1, a_kill_in_the_middle_of_a_call_is_noticed),
         PROCESS_TEST(4, a_peer_that_did_its_part_may_end),
         PROCESS_TEST(2, a_peer_lives_while_any_of_its_threads_does),
+        PROCESS_TEST(2, a_forked_child_is_not_its_parent),
+        PROCESS_TEST(2, a_host_with_a_runtime_gets_time_to_end_the_job),
         TEAM_TEST(2, a_thread_that_frees_its_team_is_gone),
         PROCESS_TEST(2, a_wait_for_signals_ends_with_their_sender),
         PROCESS_TEST(2, a_death_in_the_middle_of_a_put_is_an_error),
