@@ -30,25 +30,31 @@ void shmcoll_copy_streaming(void *to, const void *from, size_t bytes)
     _mm_sfence();
 }
 
-bool shmcoll_streaming_is_faster(void *memory, size_t bytes)
+static uint64_t time_load(const shmcoll_word *word)
 {
-    enum { MOST_BYTES = 4096 };
-    const size_t half = bytes / 2 < MOST_BYTES ? bytes / 2 : MOST_BYTES;
-    const size_t vectors = half / SHMCOLL_LINE_BYTES * (SHMCOLL_LINE_BYTES / sizeof(__m128i));
-    __m128i *streamed = memory;
-    volatile __m128i *cached = streamed + vectors;
-
-    _mm_mfence();
     const uint64_t start = shmcoll_now_ns();
-    for (size_t i = 0; i < vectors; i++)
-        _mm_stream_si128(streamed + i, _mm_setzero_si128());
+    _mm_lfence();
+    (void) shmcoll_load_relaxed(word);
+    _mm_lfence();
+    return shmcoll_now_ns() - start;
+}
+
+static uint64_t time_load_from_memory(void *line)
+{
+    for (size_t i = 0; i < SHMCOLL_LINE_BYTES / sizeof(__m128i); i++)
+        _mm_stream_si128((__m128i *) line + i, _mm_setzero_si128());
     _mm_mfence();
-    const uint64_t middle = shmcoll_now_ns();
-    for (size_t i = 0; i < vectors; i++)
-        cached[i] = _mm_setzero_si128();
-    _mm_mfence();
-    /* A narrow win is not enough, since streamed data also costs the reader a trip to memory. */
-    return 3 * (middle - start) < 2 * (shmcoll_now_ns() - middle);
+    return time_load(line);
+}
+
+bool shmcoll_streaming_is_faster(void *own_line, const shmcoll_word *peers_word)
+{
+    /* Another line of the peer's page, so that its load does not also miss the TLB. */
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    shmcoll_prefetch_for_read((const void *) ((uintptr_t) peers_word ^ 2048));
+    /* Twice, since memory is now and then busy refreshing. */
+    const uint64_t first = time_load_from_memory(own_line), second = time_load_from_memory(own_line);
+    return 4 * time_load(peers_word) > 3 * (first < second ? first : second);
 }
 
 #else
@@ -58,10 +64,10 @@ void shmcoll_copy_streaming(void *to, const void *from, size_t bytes)
     memcpy(to, from, bytes);
 }
 
-bool shmcoll_streaming_is_faster(void *memory, size_t bytes)
+bool shmcoll_streaming_is_faster(void *own_line, const shmcoll_word *peers_word)
 {
-    (void) memory;
-    (void) bytes;
+    (void) own_line;
+    (void) peers_word;
     return false;
 }
 

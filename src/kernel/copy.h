@@ -6,6 +6,7 @@
 #include <stddef.h>
 #include <string.h>
 
+#include "base/atomic.h"
 #include "base/compiler.h"
 #include "kernel/probe.h"
 
@@ -45,9 +46,9 @@ SHMCOLL_INLINE void shmcoll_copy(void *to, const void *from, size_t bytes)
  * store order these writes like any others. */
 void shmcoll_copy_streaming(void *to, const void *from, size_t bytes);
 
-/* Overwrites some line-aligned memory both ways, and tells whether streaming was the faster.
- * It is when the lines lie in a distant core's cache. */
-bool shmcoll_streaming_is_faster(void *memory, size_t bytes);
+/* Whether a peer is so far away that data reaches it sooner through memory: whether a word that it
+ * has just written takes nearly as long to load as one from memory. Overwrites `own_line`. */
+bool shmcoll_streaming_is_faster(void *own_line, const shmcoll_word *peers_word);
 
 SHMCOLL_INLINE void shmcoll_prefetch_for_read(const void *line)
 {

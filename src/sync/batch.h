@@ -53,7 +53,7 @@ SHMCOLL_INLINE void shmcoll_batch_write(shmcoll_step *step, uint32_t offset, con
         const shmcoll_span lines = shmcoll_batch_lines(step, offset, bytes);
         shmcoll_lines_write(&channel->lines, &lines, data, step->note);
     } else {
-        shmcoll_cells_write(&channel->writer,
+        shmcoll_cells_write(&channel->writer, &channel->cells,
                             shmcoll_cells_own(&channel->cells, &step->span) + offset, data, bytes);
     }
 }

@@ -3,33 +3,46 @@
 enum {
     /* Below this the fence after streaming costs more than the stores can save. */
     STREAMING_LEAST_BYTES = 2048,
-    /* A probe takes about a microsecond; a settled choice is questioned this rarely. */
+    /* A probe takes half a microsecond; a settled choice is questioned this rarely. */
     CELLS_PER_PROBE = 64,
     /* So that one disturbed probe does not turn the choice. */
     MOST_VOTES = 3
 };
 
-static bool should_stream(shmcoll_cell_writer *writer, char *cell, size_t bytes)
+/* The last of the latest span's readers, who is the farthest. Negative if there is none. */
+static int32_t farthest_reader(const shmcoll_ring *ring)
 {
-    if (bytes < STREAMING_LEAST_BYTES || writer->setting == SHMCOLL_STREAMING_OFF)
-        return false;
-    if (writer->setting == SHMCOLL_STREAMING_ON)
-        return true;
-    if (--writer->cells_until_probe <= 0) {
-        const size_t skip = -(uintptr_t) cell % SHMCOLL_LINE_BYTES;
-        const int32_t votes =
-            writer->votes + (shmcoll_streaming_is_faster(cell + skip, bytes - skip) ? 1 : -1);
-        const bool settled = votes > MOST_VOTES || votes < -MOST_VOTES;
-        if (!settled)
-            writer->votes = votes;
-        writer->cells_until_probe = settled ? CELLS_PER_PROBE : CELLS_PER_PROBE / 16;
-    }
-    return writer->votes > 0;
+    const shmcoll_ranks readers = ring->loans[(ring->loans_made - 1) % SHMCOLL_RING_LOANS].readers;
+    for (int32_t i = readers.count - 1; i >= 0; i--)
+        if (readers.rank[i] != ring->rank)
+            return readers.rank[i];
+    return -1;
 }
 
-void shmcoll_cells_write(shmcoll_cell_writer *writer, char *cell, const void *data, size_t bytes)
+static void probe(shmcoll_cell_writer *writer, const shmcoll_ring *ring, char *cell)
 {
-    if (should_stream(writer, cell, bytes))
+    const int32_t reader = farthest_reader(ring);
+    if (reader < 0) {
+        writer->cells_until_probe = 0;
+        return;
+    }
+    const bool faster =
+        shmcoll_streaming_is_faster(cell + -(uintptr_t) cell % SHMCOLL_LINE_BYTES,
+                                    &shmcoll_ring_head_of(ring, reader)->beacon.low_bits);
+    const int32_t votes = writer->votes + (faster ? 1 : -1);
+    const bool settled = votes > MOST_VOTES || votes < -MOST_VOTES;
+    if (!settled)
+        writer->votes = votes;
+    writer->cells_until_probe = settled ? CELLS_PER_PROBE : CELLS_PER_PROBE / 16;
+}
+
+void shmcoll_cells_write(shmcoll_cell_writer *writer, const shmcoll_ring *ring, char *cell,
+                         const void *data, size_t bytes)
+{
+    const bool may_stream = bytes >= STREAMING_LEAST_BYTES;
+    if (may_stream && writer->setting == SHMCOLL_STREAMING_AUTO && writer->cells_until_probe-- <= 0)
+        probe(writer, ring, cell);
+    if (may_stream && (writer->setting == SHMCOLL_STREAMING_ON || writer->votes > 0))
         shmcoll_copy_streaming(cell, data, bytes);
     else
         shmcoll_copy(cell, data, bytes);

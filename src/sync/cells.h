@@ -13,7 +13,7 @@ typedef enum {
 } shmcoll_streaming;
 
 /* Chooses how a rank writes its cells. Through the caches is best when the readers share one with
- * the writer; through memory can be twice as fast when they do not. A virtual machine hides which
+ * the writer; through memory can be several times as fast when they do not. A virtual machine hides which
  * is the case and changes it at will, so the writer measures now and then. Readers need not know.
  */
 typedef struct {
@@ -36,7 +36,7 @@ SHMCOLL_INLINE shmcoll_span shmcoll_cells_next(shmcoll_ring *ring, size_t bytes)
 }
 
 /* Fills part of a claimed span of this rank's. */
-void shmcoll_cells_write(shmcoll_cell_writer *writer, char *cell, const void *data, size_t bytes);
+void shmcoll_cells_write(shmcoll_cell_writer *writer, const shmcoll_ring *ring, char *cell, const void *data, size_t bytes);
 
 SHMCOLL_INLINE char *shmcoll_cells_own(const shmcoll_ring *ring, const shmcoll_span *span)
 {
@@ -61,6 +61,7 @@ SHMCOLL_INLINE const void *shmcoll_cells_read(const shmcoll_ring *ring, int32_t 
 SHMCOLL_INLINE void shmcoll_cells_finish(shmcoll_ring *ring)
 {
     shmcoll_ring_drain(ring);
+    shmcoll_store_relaxed(&shmcoll_ring_head_of(ring, ring->rank)->beacon.low_bits, 0);
     if (shmcoll_ring_refresh_due(ring))
         shmcoll_counter_raise(&shmcoll_ring_head_of(ring, ring->rank)->filled, ring->position);
 }

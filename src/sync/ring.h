@@ -28,6 +28,8 @@ typedef struct {
     shmcoll_counter filled;
     /* The owner writes. Whoever sees n may overwrite what it lent to the owner below n. */
     shmcoll_counter drained;
+    /* The owner keeps writing it, and others time a load of it. Its value means nothing. */
+    shmcoll_counter beacon;
 } shmcoll_ring_head;
 
 /* One object for each rank, at equal distances. */
