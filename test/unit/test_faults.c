@@ -103,6 +103,8 @@ static void set_up_with_a_fault(test_rank *process)
     const int descriptors = count_descriptors();
     umask(0277); /* so that segments need fchmod */
     REQUIRE(shmcoll_setting_set("SHMCOLL_WAIT", "yield") == SHMCOLL_OK);
+    REQUIRE(shmcoll_setting_set("SHMCOLL_BCAST_BUFFER", "64K") == SHMCOLL_OK);
+    REQUIRE(shmcoll_setting_set("SHMCOLL_REDUCE_BUFFER", "64K") == SHMCOLL_OK);
     if (self.rank == faults->rank)
         faults_arm(failing_call, faults->lasting);
 

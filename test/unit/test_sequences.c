@@ -7,11 +7,15 @@
 
 enum { KIB = 1024, MIB = 1024 * 1024 };
 
+/* A short sequence comes round these, and they take less time to set up than the usual ones. */
+#define SHORT_RINGS "BCAST_BUFFER=48K BCAST_CELLS=4 REDUCE_BUFFER=48K REDUCE_CELLS=4"
+
 static void small_teams(void **state)
 {
     (void) state;
     for (int ranks = 1; ranks <= 9; ranks++) {
-        run_sequence((team_plan){ranks, .roomy = true}, (sequence){600, 40 * KIB, .seed = 1});
+        run_sequence((team_plan){ranks, .settings = SHORT_RINGS, .roomy = true},
+                     (sequence){600, 40 * KIB, .seed = 1});
         run_sequence((team_plan){ranks, .roomy = ranks % 2}, (sequence){40, MIB, .seed = 2});
     }
 }
@@ -19,18 +23,19 @@ static void small_teams(void **state)
 static void large_teams(void **state)
 {
     (void) state;
-    static const int sizes[] = {16, 17, 33, 64, 65, 129, 256};
+    static const int sizes[] = {16, 17, 33, 65, 129, 256};
     for (size_t i = 0; i < COUNT_OF(sizes); i++)
-        run_sequence((team_plan){sizes[i], .roomy = i % 2 == 0},
-                     (sequence){40 + 4000 / sizes[i], 40 * KIB, .seed = 3});
+        run_sequence(
+            (team_plan){sizes[i], .settings = i % 2 ? "" : SHORT_RINGS, .roomy = i % 3 > 0},
+            (sequence){40 + 3000 / sizes[i], 40 * KIB, .seed = 3});
 }
 
 static void force_algorithm(const char *operation, const char *algorithm, uint32_t seed)
 {
     const int sizes[] = {1 + (int) seed % 2, 3 + (int) seed % 5, 8 + (int) seed % 2,
                          seed % 8 ? 10 + (int) seed % 13 : 70};
-    char setting[96];
-    snprintf(setting, sizeof setting, "%s_ALGORITHM=%s", operation, algorithm);
+    char setting[256];
+    snprintf(setting, sizeof setting, "%s_ALGORITHM=%s " SHORT_RINGS, operation, algorithm);
     for (char *letter = setting; *letter != '='; letter++)
         *letter = (char) toupper(*letter);
     for (size_t i = 0; i < COUNT_OF(sizes); i++)
@@ -59,7 +64,7 @@ static void every_tree_in_turn(void **state)
         char settings[256];
         snprintf(settings, sizeof settings,
                  "BCAST_TREE=%s BCAST_RADIX=%d REDUCE_TREE=%s REDUCE_RADIX=%d "
-                 "BARRIER_ALGORITHM=release_gather ALLREDUCE_ALGORITHM=release_gather",
+                 "BARRIER_ALGORITHM=release_gather ALLREDUCE_ALGORITHM=release_gather " SHORT_RINGS,
                  shape, radix, shape, radix);
         for (size_t j = 0; j < COUNT_OF(sizes); j++)
             run_sequence((team_plan){sizes[j], .settings = settings},

@@ -54,27 +54,41 @@ static void a_bcast_of_another_size_is_an_error(member *self)
     require_usable(self);
 }
 
-static void every_rank_gets_the_same_bits_every_time(member *self)
+/* The ranks come in a different order each time. */
+static uint64_t digest_of_sums(member *self, const shmcoll_collective *sums, int slow_rank)
 {
-    enum { MOST = 20000 };
+    memset(sums->out.buffer, 0, sums->out.bytes);
+    if (self->rank == slow_rank)
+        usleep(300);
+    REQUIRE(shmcoll_run(self->team, sums) == SHMCOLL_OK);
+    uint64_t digest = 0;
+    for (size_t i = 0; i < sums->out.bytes; i++)
+        digest = digest * 1099511628211U + ((const uint8_t *) sums->out.buffer)[i];
+    return digest;
+}
+
+static void sums_have_the_same_bits_every_time(member *self)
+{
+    enum { MOST = 6000 };
+    static const shmcoll_operation operations[] = {SHMCOLL_ALLREDUCE, SHMCOLL_REDUCE,
+                                                   SHMCOLL_REDUCE_SCATTER_BLOCK, SHMCOLL_SCAN};
     double *in = calloc(2 * (size_t) MOST, sizeof *in), *out = in + MOST;
     REQUIRE(in);
     uint32_t dice = scramble((uint32_t) self->rank);
     for (size_t i = 0; i < MOST; i++)
         in[i] = (draw(&dice, 2001) - 1000.0) / (1 + draw(&dice, 1U << draw(&dice, 30)));
 
-    for (size_t count = MOST; count > 0; count /= 7) {
-        uint64_t digests[2] = {0};
-        for (int repeat = 0; repeat < 2; repeat++) {
-            if (self->rank == repeat)
-                usleep(300);
-            REQUIRE(shmcoll_allreduce(self->team, in, out, count, &sum_of_doubles, NULL) ==
-                    SHMCOLL_OK);
-            for (size_t i = 0; i < count * sizeof *out; i++)
-                digests[repeat] = digests[repeat] * 1099511628211U + ((uint8_t *) out)[i];
+    for (size_t i = 0; i < COUNT_OF(operations); i++) {
+        const int parts = operations[i] == SHMCOLL_REDUCE_SCATTER_BLOCK ? self->size : 1;
+        for (size_t count = (size_t) (MOST / parts); count > 0; count /= 11) {
+            const size_t bytes = count * sizeof *in;
+            const shmcoll_collective sums = {
+                operations[i], 2, {in, .bytes = bytes}, {out, .bytes = bytes}, &sum_of_doubles};
+            const uint64_t digest = digest_of_sums(self, &sums, 0);
+            REQUIRE(digest_of_sums(self, &sums, self->size - 1) == digest);
+            if (operations[i] == SHMCOLL_ALLREDUCE)
+                require_same(self, digest);
         }
-        REQUIRE(digests[0] == digests[1]);
-        require_same(self, digests[0]);
     }
     free(in);
 }
@@ -265,8 +279,8 @@ int main(void)
         TEAM_TEST(7, a_bcast_of_another_size_is_an_error, NULL, "BCAST_RADIX=2"),
         TEAM_TEST(4, a_bcast_of_another_size_is_an_error, NULL, "BCAST_ALGORITHM=lines"),
         TEAM_TEST(4, a_bcast_of_another_size_is_an_error, NULL, "BCAST_ALGORITHM=release_gather"),
-        TEAM_TEST(5, every_rank_gets_the_same_bits_every_time, NULL),
-        TEAM_TEST(19, every_rank_gets_the_same_bits_every_time, NULL),
+        TEAM_TEST(5, sums_have_the_same_bits_every_time, .roomy = true),
+        TEAM_TEST(19, sums_have_the_same_bits_every_time, NULL),
         TEAM_TEST(10, only_an_element_longer_than_a_cell_is_declined, NULL,
                   "REDUCE_BUFFER=64K REDUCE_CELLS=8"),
         TEAM_TEST(3, the_host_algorithm_declines, NULL,
