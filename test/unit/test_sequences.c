@@ -1,6 +1,7 @@
 /* Random sequences of calls on whole teams, under every algorithm, tree and size of ring. */
 #include <ctype.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "coll/team.h"
 #include "sequence.h"
@@ -112,6 +113,29 @@ static void a_low_limit(void **state)
     }
 }
 
+/* Data flows one way, to a rank that keeps stopping. So the writers are always as far ahead as
+ * their rings allow, and a claim that is one line too bold destroys a message. */
+static void writers_wait_for_a_slow_reader(member *self)
+{
+    static const struct {
+        shmcoll_operation operation;
+        int root;
+    } flows[] = {{SHMCOLL_BCAST, 0},
+                 {SHMCOLL_REDUCE, 2},
+                 {SHMCOLL_SCATTER, 1},
+                 {SHMCOLL_GATHER, 2},
+                 {SHMCOLL_EXSCAN, 0}};
+    uint32_t dice = test_seed();
+    for (size_t i = 0; i < COUNT_OF(flows); i++)
+        for (size_t most_bytes = 56; most_bytes < 32 * KIB; most_bytes *= 8)
+            for (int call = 0; call < with_effort(300); call++) {
+                if (draw(&dice, 12) == 0 && self->rank == 2)
+                    usleep(200);
+                trial_play(self, flows[i].operation, draw(&dice, UINT32_MAX), flows[i].root,
+                           most_bytes);
+            }
+}
+
 /* Moves both rings on as a long run of calls would in which this rank never wrote. */
 static void leap(member *self, uint64_t lines)
 {
@@ -158,6 +182,9 @@ int main(void)
         cmocka_unit_test(small_and_odd_cells),
         cmocka_unit_test(every_way_to_write_and_wait),
         cmocka_unit_test(a_low_limit),
+        TEAM_TEST(3, writers_wait_for_a_slow_reader, NULL, SHORT_RINGS),
+        TEAM_TEST(3, writers_wait_for_a_slow_reader, NULL,
+                  SHORT_RINGS " BCAST_ALGORITHM=release_gather GATHER_ALGORITHM=batched"),
         TEAM_TEST(3, cross_the_wrap, NULL),
         TEAM_TEST(10, cross_the_wrap, NULL),
     };
