@@ -240,6 +240,10 @@ typedef struct {
     bool ordered;         /* with `apply` only: not commutative, so combine in rank order */
 } shmcoll_reduction;
 
+/* right[i] = left[i] op right[i] in this process alone, with the bits that a team would give. */
+shmcoll_status shmcoll_reduce_local(const shmcoll_reduction *reduction, const void *left,
+                                    void *right, size_t count);
+
 /* ---- Collectives ---- */
 
 /* Layouts may differ between ranks; every other argument but the buffers must be the same. */

@@ -9,7 +9,9 @@ endif
 
 TESTS += test/exports.sh
 EXTRA_DIST += test/exports.sh test/mpi/cases.py test/mpi/catalog.py test/mpi/driver.py \
-	test/mpi/cases_algorithms.py test/mpi/cases_jobs.py test/mpi/cases_meaning.py \
+	test/mpi/soak.py \
+	test/mpi/cases_algorithms.py test/mpi/cases_checking.py \
+	test/mpi/cases_jobs.py test/mpi/cases_meaning.py \
 	test/mpi/cases_memory.py test/mpi/cases_nodes.py test/mpi/cases_requests.py \
 	test/mpi/cases_settings.py test/mpi/cases_survival.py test/mpi/cases_tuning.py
 
@@ -26,7 +28,7 @@ AM_TESTS_ENVIRONMENT = export MPIEXEC='$(MPIEXEC)' TEST_PROGRAMS_DIR='$(TEST_PRO
 
 mpi_programs = test/mpi/arithmetic test/mpi/communicators test/mpi/datatypes test/mpi/errors \
 	test/mpi/large test/mpi/memory test/mpi/nodes test/mpi/sequence test/mpi/sessions \
-	test/mpi/blocks test/mpi/requests test/mpi/survival test/mpi/waiting
+	test/mpi/blocks test/mpi/checking test/mpi/requests test/mpi/survival test/mpi/waiting
 
 if HAVE_MPI
 check_LTLIBRARIES += test/mpi/libharness.la test/mpi/libcuda.la
@@ -69,6 +71,8 @@ test_mpi_blocks_CPPFLAGS = $(mpi_program_cppflags)
 test_mpi_blocks_LDADD = $(mpi_program_ldadd)
 test_mpi_requests_CPPFLAGS = $(mpi_program_cppflags)
 test_mpi_requests_LDADD = $(mpi_program_ldadd)
+test_mpi_checking_CPPFLAGS = $(mpi_program_cppflags)
+test_mpi_checking_LDADD = $(mpi_program_ldadd)
 test_mpi_sequence_CPPFLAGS = $(mpi_program_cppflags)
 test_mpi_sequence_LDADD = $(mpi_program_ldadd)
 test_mpi_survival_CPPFLAGS = $(mpi_program_cppflags)

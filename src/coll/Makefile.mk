@@ -10,9 +10,13 @@ engine_sources += \
     src/coll/bulk.h \
     src/coll/call.c \
     src/coll/call.h \
+    src/coll/check.c \
+    src/coll/check.h \
     src/coll/collectives.c \
     src/coll/exchange.c \
     src/coll/exchange.h \
+    src/coll/fold.c \
+    src/coll/fold.h \
     src/coll/hang.c \
     src/coll/hang.h \
     src/coll/inner.c \

@@ -90,6 +90,7 @@ shmcoll_status shmcoll_call_init(shmcoll_call *call, shmcoll_team *team,
     if (shape->combines &&
         (status = shmcoll_combiner_init(&call->combiner, team, collective->reduction)))
         return status;
+    call->reduction = collective->reduction;
     call->ordered = call->combiner.reduction && call->combiner.reduction->ordered;
 
     const shmcoll_data *in = call->operation == SHMCOLL_BCAST ? &collective->out : &collective->in;

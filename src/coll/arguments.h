@@ -14,8 +14,8 @@ SHMCOLL_INLINE shmcoll_status shmcoll_check_team(const shmcoll_team *team, int r
     return SHMCOLL_OK;
 }
 
-SHMCOLL_INLINE shmcoll_status shmcoll_combiner_init(shmcoll_combiner *combiner,
-                                                    const shmcoll_team *team,
+SHMCOLL_INLINE shmcoll_status shmcoll_combiner_from(shmcoll_combiner *combiner,
+                                                    const shmcoll_kernels *kernels,
                                                     const shmcoll_reduction *reduction)
 {
     if (!reduction)
@@ -27,11 +27,18 @@ SHMCOLL_INLINE shmcoll_status shmcoll_combiner_init(shmcoll_combiner *combiner,
                                         : SHMCOLL_REFUSE("a reduction's elements have no bytes");
     }
     const unsigned type = reduction->type, op = reduction->op;
-    if (type >= SHMCOLL_TYPE_COUNT || op >= SHMCOLL_OP_COUNT || !team->kernels->loop[type][op])
+    if (type >= SHMCOLL_TYPE_COUNT || op >= SHMCOLL_OP_COUNT || !kernels->loop[type][op])
         return SHMCOLL_REFUSE("operation %u is not defined on type %u", op, type);
-    *combiner = (shmcoll_combiner){.loop = team->kernels->loop[type][op],
-                                   .element_bytes = team->kernels->element_bytes[type]};
+    *combiner = (shmcoll_combiner){.loop = kernels->loop[type][op],
+                                   .element_bytes = kernels->element_bytes[type]};
     return SHMCOLL_OK;
+}
+
+SHMCOLL_INLINE shmcoll_status shmcoll_combiner_init(shmcoll_combiner *combiner,
+                                                    const shmcoll_team *team,
+                                                    const shmcoll_reduction *reduction)
+{
+    return shmcoll_combiner_from(combiner, team->kernels, reduction);
 }
 
 #endif

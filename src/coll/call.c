@@ -7,7 +7,7 @@
 #include "coll/progress.h"
 
 /* A call passes through these in order, and leaves out what it does not need. */
-enum { START, HEAR_COUNT, PASS_COUNT_ON, TELL_LENGTHS, ADD_BULK, CATCH_UP, OPEN_CHUNK, MOVE_CHUNK, OVER };
+enum { START, CHECK, HEAR_COUNT, PASS_COUNT_ON, TELL_LENGTHS, ADD_BULK, CATCH_UP, OPEN_CHUNK, MOVE_CHUNK, OVER };
 
 /* ---- Before the first chunk ---- */
 
@@ -91,14 +91,8 @@ static void prepare_bcast(shmcoll_call *call)
         call->bytes = 0;
 }
 
-static int start(shmcoll_call *call)
+static int find_length(shmcoll_call *call)
 {
-    if (SHMCOLL_RARELY(call->team->watch.lost)) {
-        shmcoll_call_abandon(call);
-        return OVER;
-    }
-    if (SHMCOLL_RARELY(call->team->watch.timeout_ns))
-        shmcoll_watch_announce(call->team, call->operation, call->root);
     call->agreed_bytes = call->bytes = call->own_bytes;
     if (call->operation == SHMCOLL_BCAST) {
         prepare_bcast(call);
@@ -108,6 +102,30 @@ static int start(shmcoll_call *call)
         return find_room(call);
     shmcoll_lengths_begin(call);
     return TELL_LENGTHS;
+}
+
+static int check(shmcoll_call *call)
+{
+    if (!shmcoll_check_advance(call))
+        return CHECK;
+    if (!call->finding.subject)
+        return find_length(call);
+    call->status = SHMCOLL_ERR_MISMATCH;
+    return OVER;
+}
+
+static int start(shmcoll_call *call)
+{
+    if (SHMCOLL_RARELY(call->team->watch.lost)) {
+        shmcoll_call_abandon(call);
+        return OVER;
+    }
+    if (SHMCOLL_RARELY(call->team->watch.timeout_ns) && !shmcoll_check_owns(call))
+        shmcoll_watch_announce(call->team, call->operation, call->root);
+    if (!SHMCOLL_RARELY(call->team->check) || shmcoll_check_owns(call))
+        return find_length(call);
+    shmcoll_check_begin(call);
+    return CHECK;
 }
 
 /* ---- The chunk loop ---- */
@@ -172,6 +190,8 @@ static int work_on_stage(shmcoll_call *call)
     switch (call->stage) {
     case START:
         return start(call);
+    case CHECK:
+        return check(call);
     case HEAR_COUNT:
         return hear_count(call);
     case PASS_COUNT_ON:
@@ -219,6 +239,8 @@ shmcoll_status shmcoll_call_result(const shmcoll_call *call)
         return shmcoll_watch_failure(call->team, call->operation);
     if (input == SHMCOLL_ERR_MEMORY || output == SHMCOLL_ERR_MEMORY)
         return shmcoll_fail(SHMCOLL_ERR_MEMORY, "%s: no memory to pack an element", name);
+    if (call->status == SHMCOLL_ERR_MISMATCH && call->team->check && call->finding.subject)
+        return shmcoll_check_failure(&call->finding);
     if (call->status == SHMCOLL_ERR_MISMATCH)
         return shmcoll_fail(call->status,
                             "%s: rank %d expects %" PRIu64 " bytes, but %s %d sends %" PRIu64, name,

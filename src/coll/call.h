@@ -14,6 +14,7 @@ struct shmcoll_call {
     int32_t root;
     bool gives, takes; /* whether this rank has an input, and an output */
     bool ordered;
+    const shmcoll_reduction *reduction; /* if the operation combines */
     size_t own_bytes; /* the longest block that this rank knows of */
     shmcoll_stream input, output;
     shmcoll_combiner combiner; /* without a reduction, only element_bytes, which is 1 */
@@ -37,7 +38,8 @@ struct shmcoll_call {
     struct {
         int32_t peer;
         uint64_t expected_bytes, sent_bytes;
-    } mismatch; /* if that is the status */
+    } mismatch; /* if that is the status, and there is no finding */
+    shmcoll_finding finding; /* if the team checks its calls */
 };
 
 /* Checks the arguments and makes the call ready to advance. Touches nothing that a pending call
@@ -60,6 +62,12 @@ shmcoll_status shmcoll_call_run(shmcoll_call *call);
 static inline const shmcoll_reduction_routes *shmcoll_call_routes(const shmcoll_call *call)
 {
     return call->ordered ? &call->team->routes.rank_order : &call->team->routes.nearest_first;
+}
+
+/* For a call of the engine's own that is over: the tallies are of the user's. */
+static inline void shmcoll_call_uncount(const shmcoll_call *call)
+{
+    call->team->calls[call->operation][call->algorithm - shmcoll_algorithms[call->operation]]--;
 }
 
 static inline void shmcoll_call_note_mismatch(shmcoll_call *call, int32_t peer,

@@ -8,8 +8,7 @@ shmcoll_status shmcoll_team_run_own(shmcoll_team *team, const shmcoll_collective
     shmcoll_status status;
     if ((status = shmcoll_call_init(&call, team, collective)) || (status = shmcoll_call_run(&call)))
         return status;
-    /* The tallies are of the user's calls. */
-    team->calls[call.operation][call.algorithm - shmcoll_algorithms[call.operation]]--;
+    shmcoll_call_uncount(&call);
     return SHMCOLL_OK;
 }
 

@@ -3,6 +3,7 @@
 #include "coll/batched.h"
 #include "coll/call.h"
 #include "coll/exchange.h"
+#include "coll/fold.h"
 #include "coll/relayed.h"
 #include "coll/release_gather.h"
 #include "coll/scan.h"
@@ -88,12 +89,14 @@ static rows reduce = {
     {"lines",          LINES, shmcoll_release_gather_reduce,         .suits = suits_lines},
     {"sliced",         CELLS, shmcoll_sliced_reduce,                 .suits = suits_sliced_reduce, .reorders = true},
     {"release_gather", CELLS, shmcoll_release_gather_reduce,         .pipelined = true},
+    {"fold",           CELLS, shmcoll_fold_reduce,                   .pipelined = true},
 };
 static rows allreduce = {
     {"lines",          LINES, shmcoll_exchange_allreduce,            .suits = suits_lines},
     {"exchange",       CELLS, shmcoll_exchange_allreduce,            .suits = suits_exchange},
     {"sliced",         CELLS, shmcoll_sliced_reduce,                 .reorders = true},
     {"release_gather", CELLS, shmcoll_release_gather_allreduce,      .suits = NULL},
+    {"fold",           CELLS, shmcoll_fold_allreduce,                .pipelined = true},
 };
 static rows blocks_with_root = {
     {"lines",          LINES, shmcoll_batched_blocks,                .suits = suits_lines, .batches = true},
@@ -115,6 +118,7 @@ static rows reduce_scatter = {
     {"lines",          LINES, shmcoll_batched_blocks,                .suits = suits_lines, .reorders = true, .batches = true},
     {"batched",        CELLS, shmcoll_batched_blocks,                .reorders = true, .batches = true},
     {"release_gather", CELLS, shmcoll_release_gather_reduce_scatter, .suits = NULL},
+    {"fold",           CELLS, shmcoll_fold_reduce_scatter,           .pipelined = true},
 };
 static rows scan = {
     {"lines",          LINES, shmcoll_scan_doubling,                 .suits = suits_lines},
@@ -165,8 +169,10 @@ shmcoll_choices shmcoll_choices_for(const shmcoll_team *team)
 
     for (int op = 0; op < SHMCOLL_OPERATION_COUNT; op++) {
         const shmcoll_shape *shape = &shmcoll_shapes[op];
+        /* The last row of an operation that combines is a left fold. */
+        const bool folds = shape->combines && settings->value[SHMCOLL_SETTING_REPRODUCIBLE];
         for (const shmcoll_algorithm *row = shmcoll_algorithms[op]; row->name; row++)
-            if (shmcoll_settings_chose(settings, shape->algorithm_setting, row->name))
+            if (folds || shmcoll_settings_chose(settings, shape->algorithm_setting, row->name))
                 choices.forced[op] = row;
         choices.cell_bytes[op] = cell_bytes_for(team, shape);
         choices.left_to_host[op] =

@@ -21,7 +21,7 @@ typedef struct {
     bool batches;   /* one span serves several peers */
 } shmcoll_algorithm;
 
-enum { SHMCOLL_MOST_ALGORITHMS = 4, SHMCOLL_LINES_ALGORITHM = 0 };
+enum { SHMCOLL_MOST_ALGORITHMS = 5, SHMCOLL_LINES_ALGORITHM = 0 };
 
 /* For each operation, `lines` and then the others, up to a row without a name. */
 extern const shmcoll_algorithm *const shmcoll_algorithms[SHMCOLL_OPERATION_COUNT];

@@ -27,6 +27,12 @@ bool shmcoll_team_equip(shmcoll_team *team, const shmcoll_host *host)
 
     team->kernels = shmcoll_kernels_select((shmcoll_isa) value[SHMCOLL_SETTING_CPU]);
     shmcoll_team_choose(team);
+    if (value[SHMCOLL_SETTING_CHECK]) {
+        shmcoll_team_detour(team);
+        team->check = shmcoll_check_create(team->size);
+        if (!team->check)
+            return false;
+    }
     team->progress = host->progress;
     team->context = host->context;
     team->wait = shmcoll_wait_policy_for(
@@ -63,6 +69,7 @@ void shmcoll_team_free(shmcoll_team *team)
     free(team->split_elements);
     free(team->shortened_blocks);
     free(team->cpus);
+    free(team->check);
     free(team);
 }
 

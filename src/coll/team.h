@@ -4,6 +4,7 @@
 
 #include "base/settings.h"
 #include "coll/bulk.h"
+#include "coll/check.h"
 #include "coll/routes.h"
 #include "coll/select.h"
 #include "coll/watch.h"
@@ -51,6 +52,7 @@ struct shmcoll_team {
     shmcoll_region region;
     shmcoll_terms terms;
     shmcoll_watch watch;
+    shmcoll_check *check; /* NULL without SHMCOLL_CHECK */
     /* The host's. */
     char *cpus;
     void (*progress)(void *context);

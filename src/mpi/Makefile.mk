@@ -6,6 +6,7 @@ mpi_sources = \
 	src/mpi/counts.h \
 	src/mpi/datatype.c src/mpi/datatype.h src/mpi/types.def \
 	src/mpi/element.c src/mpi/element.h \
+	src/mpi/fold.c src/mpi/fold.h \
 	src/mpi/front.h \
 	src/mpi/plan.c src/mpi/plan.h \
 	src/mpi/reduction.c src/mpi/reduction.h \

@@ -5,6 +5,8 @@
  * is empty, which all ranks see alike. */
 #include "mpi/collectives.h"
 
+#include "mpi/fold.h"
+
 #define INLINE static inline __attribute__((always_inline))
 
 INLINE int leave(shmcoll_mpi_comm *comm, shmcoll_mpi_operation operation, shmcoll_status status,
@@ -14,6 +16,19 @@ INLINE int leave(shmcoll_mpi_comm *comm, shmcoll_mpi_operation operation, shmcol
         return shmcoll_mpi_comm_leave(comm, operation, status, empty);
     comm->counts.shm[operation]++;
     return MPI_SUCCESS;
+}
+
+static int fall_back(shmcoll_mpi_comm *comm, const shmcoll_mpi_plan *plan)
+{
+    int result = SHMCOLL_MPI_USE_HOST;
+    if (comm->reproducible && plan->valid && plan->engine.reduction) {
+        const shmcoll_layout *layout = plan->reduction.layout;
+        result = shmcoll_mpi_fold(
+            comm, &plan->engine, layout ? layout->element_bytes : (size_t) plan->type->bounds.size);
+    }
+    if (!comm->team)
+        shmcoll_mpi_space_free(&comm->space);
+    return result;
 }
 
 int shmcoll_mpi_run(const shmcoll_mpi_call *call, MPI_Comm handle)
@@ -26,15 +41,14 @@ int shmcoll_mpi_run(const shmcoll_mpi_call *call, MPI_Comm handle)
 
     shmcoll_mpi_plan plan;
     plan.space = &comm->space;
+    plan.valid = false;
     shmcoll_team *team;
     result = shmcoll_mpi_comm_admit(comm, SHMCOLL_MPI_TO_RUN, call, &plan, &team);
     if (result == SHMCOLL_MPI_USE_TEAM)
-        return leave(comm, operation, shmcoll_run(team, &plan.engine), plan.empty);
-    if (result == SHMCOLL_MPI_USE_SPAN)
-        return comm->spanner->run(comm, call, &plan);
-    if (result == SHMCOLL_MPI_USE_HOST && (comm->space.blocks || comm->space.types))
-        shmcoll_mpi_space_free(&comm->space);
-    return result;
+        result = leave(comm, operation, shmcoll_run(team, &plan.engine), plan.empty);
+    else if (result == SHMCOLL_MPI_USE_SPAN)
+        result = comm->spanner->run(comm, call, &plan);
+    return result == SHMCOLL_MPI_USE_HOST ? fall_back(comm, &plan) : result;
 }
 
 /* ---- Short cuts ----
@@ -45,7 +59,7 @@ int shmcoll_mpi_run(const shmcoll_mpi_call *call, MPI_Comm handle)
 INLINE shmcoll_mpi_comm *with_team(MPI_Comm handle, int root)
 {
     shmcoll_mpi_comm *comm = shmcoll_front_comm_find(handle);
-    return comm && comm->team && (unsigned) root < (unsigned) comm->size ? comm : NULL;
+    return comm && (unsigned) root < comm->short_cut_roots ? comm : NULL;
 }
 
 /* The limit on the count keeps the number of bytes from overflowing. */

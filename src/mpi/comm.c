@@ -25,8 +25,12 @@ static const char *algorithm_setting(shmcoll_mpi_operation operation)
 int64_t shmcoll_mpi_warm_up_setting(void)
 {
     int64_t warm_up = shmcoll_mpi_warm_up_default();
+    int64_t checks = 0;
+    int64_t folds = 0;
     shmcoll_setting_number("SHMCOLL_WARM_UP", &warm_up);
-    return warm_up;
+    shmcoll_setting_number("SHMCOLL_CHECK", &checks);
+    shmcoll_setting_number("SHMCOLL_REPRODUCIBLE", &folds);
+    return checks || folds ? 0 : warm_up;
 }
 
 int64_t shmcoll_mpi_warm_up_default(void)
@@ -194,7 +198,8 @@ int shmcoll_mpi_comm_admit(shmcoll_mpi_comm *comm, shmcoll_mpi_form form,
 {
     const shmcoll_mpi_operation operation = (shmcoll_mpi_operation) (form + call->operation);
     /* Spares a large communicator that is with the host for good the reading of the arrays. */
-    if (!comm->team && (call->in.arrays || call->out.arrays) && shmcoll_mpi_setup_over(comm))
+    if (!comm->team && (call->in.arrays || call->out.arrays) && shmcoll_mpi_setup_over(comm) &&
+        !comm->reproducible)
         return shmcoll_mpi_comm_decline(comm, operation, comm->reason);
 
     if (!shmcoll_mpi_plan_make(plan, call, comm->rank, comm->size))
@@ -202,13 +207,14 @@ int shmcoll_mpi_comm_admit(shmcoll_mpi_comm *comm, shmcoll_mpi_form form,
                                                          "no memory to list the blocks")
                                    : shmcoll_mpi_comm_decline(comm, operation, SHMCOLL_MPI_INVALID);
 
+    plan->valid = true;
+    /* An empty call runs too, so that a rank that disagrees can get an error and not a hang. The
+     * engine refuses elements of no bytes, and any reduction will do. */
+    static const shmcoll_reduction of_nothing = {.op = SHMCOLL_BOR, .type = SHMCOLL_UINT8};
+    if (plan->empty && plan->engine.reduction)
+        plan->engine.reduction = &of_nothing;
     *team = comm->team;
-    const int result =
-        *team ? SHMCOLL_MPI_USE_TEAM : warm_up(comm, form, operation, plan->empty, team);
-    /* An empty bcast runs, so that a rank with the wrong size gets an error and not a hang. */
-    if (result == SHMCOLL_MPI_USE_TEAM && plan->empty && call->operation != SHMCOLL_BCAST)
-        return shmcoll_mpi_comm_leave(comm, operation, SHMCOLL_OK, true);
-    return result;
+    return *team ? SHMCOLL_MPI_USE_TEAM : warm_up(comm, form, operation, plan->empty, team);
 }
 
 int shmcoll_mpi_error_class(shmcoll_status status)

@@ -40,6 +40,8 @@ struct shmcoll_mpi_comm {
     shmcoll_team *team;
     int rank;
     int size;
+    /* `size` if calls may take the short cuts, or else 0, so that one test checks the root too. */
+    unsigned short_cut_roots;
     /* No call is looked at, and the host gets them all. */
     bool bypassed;
     shmcoll_mpi_counts counts;
@@ -54,6 +56,10 @@ struct shmcoll_mpi_comm {
     shmcoll_mpi_fallback fallback; /* silent until the warm-up is over */
     /* A variable of the host that chose us by name for this call, as NAME=value; or NULL. */
     const char *demanded_by;
+
+    /* Agreed at set-up: reductions must be folded even without the team, through this host. */
+    bool reproducible;
+    shmcoll_host host;
 
     /* For the report of a hang. shmcoll_front_comm_host() may fill it in. */
     char name[MPI_MAX_OBJECT_NAME];
@@ -70,7 +76,8 @@ void shmcoll_mpi_algorithm(shmcoll_mpi_operation operation,
 
 shmcoll_mpi_reason shmcoll_mpi_reason_for(shmcoll_status declined);
 
-/* SHMCOLL_WARM_UP as this process has it, and as it is built in. */
+/* SHMCOLL_WARM_UP as this process has it, and as it is built in. There is no warm-up while calls
+ * are to be checked or reproducible. */
 int64_t shmcoll_mpi_warm_up_setting(void);
 int64_t shmcoll_mpi_warm_up_default(void);
 

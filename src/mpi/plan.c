@@ -96,14 +96,6 @@ INLINE void set_block(shmcoll_data *data, shmcoll_block block)
     *data = (shmcoll_data){block.buffer, block.bytes, block.layout, 0, NULL};
 }
 
-INLINE shmcoll_block block_of(const shmcoll_data *data, int rank)
-{
-    if (data->each)
-        return data->each[rank];
-    return (shmcoll_block){shmcoll_mpi_offset(data->buffer, (MPI_Count) rank * data->stride),
-                           data->bytes, data->layout};
-}
-
 /* Repeats the one block in `data` for each rank. */
 INLINE bool repeat(shmcoll_mpi_plan *plan, shmcoll_data *data, MPI_Count stride)
 {
@@ -111,7 +103,7 @@ INLINE bool repeat(shmcoll_mpi_plan *plan, shmcoll_data *data, MPI_Count stride)
     if (stride != 0 || data->bytes == 0)
         return true;
     /* The engine has no way to say that all blocks are the same memory. */
-    const shmcoll_block only = block_of(data, 0);
+    const shmcoll_block only = shmcoll_mpi_block_of(data, 0);
     shmcoll_block *blocks = list_blocks(plan, data);
     for (int rank = 0; blocks && rank < plan->size; rank++)
         blocks[rank] = only;
@@ -176,7 +168,7 @@ INLINE bool read_fan(shmcoll_mpi_plan *plan, bool holds_all, const shmcoll_mpi_s
         return false;
 
     if (holds_all && shmcoll_mpi_in_place(own_side->buffer))
-        set_block(own, block_of(all, plan->rank));
+        set_block(own, shmcoll_mpi_block_of(all, plan->rank));
     else if (!read_one(plan, own_side, own))
         return false;
     plan->empty = !all_side->arrays && own->bytes == 0;
@@ -192,14 +184,15 @@ INLINE bool read_alltoall(shmcoll_mpi_plan *plan, const shmcoll_mpi_call *call)
         engine->in = engine->out;
     else if (!read_each(plan, &call->in, &engine->in))
         return false;
-    plan->empty = !call->out.arrays && block_of(&engine->out, 0).bytes == 0;
+    plan->empty = !call->out.arrays && shmcoll_mpi_block_of(&engine->out, 0).bytes == 0;
     return true;
 }
 
 /* Blocks that differ in length are wrong on every rank alike, so the host can have its say. */
 INLINE bool lengths_match(const shmcoll_mpi_plan *plan)
 {
-    return block_of(&plan->engine.in, 0).bytes == block_of(&plan->engine.out, 0).bytes;
+    return shmcoll_mpi_block_of(&plan->engine.in, 0).bytes ==
+           shmcoll_mpi_block_of(&plan->engine.out, 0).bytes;
 }
 
 /* ---- Reductions ---- */

@@ -21,6 +21,7 @@ typedef struct {
 
     shmcoll_collective engine;
     bool empty; /* no rank moves a byte, and all of them know it */
+    bool valid; /* set by the caller, once it has been made */
     bool out_of_memory;
     const shmcoll_mpi_type *type; /* the last one read: a bcast's or a reduction's only one */
     shmcoll_mpi_reduction reduction;
@@ -34,6 +35,14 @@ typedef struct {
 /* False if memory ran out, or if the host will refuse the arguments. */
 bool shmcoll_mpi_plan_make(shmcoll_mpi_plan *plan, const shmcoll_mpi_call *call, int rank,
                            int size);
+
+static inline shmcoll_block shmcoll_mpi_block_of(const shmcoll_data *data, int rank)
+{
+    if (data->each)
+        return data->each[rank];
+    return (shmcoll_block){shmcoll_mpi_offset(data->buffer, (MPI_Count) rank * data->stride),
+                           data->bytes, data->layout};
+}
 
 static inline bool shmcoll_mpi_in_place(const void *buffer)
 {

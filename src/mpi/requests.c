@@ -1,6 +1,7 @@
 /* Nonblocking and persistent collectives. They are admitted as the blocking ones are, but their
  * plan outlives the call, and holds on to the types and the operation that it names. Nothing that
  * runs later touches the communicator's state, so the user may free that too. */
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/atomic.h"
@@ -121,7 +122,7 @@ static int hand_over(pending *call, MPI_Op op, MPI_Comm handle, MPI_Request *req
     return error;
 }
 
-int shmcoll_mpi_start(const shmcoll_mpi_call *call, MPI_Comm handle, MPI_Request *request)
+static int start(const shmcoll_mpi_call *call, MPI_Comm handle, MPI_Request *request)
 {
     const shmcoll_mpi_operation operation =
         (shmcoll_mpi_operation) (SHMCOLL_MPI_TO_START + call->operation);
@@ -151,6 +152,28 @@ int shmcoll_mpi_start(const shmcoll_mpi_call *call, MPI_Comm handle, MPI_Request
     lasting_destroy(&started->lasting);
     free(started);
     return result == MPI_SUCCESS ? create_complete(handle, request) : result;
+}
+
+/* Folding without a team takes several calls of the host, which only a blocking call may make. */
+static int warn_if_not_folded(int result, const shmcoll_mpi_call *call, MPI_Comm handle)
+{
+    static shmcoll_word asked; /* orders nothing */
+    if (result != SHMCOLL_MPI_USE_HOST || call->op == MPI_OP_NULL || shmcoll_load_relaxed(&asked) ||
+        !shmcoll_compare_and_swap(&asked, 0, 1))
+        return result;
+    int64_t reproducible = 0;
+    shmcoll_setting_number("SHMCOLL_REPRODUCIBLE", &reproducible);
+    const shmcoll_mpi_comm *comm = shmcoll_front_comm_find(handle);
+    if (reproducible && comm && comm->rank == 0)
+        fputs("shmcoll: a nonblocking or persistent reduction went to the host, where "
+              "SHMCOLL_REPRODUCIBLE does not reach\n",
+              stderr);
+    return result;
+}
+
+int shmcoll_mpi_start(const shmcoll_mpi_call *call, MPI_Comm handle, MPI_Request *request)
+{
+    return warn_if_not_folded(start(call, handle, request), call, handle);
 }
 
 /* ---- Persistent ---- */
@@ -199,7 +222,7 @@ int shmcoll_mpi_prepare(const shmcoll_mpi_call *call, MPI_Comm handle,
         *made = persistent;
     else
         shmcoll_mpi_persistent_free(persistent);
-    return result;
+    return warn_if_not_folded(result, call, handle);
 }
 
 int shmcoll_mpi_persistent_start(shmcoll_mpi_persistent *made, MPI_Request *inner)

@@ -20,6 +20,9 @@ enum {
     NO_OBJECTION = -1
 };
 
+/* The bits of a card's note. */
+enum { FEARS_GPU = 1, WANTS_REPRODUCIBLE = 2 };
+
 struct shmcoll_mpi_attempt {
     shmcoll_team *team; /* NULL after an objection */
     shmcoll_host host;
@@ -82,7 +85,11 @@ static int begin(shmcoll_mpi_comm *comm, bool may_block)
                                      .exchanging = !may_block,
                                      .objection = NO_OBJECTION};
     shmcoll_setup_begin(&host, &attempt->team, &attempt->mine);
-    attempt->mine.note = shmcoll_mpi_fears_gpu();
+    int64_t reproducible = 0;
+    shmcoll_setting_number("SHMCOLL_REPRODUCIBLE", &reproducible);
+    attempt->mine.note =
+        (shmcoll_mpi_fears_gpu() ? FEARS_GPU : 0) | (reproducible ? WANTS_REPRODUCIBLE : 0);
+    attempt->cards[0].note = 0; /* in case the exchange fails */
     comm->attempt = attempt;
 
     const size_t bytes = sizeof attempt->mine;
@@ -112,7 +119,7 @@ static void join(const shmcoll_mpi_comm *comm, shmcoll_mpi_attempt *attempt)
     if (attempt->exchanging || attempt->answered)
         return;
     for (int rank = 0; rank < comm->size; rank++) {
-        if (attempt->cards[rank].note) {
+        if (attempt->cards[rank].note & FEARS_GPU) {
             object(attempt, SHMCOLL_MPI_GPU);
             return;
         }
@@ -132,6 +139,7 @@ static void join(const shmcoll_mpi_comm *comm, shmcoll_mpi_attempt *attempt)
 static void conclude(shmcoll_mpi_comm *comm, shmcoll_mpi_attempt *attempt)
 {
     const shmcoll_host *host = &attempt->host;
+    const bool reproducible = attempt->cards[0].note & WANTS_REPRODUCIBLE;
     int32_t *all = (int32_t *) attempt->cards;
     int32_t verdict = NO_OBJECTION;
     if (host->exchange(host->context, &attempt->objection, all, sizeof *all) != 0)
@@ -139,8 +147,11 @@ static void conclude(shmcoll_mpi_comm *comm, shmcoll_mpi_attempt *attempt)
     for (int rank = 0; verdict == NO_OBJECTION && rank < comm->size; rank++)
         verdict = all[rank];
 
+    comm->host = *host;
+    comm->reproducible =
+        reproducible && verdict != SHMCOLL_MPI_GPU && verdict != SHMCOLL_MPI_MULTI_NODE;
     if (verdict == NO_OBJECTION) {
-        shmcoll_setup_admit(attempt->team, 0); /* so that the segment loses its name */
+        comm->short_cut_roots = reproducible ? 0 : (unsigned) comm->size;
         comm->team = attempt->team;
     } else {
         comm->reason = (shmcoll_mpi_reason) verdict;

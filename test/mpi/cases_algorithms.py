@@ -6,9 +6,9 @@ from driver import Settings, verify
 def verify_forced(algorithm: str, program: str, ranks: int, settings: Settings) -> None:
     job = verify(program, ranks, {**forcing(algorithm), **settings})
     for operation in job.announced():
-        # Only one of reduce_scatter's algorithms keeps rank order.
+        # Most of reduce_scatter's algorithms cannot keep rank order, and give way.
         in_order = operation.startswith("reduce_scatter") and "ordered=1" in program
-        due = {algorithm, "release_gather"} if in_order else {algorithm}
+        due = {algorithm, "release_gather"} if in_order and algorithm != "fold" else {algorithm}
         job.require(algorithm not in ALGORITHMS[operation] or job.algorithms(operation) == due,
                     f"{operation} should have used {due} alone")
 

@@ -2,10 +2,13 @@
  * another and cells are reused while the operation, the root, the size and the algorithm change.
  *
  *   window=N   most calls are nonblocking, and are waited for N at a time
+ *   folded=P   only reductions that are not empty, and they take the path P
  *   across=N   the job has several nodes, and SHMCOLL_MULTI_NODE is N */
 #include "calls.h"
 
 #include <malloc.h>
+#include <stdio.h>
+#include <unistd.h>
 
 static uint64_t seed;
 
@@ -68,6 +71,15 @@ static void adapt_to_nodes(call *c)
         c->in_place = false;
 }
 
+static void make_reduction(call *c)
+{
+    static const operation reductions[] = {REDUCE, ALLREDUCE, REDUCE_SCATTER, REDUCE_SCATTER_BLOCK,
+                                           SCAN,   EXSCAN};
+    c->operation = reductions[draw(LENGTH(reductions))];
+    c->count += c->count == 0;
+    c->path = shmcoll_test_text("folded");
+}
+
 /* Neighbouring ranks wait in opposite orders. */
 static void finish_all(call *calls, size_t count)
 {
@@ -106,6 +118,8 @@ static void run_calls(const element_kind *kinds, size_t kind_count, size_t windo
         c->nonblocking = window > 0 && draw(5) != 0;
         if (shmcoll_test_given("across"))
             adapt_to_nodes(c);
+        if (shmcoll_test_given("folded"))
+            make_reduction(c);
 
         if (draw(8) == 0 && rank_in(MPI_COMM_WORLD) == slow_rank)
             sleep_microseconds(500);
@@ -138,8 +152,65 @@ static void random_calls(void)
     shmcoll_test_kinds_free(&kinds);
 }
 
+/* ---- A long run ---- */
+
+static size_t resident_bytes(void)
+{
+    char text[128] = "";
+    FILE *file = fopen("/proc/self/statm", "r");
+    REQUIRE(file && fgets(text, sizeof text, file), "cannot read /proc/self/statm");
+    fclose(file);
+    char *second;
+    (void) strtoull(text, &second, 10);
+    return strtoull(second, NULL, 10) * (size_t) sysconf(_SC_PAGESIZE);
+}
+
+/* Mostly short messages, for the sake of their number. The calls are too many to announce. */
+static void soak(void)
+{
+    enum { SHORT_BYTES = 256, LONG_BYTES = 256 * KIB, SETTLED_BYTES = 8 * MIB };
+    const int rank = rank_in(MPI_COMM_WORLD);
+    const int size = size_of(MPI_COMM_WORLD);
+    const int calls = shmcoll_test_number("calls");
+    element_kinds kinds;
+    size_t heap = 0;
+    size_t resident = 0;
+    seed = shmcoll_test_number("seed");
+    shmcoll_test_kinds_create(&kinds);
+
+    shmcoll_test_speak_as(rank ? rank : -1);
+    for (int number = 0; number < calls; number++) {
+        if (number == calls / 10) {
+            heap = mallinfo2().uordblks;
+            resident = resident_bytes();
+        }
+        call c = {MPI_COMM_WORLD, "shm", draw(SIZE_MAX), .operation = draw_operation()};
+        c.kind = &kinds.kind[draw(kinds.count)];
+        c.count = draw_count(c.kind->extent, draw(256) ? SHORT_BYTES : LONG_BYTES);
+        c.root = (int) draw(size);
+        c.in_place = draw(3) == 0;
+        shmcoll_test_call_issue(&c);
+        shmcoll_test_call_check(&c);
+    }
+    shmcoll_test_speak_as(rank);
+
+    /* malloc's caches count as in use, and the last pages of the rings are touched late. */
+    const size_t heap_after = mallinfo2().uordblks;
+    const size_t resident_after = resident_bytes();
+    REQUIRE(heap_after <= heap + 256 * KIB, "the heap grew from %zu to %zu", heap, heap_after);
+    REQUIRE(resident_after <= resident + SETTLED_BYTES, "memory grew from %zu to %zu", resident,
+            resident_after);
+    if (rank == 0)
+        printf("heap %zu -> %zu, resident %zu -> %zu\n", heap, heap_after, resident,
+               resident_after);
+    shmcoll_test_kinds_free(&kinds);
+}
+
 int main(int argc, char **argv)
 {
-    static const scenario scenarios[] = {{"random", random_calls, MPI_THREAD_SINGLE}};
+    static const scenario scenarios[] = {
+        {"random", random_calls, MPI_THREAD_SINGLE},
+        {"soak", soak, MPI_THREAD_SINGLE},
+    };
     return shmcoll_test_main(argc, argv, scenarios, LENGTH(scenarios));
 }

@@ -1,0 +1,81 @@
+#include "coll/fold.h"
+
+#include "coll/arguments.h"
+#include "coll/call.h"
+
+enum { PACK, ALONG, OUT };
+
+static shmcoll_ranks only(const shmcoll_team *team, int32_t rank, bool present)
+{
+    return (shmcoll_ranks){team->routes.ascending + (present ? rank : 0), present};
+}
+
+/* Leaves the total in the last rank's `work`. */
+static bool fold_along(shmcoll_call *call, void *work)
+{
+    const shmcoll_team *team = call->team;
+    const shmcoll_links chain = {only(team, team->rank + 1, team->rank + 1 < team->size),
+                                 only(team, team->rank - 1, team->rank > 0)};
+    if (call->phase != OUT && !shmcoll_gather(&call->step, &chain, call->source, work))
+        return false;
+    call->phase = OUT;
+    return true;
+}
+
+static bool fold_to(shmcoll_call *call, int32_t root, void *work)
+{
+    const shmcoll_team *team = call->team;
+    const int32_t last = team->size - 1;
+    if (!fold_along(call, team->rank == root && root == last ? call->sink : work))
+        return false;
+    if (root == last)
+        return true;
+    const shmcoll_links hop = {only(team, last, team->rank == root),
+                               only(team, root, team->rank == last)};
+    return shmcoll_release(&call->step, &hop, work, call->sink);
+}
+
+bool shmcoll_fold_reduce(shmcoll_call *call)
+{
+    return fold_to(call, call->root, call->sink);
+}
+
+bool shmcoll_fold_allreduce(shmcoll_call *call)
+{
+    const shmcoll_team *team = call->team;
+    return fold_along(call, call->sink) &&
+           shmcoll_release(&call->step, &team->routes.down[team->size - 1], call->sink, call->sink);
+}
+
+bool shmcoll_fold_reduce_scatter(shmcoll_call *call)
+{
+    shmcoll_team *team = call->team;
+    for (; call->turn < team->size; call->turn++, call->phase = PACK) {
+        const shmcoll_piece piece = shmcoll_call_piece(call, &call->input, call->turn);
+        if (piece.bytes == 0)
+            continue;
+        if (call->phase == PACK) {
+            call->source = shmcoll_stream_read(&call->input, piece, team->scratch.source);
+            shmcoll_call_size_step(call, piece.bytes);
+            call->phase = ALONG;
+        }
+        if (!fold_to(call, call->turn, team->scratch.source))
+            return false;
+    }
+    return true;
+}
+
+shmcoll_status shmcoll_reduce_local(const shmcoll_reduction *reduction, const void *left,
+                                    void *right, size_t count)
+{
+    shmcoll_combiner combiner;
+    const shmcoll_status status =
+        shmcoll_combiner_from(&combiner, shmcoll_kernels_select(SHMCOLL_ISA_BASELINE), reduction);
+    if (status != SHMCOLL_OK || count == 0)
+        return status;
+    if (!left || !right || left == right)
+        return SHMCOLL_REFUSE("a local reduction needs two buffers");
+    shmcoll_combine(&combiner, right, left, right, count);
+    return combiner.failed ? shmcoll_fail(SHMCOLL_ERR_CALLBACK, "the function to combine failed")
+                           : SHMCOLL_OK;
+}
