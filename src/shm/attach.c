@@ -74,7 +74,7 @@ static shmcoll_status take_seat(shmcoll_segment *segment, const shmcoll_ticket *
             return status;
     }
     node_header *node = (node_header *) segment->base;
-    if (node->magic != NODE_MAGIC || node->version != NODE_VERSION ||
+    if (!node || node->magic != NODE_MAGIC || node->version != NODE_VERSION ||
         node->ranks != (uint32_t) host->size || node->mask_words < mask->words)
         return SHMCOLL_DECLINED_SYSTEM;
 

@@ -85,7 +85,7 @@ static void teams_of_different_names_never_meet(test_rank *self)
     char longest[SHMCOLL_LABEL_MOST_BYTES + 1] = "";
     const int job = self->host.rank % 2;
     memset(longest, '.', SHMCOLL_LABEL_MOST_BYTES);
-    memcpy(longest, name, strlen(name));
+    *stpcpy(longest, name) = '.';
     longest[SHMCOLL_LABEL_MOST_BYTES - 1] = job ? 'a' : 'b';
     for (int round = 0; round < 20; round++)
         join_and_add(longest, self->host.rank / 2, self->host.size / 2, 100 * job + round);

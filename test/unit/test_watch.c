@@ -2,8 +2,9 @@
 #include <sys/prctl.h>
 
 #include "base/clock.h"
+#include "coll/team.h"
 #include "processes.h"
-#include "threads.h"
+#include "sequence.h"
 
 enum { LONG_BYTES = 2 << 20 };
 
@@ -143,6 +144,23 @@ static void a_peer_that_did_its_part_may_end(test_rank *self)
     CHECK(self->host.rank != 0 || value == self->host.size);
     if (self->host.rank != 1)
         shmcoll_team_free(team);
+}
+
+static bool has_drained(const shmcoll_ring *ring)
+{
+    return shmcoll_load_relaxed(&shmcoll_ring_head_of(ring, ring->rank)->drained.low_bits) ==
+           (uint32_t) ring->position;
+}
+
+/* The watch tells from this whether a rank that is gone did its part. */
+static void every_call_ends_with_all_its_steps_drained(member *self)
+{
+    const shmcoll_channel *channel = &self->team->channel;
+    for (int round = 0; round < with_effort(150); round++) {
+        play_sequence(self, &(sequence){1, 100000, .seed = (uint32_t) round});
+        REQUIRE(has_drained(&channel->lines) && has_drained(&channel->cells));
+        require_same(self, channel->lines.position + channel->cells.position);
+    }
 }
 
 static void *answer_late(void *team)
@@ -336,6 +354,8 @@ int main(void)
         PROCESS_TEST(6, every_wait_ends_when_a_peer_is_killed),
         PROCESS_TEST(1, a_kill_in_the_middle_of_a_call_is_noticed),
         PROCESS_TEST(4, a_peer_that_did_its_part_may_end),
+        TEAM_TEST(2, every_call_ends_with_all_its_steps_drained),
+        TEAM_TEST(9, every_call_ends_with_all_its_steps_drained),
         PROCESS_TEST(2, a_peer_lives_while_any_of_its_threads_does),
         PROCESS_TEST(2, a_forked_child_is_not_its_parent),
         PROCESS_TEST(2, a_host_with_a_runtime_gets_time_to_end_the_job),
