@@ -19,13 +19,13 @@ attempt() {
 }
 
 # run_unit_tests FOLDER LEFT_OUT [LAUNCHER...]: builds and runs those whose names match TEST_CASES
-# and not LEFT_OUT.
+# and not LEFT_OUT. test_counts is always left out: it needs a second build of the engine.
 run_unit_tests() {
     local test tests
     quietly make_in "$1" Makefile
     # shellcheck disable=SC2016 # make expands it
     mapfile -t tests < <(make_in "$1" --eval='names: ; @printf "%s\n" $(unit_tests)' names |
-        grep -E "${TEST_CASES-}" | grep -vE "${2:-^$}")
+        grep -E "${TEST_CASES-}" | grep -vE "test_(counts${2:+|$2})$")
     ((${#tests[@]})) || die "no unit test matches \"${TEST_CASES-}\""
     step "Building in $1"
     quietly make_in "$1" "${tests[@]}"
