@@ -1,4 +1,5 @@
-EXTRA_DIST += test/fortran/binding.inc test/fortran/fortran_cases.py test/fortran/collectives.F90
+EXTRA_DIST += test/fortran/binding.inc test/fortran/fortran_cases.py test/fortran/collectives.F90 \
+	test/fortran/operations.inc
 
 # A rule for a variable adds to the target's rule, where Automake would replace it.
 mpi_programs_target = mpi-programs
@@ -21,7 +22,7 @@ $(mpi_programs_target): $(fortran_programs)
 FORTRAN_TEST_FLAGS = -g -fallow-argument-mismatch -w
 
 test/fortran/mpif_h test/fortran/mpi test/fortran/mpi_f08: test/fortran/collectives.F90 \
-		test/fortran/binding.inc $(fortran_archives)
+		test/fortran/binding.inc test/fortran/operations.inc $(fortran_archives)
 	$(AM_V_GEN)$(LIBTOOL) --quiet --tag=CC --mode=link $(FC) $(FORTRAN_TEST_FLAGS) \
 		-DBINDING_$(@F) $(MPI_FCFLAGS) -o $@ $(srcdir)/test/fortran/collectives.F90 \
 		$(fortran_archives) $(MPI_FCLIBS)

@@ -11,12 +11,16 @@ program collectives
     interface
         subroutine rank_in_c() bind(C, name="shmcoll_test_rank_in_c")
         end subroutine
+        logical(c_bool) function host_has_hook() bind(C, name="shmcoll_test_host_has_hook")
+            use, intrinsic :: iso_c_binding, only: c_bool
+        end function
     end interface
 
-    integer, parameter :: n = 1000
+    integer, parameter :: n = 1000, spoilt = -1
     character(len=32) :: scenario, language
     character(len=16) :: path = 'shm'
     HANDLE(MPI_Comm) :: comm
+    HANDLE(MPI_Request) :: request
     integer :: rank, ranks, last, provided, ierror, i
 
     call get_command_argument(1, scenario)
@@ -32,19 +36,20 @@ program collectives
         call MPI_Init(ierror)
     end if
     comm = MPI_COMM_WORLD
+    request = MPI_REQUEST_NULL
     call MPI_Comm_rank(comm, rank, ierror)
     call MPI_Comm_size(comm, ranks, ierror)
     last = ranks - 1
 
     select case (scenario)
     case ('values')
-        call reductions()
+        call both_forms()
         call fortran_types()
         call user_operation()
         call invalid_root()
     case ('host')
         path = 'limit'
-        call reductions()
+        call both_forms()
         call bottom()
     case ('bottom')
         call bottom()
@@ -73,7 +78,7 @@ contains
     end subroutine
 
     ! Follows each call that should succeed.
-    subroutine check(name, right)
+    subroutine confirm(name, right)
         character(len=*), intent(in) :: name
         logical, intent(in) :: right
         call announce(name)
@@ -82,39 +87,46 @@ contains
         ierror = -1
     end subroutine
 
+    ! Waits if the call made a request, compares the start of `result`, and spoils it for the next.
+    subroutine check(name, expected, result)
+        character(len=*), intent(in) :: name
+        integer, intent(in) :: expected(:)
+        integer, intent(inout), asynchronous :: result(:)
+        character(len=:), allocatable :: form
+        form = ''
+        if (ierror == MPI_SUCCESS .and. request /= MPI_REQUEST_NULL) then
+            form = 'I'
+            call MPI_Wait(request, MPI_STATUS_IGNORE, ierror)
+        end if
+        call confirm(form // name, all(result(:size(expected)) == expected))
+        result = spoilt
+    end subroutine
+
     pure function ramp(step, start)
         integer, intent(in) :: step, start
         integer :: ramp(n), j
         ramp = [(step * j + start, j = 1, n)]
     end function
 
-    subroutine reductions()
-        integer :: mine(n), total(n), result(n)
-        mine = ramp(1, rank)
-        total = ramp(ranks, ranks * last / 2)
+    subroutine blocking()
+#define CALL(name) MPI_/**/name
+#define ENDING ierror
+#include "operations.inc"
+    end subroutine
 
-        call MPI_Barrier(comm, ierror)
-        call check('Barrier', .true.)
-        result = mine
-        call MPI_Bcast(result, n, MPI_INTEGER, last, comm, ierror)
-        call check('Bcast', all(result == ramp(1, last)))
+    subroutine nonblocking()
+#define CALL(name) MPI_I/**/name
+#define ENDING request, ierror
+#include "operations.inc"
+    end subroutine
 
-        result = -1
-        call MPI_Reduce(mine, result, n, MPI_INTEGER, MPI_SUM, last, comm, ierror)
-        call check('Reduce', all(result == merge(total, -1, rank == last)))
-        result = mine
-        if (rank == 0) then
-            call MPI_Reduce(MPI_IN_PLACE, result, n, MPI_INTEGER, MPI_SUM, 0, comm, ierror)
-        else
-            call MPI_Reduce(mine, result, n, MPI_INTEGER, MPI_SUM, 0, comm, ierror)
-        end if
-        call check('Reduce', all(result == merge(total, mine, rank == 0)))
-
-        call MPI_Allreduce(mine, result, n, MPI_INTEGER, MPI_SUM, comm, ierror)
-        call check('Allreduce', all(result == total))
-        result = mine
-        call MPI_Allreduce(MPI_IN_PLACE, result, n, MPI_INTEGER, MPI_SUM, comm, ierror)
-        call check('Allreduce', all(result == total))
+    subroutine both_forms()
+        character(len=len(path)) :: usual
+        usual = path
+        call blocking()
+        if (.not. host_has_hook()) path = 'no-hook'
+        call nonblocking()
+        path = usual
     end subroutine
 
     subroutine fortran_types()
@@ -125,16 +137,16 @@ contains
 
         flags = [.true., rank == last, .false.]
         call MPI_Allreduce(MPI_IN_PLACE, flags, 3, MPI_LOGICAL, MPI_LOR, comm, ierror)
-        call check('Allreduce', all(flags .eqv. [.true., .true., .false.]))
+        call confirm('Allreduce', all(flags .eqv. [.true., .true., .false.]))
         pair = [dble(min(rank, 1)), dble(rank)]
         call MPI_Allreduce(MPI_IN_PLACE, pair, 1, MPI_2DOUBLE_PRECISION, MPI_MAXLOC, comm, ierror)
-        call check('Allreduce', all(pair == 1))
+        call confirm('Allreduce', all(pair == 1))
         number = (0, 1)
         call MPI_Allreduce(MPI_IN_PLACE, number, 1, MPI_COMPLEX, MPI_PROD, comm, ierror)
-        call check('Allreduce', number == (0, 1)**ranks)
+        call confirm('Allreduce', number == (0, 1)**ranks)
         text = merge('hello', '     ', rank == 0)
         call MPI_Bcast(text, len(text), MPI_CHARACTER, 0, comm, ierror)
-        call check('Bcast', text == 'hello')
+        call confirm('Bcast', text == 'hello')
     end subroutine
 
     subroutine user_operation()
@@ -148,7 +160,7 @@ contains
         call MPI_Op_create(keep_left, .false., op, ierror)
         values = ramp(1, rank)
         call MPI_Allreduce(MPI_IN_PLACE, values, n, MPI_INTEGER, op, comm, ierror)
-        call check('Allreduce', all(values == ramp(1, 0)))
+        call confirm('Allreduce', all(values == ramp(1, 0)))
         call MPI_Op_free(op, ierror)
         call require(op == MPI_OP_NULL, 'the operation was not freed')
     end subroutine
@@ -178,7 +190,7 @@ contains
                                     both, ierror)
         call MPI_Type_commit(both, ierror)
         call MPI_Bcast(MPI_BOTTOM, 1, both, last, comm, ierror)
-        call check('Bcast', all(integers == ramp(1, last)) .and. all(reals == last + 0.5d0))
+        call confirm('Bcast', all(integers == ramp(1, last)) .and. all(reals == last + 0.5d0))
         call MPI_Type_free(both, ierror)
     end subroutine
 
@@ -190,14 +202,14 @@ contains
             do round = 1, 3
                 path = merge('warm-up', 'shm    ', round == 1)
                 call MPI_Barrier(comm, ierror)
-                call check('Barrier', .true.)
+                call confirm('Barrier', .true.)
                 value = rank
                 call MPI_Bcast(value, 1, MPI_INTEGER, last, comm, ierror)
-                call check('Bcast', value == last)
+                call confirm('Bcast', value == last)
                 call MPI_Allreduce(MPI_IN_PLACE, value, 1, MPI_INTEGER, MPI_SUM, comm, ierror)
-                call check('Allreduce', value == last * ranks)
+                call confirm('Allreduce', value == last * ranks)
                 call MPI_Reduce(rank, value, 1, MPI_INTEGER, MPI_MAX, 0, comm, ierror)
-                call check('Reduce', rank /= 0 .or. value == last)
+                call confirm('Reduce', rank /= 0 .or. value == last)
             end do
             call MPI_Comm_free(comm, ierror)
             call require(comm == MPI_COMM_NULL, 'the communicator was not freed')

@@ -1,12 +1,11 @@
 """The Fortran test cases, for each binding. test/mpi/driver.py says how to choose the MPI."""
 import functools
-import os
 import pathlib
 import sys
 from collections.abc import Callable
 
 sys.path.insert(0, str(pathlib.Path(__file__).resolve().parents[1] / "mpi"))
-from driver import Settings, Skip, run_cases, verify
+from driver import Settings, Skip, program_path, run_cases, verify
 
 BINDINGS = {"mpif_h": "mpif.h", "mpi": "use mpi", "mpi_f08": "use mpi_f08"}
 IN_C: Settings = {"TEST_LANGUAGE": "c"}
@@ -24,7 +23,7 @@ RUNS: dict[str, tuple[str, int | list[Settings], Settings]] = {
 
 def run(binding: str, scenario: str, ranks: int | list[Settings], settings: Settings) -> None:
     program = f"../fortran/{binding}"
-    if not pathlib.Path(os.environ.get("TEST_PROGRAMS_DIR", "."), program).exists():
+    if not program_path(program).exists():
         raise Skip("configure found no Fortran compiler for this binding")
     verify(f"{program} {scenario}", ranks, settings)
 

@@ -11,9 +11,9 @@ from collections.abc import Callable
 
 HERE = pathlib.Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent / "mpi"))
-from driver import PRELOAD, Job, Settings, Skip, execute, launch, run_cases, verify
+from driver import PRELOAD, Job, Settings, Skip, execute, launch, program_path, run_cases, verify
 
-BUILT = pathlib.Path(os.environ.get("TEST_PROGRAMS_DIR", ".")).resolve().parent
+BUILT = program_path("..")
 MODULES = BUILT / "preload" / ".libs"
 LOAD = f"{sys.executable} -B {HERE}/load.py {MODULES}/module.so"
 PATHS: dict[str, Settings] = {"shm": {}, "limit": {"SHMCOLL_LIMIT": 0}}
@@ -63,6 +63,8 @@ def profiler_before_us(binding: str) -> None:
 CASES: dict[str, Callable[[], object]] = {
     "an MPI that Python loads privately":
         functools.partial(verify, f"{LOAD} collectives path=shm", 2),
+    "_c forms that do not fit the host's int forms":
+        functools.partial(verify, f"{LOAD} too-large", 3, PATHS["limit"]),
     "a missing back end": missing_back_end,
     "a serial library with stubs for MPI": serial_stubs,
 }

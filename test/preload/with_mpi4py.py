@@ -23,6 +23,13 @@ check("Allreduce", list(values) == [sum(range(size)), size])
 values = array.array("d", [rank, -rank])
 world.Bcast(values, root=size - 1)
 check("Bcast", list(values) == [size - 1, 1 - size])
+every = array.array("i", [-1] * size)
+own = array.array("i", [rank])
+backwards = [every, [1] * size, list(reversed(range(size))), MPI.INT]
+world.Allgatherv(own, backwards)
+check("Allgatherv", list(every) == list(reversed(range(size))))
+world.Iallreduce(MPI.IN_PLACE, own).Wait()
+check("Iallreduce", own[0] == sum(range(size)))
 
 MPI.Finalize()
 if rank == 0:
