@@ -41,10 +41,11 @@
     call CALL(reduce_scatter)(MPI_IN_PLACE, result, counts, MPI_INTEGER, MPI_SUM, comm, ENDING)
     call check('Reduce_scatter', total(sum(counts(:rank - 1)) + 1:sum(counts(:rank))), result)
 
-    call CALL(scan)(mine, result, n, MPI_INTEGER, MPI_MAX, comm, ENDING)
-    call check('Scan', mine, result)
+    ! Intel MPI 2021.17 crashes by itself on MPI_Iexscan in place.
     result = mine
-    call CALL(exscan)(MPI_IN_PLACE, result, n, MPI_INTEGER, MPI_MAX, comm, ENDING)
+    call CALL(scan)(MPI_IN_PLACE, result, n, MPI_INTEGER, MPI_MIN, comm, ENDING)
+    call check('Scan', ramp(1, 0), result)
+    call CALL(exscan)(mine, result, n, MPI_INTEGER, MPI_MAX, comm, ENDING)
     call check('Exscan', mine(:merge(n, 0, rank > 0)) - 1, result)
 
     call CALL(gather)(mine, 1, MPI_INTEGER, result, 1, MPI_INTEGER, last, comm, ENDING)

@@ -250,8 +250,11 @@ static void reduce_with_each_op(const type_row *type)
     const op_row ops[] = {OP(SUM),  OP(PROD), OP(MIN), OP(MAX),  OP(LAND),   OP(LOR),
                           OP(LXOR), OP(BAND), OP(BOR), OP(BXOR), OP(MINLOC), OP(MAXLOC)};
     static const int counts[] = {1, 6, 131, 9001};
-    /* An MPI that was built without Fortran or C++ lacks their types. */
-    if (type->handle == MPI_DATATYPE_NULL)
+    /* An MPI that was built without Fortran or C++ lacks their types, or leaves them empty. */
+    int bytes = 0;
+    if (type->handle != MPI_DATATYPE_NULL)
+        MPI_Type_size(type->handle, &bytes);
+    if (bytes == 0)
         return;
     for (size_t i = 0; i < LENGTH(ops); i++)
         for (size_t j = 0; j < LENGTH(counts) && type->operations & 1U << ops[i].model; j++)

@@ -29,4 +29,6 @@ def full_dev_shm() -> None:
                'mount -t tmpfs -o size=63m tmpfs /dev/shm && exec "$@"', "sh"]
     if execute([*private, "true"]).status != 0:
         raise Skip("a private /dev/shm cannot be mounted")
-    verify("memory full", 2, {"UCX_TLS": "sysv,self"}, private)
+    # The host's own segments are kept out of it.
+    elsewhere = {"UCX_TLS": "sysv,self", "OMPI_MCA_btl": "self,tcp", "I_MPI_FABRICS": "ofi"}
+    verify("memory full", 2, elsewhere, private)

@@ -28,8 +28,8 @@ SKIPPED = "skipped: "
 
 # The host's traffic stays in shared memory or on the loopback interface.
 LOCAL_TRANSPORTS = {"UCX_TLS": "sm,self", "FI_PROVIDER": "tcp", "FI_TCP_IFACE": "lo",
-                    "I_MPI_FABRICS": "shm", "OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,sm",
-                    "OMPI_MCA_osc": "sm"}
+                    "I_MPI_FABRICS": "shm", "OMPI_MCA_pml": "ob1", "OMPI_MCA_osc": "sm,rdma",
+                    "OMPI_MCA_btl": "self,sm,tcp", "OMPI_MCA_btl_tcp_if_include": "lo"}
 
 
 class Failure(Exception):

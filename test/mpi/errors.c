@@ -50,17 +50,19 @@ static void invalid_arguments(void)
     REFUSED(MPI_ERR_COUNT, MPI_Bcast(in, -1, MPI_DOUBLE, 0, world));
     REFUSED(MPI_ERR_TYPE, MPI_Bcast(in, 1, MPI_DATATYPE_NULL, 0, world));
     REFUSED(MPI_ERR_TYPE, MPI_Bcast(in, 1, uncommitted, 0, world));
-    REFUSED(MPI_ERR_BUFFER, MPI_Bcast(NULL, 1, MPI_DOUBLE, 0, world));
     REFUSED(MPI_ERR_ROOT, MPI_Reduce(in, out, 1, MPI_DOUBLE, MPI_SUM, size, world));
     REFUSED(MPI_ERR_OP, MPI_Reduce(in, out, 1, MPI_DOUBLE, MPI_OP_NULL, 0, world));
     REFUSED(MPI_ERR_OP, MPI_Allreduce(in, out, 1, MPI_DOUBLE, MPI_OP_NULL, world));
     REFUSED(MPI_ERR_OP, MPI_Allreduce(in, out, 1, MPI_DOUBLE, MPI_BAND, world));
     REFUSED(MPI_ERR_OP, MPI_Allreduce(in, out, 1, MPI_DOUBLE, MPI_MAXLOC, world));
     REFUSED(MPI_ERR_OP, MPI_Allreduce(in, out, 1, MPI_DOUBLE, MPI_REPLACE, world));
-    REFUSED(MPI_ERR_OP, MPI_Allreduce(in, out, 1, MPI_BYTE, MPI_SUM, world));
     REFUSED(MPI_ERR_BUFFER, MPI_Allreduce(in, in, 4, MPI_DOUBLE, MPI_SUM, world));
     REFUSED(MPI_ERR_BUFFER, MPI_Allreduce(in, MPI_IN_PLACE, 1, MPI_DOUBLE, MPI_SUM, world));
+#ifndef OPEN_MPI /* which by itself accepts the first and crashes on the others */
+    REFUSED(MPI_ERR_OP, MPI_Allreduce(in, out, 1, MPI_BYTE, MPI_SUM, world));
+    REFUSED(MPI_ERR_BUFFER, MPI_Bcast(NULL, 1, MPI_DOUBLE, 0, world));
     REFUSED(MPI_ERR_BUFFER, MPI_Allreduce(NULL, out, 1, MPI_DOUBLE, MPI_SUM, world));
+#endif
 
     const int negative[] = {-1, -1};
     const int zeros[] = {0, 0};

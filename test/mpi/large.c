@@ -80,6 +80,11 @@ static void count_entries(void)
     MPI_Op_free(&user_op);
     free(buffer);
 }
+#else
+static void count_entries(void)
+{
+    shmcoll_test_skip("this mpi.h has no functions with MPI_Count");
+}
 #endif
 
 static void over_2_gib(void)
@@ -98,9 +103,7 @@ static void over_2_gib(void)
 int main(int argc, char **argv)
 {
     static const scenario scenarios[] = {
-#if MPI_VERSION >= 4
         {"count-entries", count_entries, MPI_THREAD_SINGLE},
-#endif
         {"over-2-gib", over_2_gib, MPI_THREAD_SINGLE},
     };
     return shmcoll_test_main(argc, argv, scenarios, LENGTH(scenarios));

@@ -35,13 +35,14 @@ static const MPI_Count ones[RANKS] = {1, 1, 1};
 static const MPI_Aint reversed[RANKS] = {2, 1, 0};
 
 /* Only the root has arrays. */
-static int large_gatherv(const MPI_Aint *displacements, int *all, const char *path)
+static void large_gatherv(const char *path)
 {
     const int rank = rank_in(MPI_COMM_WORLD);
+    int all[RANKS] = {0};
     int (*gatherv)(const void *, MPI_Count, MPI_Datatype, void *, const MPI_Count *,
                    const MPI_Aint *, MPI_Datatype, int, MPI_Comm) = look_up("MPI_Gatherv_c", path);
-    return gatherv(&rank, 1, MPI_INT, all, rank == 0 ? ones : NULL,
-                   rank == 0 ? displacements : NULL, MPI_INT, 0, MPI_COMM_WORLD);
+    gatherv(&rank, 1, MPI_INT, all, rank == 0 ? ones : NULL, rank == 0 ? reversed : NULL, MPI_INT, 0, MPI_COMM_WORLD);
+    REQUIRE(rank != 0 || (all[0] == 2 && all[1] == 1), "gatherv is wrong");
 }
 
 /* Several are pending at once, and later ones get the handles of earlier ones. */
@@ -68,31 +69,26 @@ static void looked_up(void)
     const char *path = shmcoll_test_text("path");
     REQUIRE(size_of(MPI_COMM_WORLD) == RANKS, "this needs %d ranks", RANKS);
     large_allreduce(path);
-
-    int all[RANKS] = {0};
-    large_gatherv(reversed, all, path);
-    REQUIRE(rank_in(MPI_COMM_WORLD) != 0 || (all[0] == 2 && all[1] == 1), "gatherv is wrong");
-
+    large_gatherv(path);
     for (int round = 0; round < 3; round++)
         large_iallgathervs(shmcoll_test_host_has_hook() ? path : "no-hook");
 }
 
-/* The root alone calls, since it must fail before it involves the others. */
 static void too_large(void)
 {
     if (dlsym(RTLD_DEFAULT, "PMPI_Type_size_c") || sizeof(MPI_Aint) == sizeof(int)) {
         shmcoll_test_skip("the host takes any displacement");
         return;
     }
-    large_allreduce("limit");
-    if (rank_in(MPI_COMM_WORLD) != 0)
-        return;
-    int all[RANKS];
+    int (*allgatherv)(const void *, MPI_Count, MPI_Datatype, void *, const MPI_Count *,
+                      const MPI_Aint *, MPI_Datatype, MPI_Comm) = look_up("MPI_Allgatherv_c", "limit");
+    const MPI_Aint far[RANKS] = {0, 1, INTPTR_MAX / 8};
+    int all[RANKS] = {0};
     char message[MPI_MAX_ERROR_STRING];
     int length = 0;
     int error_class = MPI_SUCCESS;
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
-    const int code = large_gatherv((MPI_Aint[]){0, 1, INTPTR_MAX / 8}, all, "limit");
+    const int code = allgatherv(MPI_IN_PLACE, 0, MPI_INT, all, ones, far, MPI_INT, MPI_COMM_WORLD);
     MPI_Error_class(code, &error_class);
     MPI_Error_string(code, message, &length);
     REQUIRE(error_class == MPI_ERR_COUNT && strstr(message, "displacement"), "got %s", message);
