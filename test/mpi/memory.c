@@ -176,8 +176,11 @@ static int fill_dev_shm(void)
     REQUIRE(statvfs("/dev/shm", &room) == 0 && room.f_blocks * room.f_frsize == 63 * MIB,
             "/dev/shm is not the driver's private one, so it is left alone");
     const int file = open("/dev/shm", O_TMPFILE | O_RDWR, 0600);
-    REQUIRE(file >= 0 && posix_fallocate(file, 0, (off_t) (room.f_bavail * room.f_frsize)) == 0,
-            "cannot fill /dev/shm");
+    REQUIRE(file >= 0, "cannot make a file in /dev/shm");
+    /* The host may take a page after the room was measured. */
+    while (room.f_bavail > 0 && posix_fallocate(file, 0, (off_t) (room.f_bavail * room.f_frsize)))
+        room.f_bavail--;
+    REQUIRE(statvfs("/dev/shm", &room) == 0 && room.f_bavail == 0, "cannot fill /dev/shm");
     return file;
 }
 

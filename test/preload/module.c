@@ -41,7 +41,8 @@ static void large_gatherv(const char *path)
     int all[RANKS] = {0};
     int (*gatherv)(const void *, MPI_Count, MPI_Datatype, void *, const MPI_Count *,
                    const MPI_Aint *, MPI_Datatype, int, MPI_Comm) = look_up("MPI_Gatherv_c", path);
-    gatherv(&rank, 1, MPI_INT, all, rank == 0 ? ones : NULL, rank == 0 ? reversed : NULL, MPI_INT, 0, MPI_COMM_WORLD);
+    gatherv(&rank, 1, MPI_INT, all, rank == 0 ? ones : NULL, rank == 0 ? reversed : NULL, MPI_INT,
+            0, MPI_COMM_WORLD);
     REQUIRE(rank != 0 || (all[0] == 2 && all[1] == 1), "gatherv is wrong");
 }
 
@@ -81,7 +82,8 @@ static void too_large(void)
         return;
     }
     int (*allgatherv)(const void *, MPI_Count, MPI_Datatype, void *, const MPI_Count *,
-                      const MPI_Aint *, MPI_Datatype, MPI_Comm) = look_up("MPI_Allgatherv_c", "limit");
+                      const MPI_Aint *, MPI_Datatype, MPI_Comm) =
+        look_up("MPI_Allgatherv_c", "limit");
     const MPI_Aint far[RANKS] = {0, 1, INTPTR_MAX / 8};
     int all[RANKS] = {0};
     char message[MPI_MAX_ERROR_STRING];
@@ -98,7 +100,7 @@ int shmcoll_test_module(int argc, char **argv)
 {
     static const scenario scenarios[] = {{"collectives", collectives, MPI_THREAD_MULTIPLE},
                                          {"looked-up", looked_up, MPI_THREAD_SINGLE},
- {"too-large", too_large, MPI_THREAD_SINGLE}};
+                                         {"too-large", too_large, MPI_THREAD_SINGLE}};
     const int status = shmcoll_test_main(argc, argv, scenarios, LENGTH(scenarios));
     fflush(stdout);
     return status;
