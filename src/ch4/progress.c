@@ -78,6 +78,13 @@ int shmcoll_front_request_create(MPI_Comm handle, MPI_Request *created,
     return MPI_SUCCESS;
 }
 
+int shmcoll_front_request_create_complete(MPI_Comm handle, MPI_Request *created)
+{
+    (void) handle;
+    *created = MPIR_Request_create_complete(MPIR_REQUEST_KIND__COLL)->handle;
+    return MPI_SUCCESS;
+}
+
 void shmcoll_front_request_complete(shmcoll_front_request *token, int error_class)
 {
     MPIR_Request *request = (MPIR_Request *) token;

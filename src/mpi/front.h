@@ -62,6 +62,9 @@ bool shmcoll_front_takes_requests(void);
 int shmcoll_front_request_create(MPI_Comm handle, MPI_Request *request,
                                  shmcoll_front_request **token);
 
+/* The same for a call that has already succeeded. */
+int shmcoll_front_request_create_complete(MPI_Comm handle, MPI_Request *request);
+
 /* Any thread may call this. `error_class` is what waiting for the request will give. */
 void shmcoll_front_request_complete(shmcoll_front_request *token, int error_class);
 

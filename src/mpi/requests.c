@@ -61,15 +61,6 @@ static int no_memory(MPI_Comm handle)
     return shmcoll_front_raise(handle, MPI_ERR_NO_MEM, "no memory for a request");
 }
 
-static int create_complete(MPI_Comm handle, MPI_Request *request)
-{
-    shmcoll_front_request *token;
-    const int error = shmcoll_front_request_create(handle, request, &token);
-    if (error == MPI_SUCCESS)
-        shmcoll_front_request_complete(token, MPI_SUCCESS);
-    return error;
-}
-
 /* ---- Nonblocking ---- */
 
 /* The host's request is made only once the engine has taken the call, and by then another thread
@@ -109,6 +100,10 @@ static int hand_over(pending *call, MPI_Op op, MPI_Comm handle, MPI_Request *req
 {
     /* Pairs with the addition in arrive(). */
     const bool over = shmcoll_load_acquire(&call->arrivals) == 1;
+    if (over && call->status == SHMCOLL_OK) {
+        finish(call);
+        return shmcoll_front_request_create_complete(handle, request);
+    }
     shmcoll_front_request *token = NULL;
     const int error = over || hold(&call->lasting, op)
                           ? shmcoll_front_request_create(handle, request, &token)
@@ -151,7 +146,7 @@ static int start(const shmcoll_mpi_call *call, MPI_Comm handle, MPI_Request *req
     }
     lasting_destroy(&started->lasting);
     free(started);
-    return result == MPI_SUCCESS ? create_complete(handle, request) : result;
+    return result == MPI_SUCCESS ? shmcoll_front_request_create_complete(handle, request) : result;
 }
 
 /* Folding without a team takes several calls of the host, which only a blocking call may make. */
@@ -228,7 +223,7 @@ int shmcoll_mpi_prepare(const shmcoll_mpi_call *call, MPI_Comm handle,
 int shmcoll_mpi_persistent_start(shmcoll_mpi_persistent *made, MPI_Request *inner)
 {
     if (!made->engine)
-        return create_complete(made->comm, inner);
+        return shmcoll_front_request_create_complete(made->comm, inner);
     const int error = shmcoll_front_request_create(made->comm, inner, &made->lasting.token);
     if (error != MPI_SUCCESS)
         return error;

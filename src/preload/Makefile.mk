@@ -22,7 +22,7 @@ libbackend_la_SOURCES = $(mpi_sources) \
 	src/preload/lifetime.c \
 	src/preload/narrow.c src/preload/narrow.h \
 	src/preload/registry.c src/preload/registry.h \
-	src/preload/requests.c \
+	src/preload/requests.c src/preload/requests.h \
 	src/preload/session.c src/preload/session.h \
 	src/preload/span.c src/preload/span.h src/preload/span_collectives.c \
 	src/preload/types.c src/preload/types.h \

@@ -15,6 +15,7 @@ typedef uintptr_t MPI_Info;
 typedef uintptr_t MPI_Op;
 typedef uintptr_t MPI_Request;
 typedef uintptr_t MPI_Session;
+typedef struct MPI_Status MPI_Status;
 typedef intptr_t MPI_Aint;
 typedef int64_t MPI_Count;
 

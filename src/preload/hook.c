@@ -9,7 +9,7 @@ static shmcoll_word holders;
 __attribute__((unused)) static bool advance(void)
 {
     static _Thread_local bool inside;
-    if (shmcoll_load_relaxed(&holders) == 0)
+    if (!shmcoll_hook_held())
         return false;
     if (!inside) {
         inside = true;
@@ -47,7 +47,7 @@ static int poll_task(void *thing)
     /* A full barrier, like the addition in shmcoll_hook_hold(): either a new holder sees that the
      * task is gone, or we see the holder. */
     shmcoll_compare_and_swap(&attached, 1, 0);
-    bool kept = shmcoll_load_relaxed(&holders) > 0 && shmcoll_compare_and_swap(&attached, 0, 1);
+    bool kept = shmcoll_hook_held() && shmcoll_compare_and_swap(&attached, 0, 1);
     return kept ? ASYNC_NOPROGRESS : ASYNC_DONE;
 }
 
@@ -114,4 +114,9 @@ int shmcoll_hook_hold(void)
 void shmcoll_hook_release(void)
 {
     shmcoll_fetch_add(&holders, -1);
+}
+
+bool shmcoll_hook_held(void)
+{
+    return shmcoll_load_relaxed(&holders) > 0; /* orders nothing */
 }

@@ -16,5 +16,6 @@ bool shmcoll_hook_exists(void);
  * nothing unless that is MPI_SUCCESS. */
 int shmcoll_hook_hold(void);
 void shmcoll_hook_release(void);
+bool shmcoll_hook_held(void);
 
 #endif

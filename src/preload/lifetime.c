@@ -8,6 +8,7 @@
 #include "preload/aside.h"
 #include "preload/backend.h"
 #include "preload/registry.h"
+#include "preload/requests.h"
 #include "preload/session.h"
 #include "preload/world.h"
 
@@ -52,6 +53,7 @@ static int on_finalize(MPI_Comm handle, int key, void *value, void *extra)
     (void) value;
     (void) extra;
     shmcoll_registry_leave_host();
+    shmcoll_requests_leave_host();
     shmcoll_world_leave();
     if (!shmcoll_session_is_open())
         shmcoll_aside_close();
@@ -151,6 +153,7 @@ int shmcoll_MPI_Session_finalize(MPI_Session *session)
     pthread_mutex_lock(&job.lock);
     if (error == MPI_SUCCESS && job.sessions > 0 && --job.sessions == 0 && !job.world) {
         shmcoll_registry_leave_host();
+        shmcoll_requests_leave_host();
         shmcoll_aside_close();
         shmcoll_session_close();
         end();

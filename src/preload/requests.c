@@ -1,22 +1,85 @@
-/* The requests of mpi/front.h, as MPI's generalized requests. The host's own Wait and Test calls
- * take those beside any other, so none of them needs an entry point. */
+/* Our requests are MPI's generalized requests, which the host's Wait and Test calls take beside any
+ * other.
+ *
+ * Making, completing and freeing one costs more than a small collective does, so MPI_Wait has a
+ * short cut for those in a small table. It claims the request and drives the engine itself. The
+ * host is never told that the request has ended, and its handle serves again for a later call. */
+#include "preload/requests.h"
+
+#include <sched.h>
 #include <stdlib.h>
 
-#include "mpi/front.h"
+#include "base/atomic.h"
+#include "mpi/collectives.h"
+#include "preload/backend.h"
 #include "preload/hook.h"
 
-/* Lives until the host has both seen it complete and been told to free it. */
+enum { TABLE_LENGTH = 8, CACHE_LINE = 64 };
+
+/* VACANT -> TAKEN -> PENDING -> CLAIMED -> ENDED -> VACANT by the short cut, and otherwise
+ * PENDING -> TAKEN -> VACANT. Each change releases the record to the thread that makes the next,
+ * which acquires it with a load or a compare-and-swap. */
+enum { VACANT, TAKEN, PENDING, CLAIMED, ENDED };
+
 struct shmcoll_front_request {
+    _Alignas(CACHE_LINE) shmcoll_word state;
+    /* The handle while the host has a request for this record, or NULL. Any MPI_Wait reads it. */
+    shmcoll_pointer key;
     MPI_Request handle;
     int error;
+    /* Counts our completing it and the host's freeing it, which may come in either order. */
+    shmcoll_word farewells;
+    bool allocated; /* because the table was full */
 };
+
+static shmcoll_front_request table[TABLE_LENGTH];
+
+static const void *key_of(MPI_Request handle)
+{
+    return (const void *) SHMCOLL_MPI_KEY(handle);
+}
+
+/* ---- Records ---- */
+
+static bool take(shmcoll_front_request *request)
+{
+    return shmcoll_load_relaxed(&request->state) == VACANT &&
+           shmcoll_compare_and_swap(&request->state, VACANT, TAKEN);
+}
+
+static shmcoll_front_request *take_any(void)
+{
+    for (int i = 0; i < TABLE_LENGTH; i++)
+        if (take(&table[i]))
+            return &table[i];
+    shmcoll_front_request *request = aligned_alloc(CACHE_LINE, sizeof *request);
+    if (request)
+        *request = (shmcoll_front_request){.allocated = true};
+    return request;
+}
+
+static void vacate(shmcoll_front_request *request)
+{
+    if (request->allocated)
+        free(request);
+    else
+        shmcoll_store_release(&request->state, VACANT);
+}
+
+static void say_farewell(shmcoll_front_request *request)
+{
+    /* Pairs with itself: the second has the record to itself. */
+    if (shmcoll_fetch_add(&request->farewells, 1) == 1)
+        vacate(request);
+}
+
+/* ---- What the host calls ---- */
 
 static int on_query(void *state, MPI_Status *status)
 {
     const shmcoll_front_request *request = state;
     status->MPI_SOURCE = MPI_UNDEFINED;
     status->MPI_TAG = MPI_UNDEFINED;
-    status->MPI_ERROR = request->error;
     PMPI_Status_set_cancelled(status, 0);
     PMPI_Status_set_elements(status, MPI_BYTE, 0);
     return request->error;
@@ -24,7 +87,10 @@ static int on_query(void *state, MPI_Status *status)
 
 static int on_free(void *state)
 {
-    free(state);
+    shmcoll_front_request *request = state;
+    /* Before the host can give the handle to another request. Pairs with claim(). */
+    shmcoll_pointer_store_release(&request->key, NULL);
+    say_farewell(request);
     return MPI_SUCCESS;
 }
 
@@ -36,32 +102,114 @@ static int on_cancel(void *state, int complete)
     return MPI_ERR_REQUEST;
 }
 
+static bool give_handle(shmcoll_front_request *request)
+{
+    if (shmcoll_pointer_load_acquire(&request->key))
+        return true;
+    if (PMPI_Grequest_start(on_query, on_free, on_cancel, request, &request->handle) != MPI_SUCCESS)
+        return false;
+    shmcoll_store_relaxed(&request->farewells, 0); /* published with the state */
+    shmcoll_pointer_store_release(&request->key, key_of(request->handle)); /* pairs with claim() */
+    return true;
+}
+
+static void tell_host(shmcoll_front_request *request)
+{
+    MPI_Request handle = request->handle;
+    say_farewell(request);
+    PMPI_Grequest_complete(handle);
+}
+
+/* ---- What src/mpi calls ---- */
+
 bool shmcoll_front_takes_requests(void)
 {
     return shmcoll_hook_exists();
 }
 
-int shmcoll_front_request_create(MPI_Comm comm, MPI_Request *handle, shmcoll_front_request **made)
+/* Hosts have a ready-made request for a message to nobody. */
+int shmcoll_front_request_create_complete(MPI_Comm comm, MPI_Request *handle)
 {
-    shmcoll_front_request *request = malloc(sizeof *request);
-    int error = request ? shmcoll_hook_hold() : MPI_ERR_NO_MEM;
-    if (error == MPI_SUCCESS) {
-        error = PMPI_Grequest_start(on_query, on_free, on_cancel, request, handle);
-        if (error != MPI_SUCCESS)
-            shmcoll_hook_release();
-    }
-    if (error != MPI_SUCCESS) {
-        free(request);
+    return PMPI_Isend(NULL, 0, MPI_BYTE, MPI_PROC_NULL, 0, comm, handle);
+}
+
+int shmcoll_front_request_create(MPI_Comm comm, MPI_Request *handle, shmcoll_front_request **token)
+{
+    shmcoll_front_request *request = take_any();
+    if (!request || !give_handle(request) || shmcoll_hook_hold() != MPI_SUCCESS) {
+        /* One that has a handle by now stays with the host. */
+        if (request && !shmcoll_pointer_load_acquire(&request->key))
+            vacate(request);
         return shmcoll_front_raise(comm, MPI_ERR_NO_MEM, "a request could not be made");
     }
-    *request = (shmcoll_front_request){.handle = *handle};
-    *made = request;
+    *handle = request->handle;
+    *token = request;
+    shmcoll_store_release(&request->state, PENDING);
     return MPI_SUCCESS;
 }
 
-void shmcoll_front_request_complete(shmcoll_front_request *request, int error)
+void shmcoll_front_request_complete(shmcoll_front_request *token, int error_class)
 {
-    request->error = error;
+    token->error = error_class;
     shmcoll_hook_release();
-    PMPI_Grequest_complete(request->handle);
+    if (shmcoll_load_acquire(&token->state) == PENDING &&
+        shmcoll_compare_and_swap(&token->state, PENDING, TAKEN))
+        tell_host(token);
+    else
+        shmcoll_store_release(&token->state, ENDED);
+}
+
+/* ---- The short cut ---- */
+
+static shmcoll_front_request *claim(MPI_Request handle)
+{
+    for (int i = 0; i < TABLE_LENGTH; i++)
+        if (shmcoll_pointer_load_acquire(&table[i].key) == key_of(handle) && key_of(handle))
+            return shmcoll_compare_and_swap(&table[i].state, PENDING, CLAIMED) ? &table[i] : NULL;
+    return NULL;
+}
+
+/* Asking for the status of a request that the host takes for pending drives its progress. */
+static void wait_for(const shmcoll_front_request *request)
+{
+    enum { POLLS_PER_REST = 64, RESTS_BEFORE_YIELDING = 8 };
+    for (uint64_t polls = 1;; polls++) {
+        shmcoll_mpi_progress();
+        if (shmcoll_load_acquire(&request->state) == ENDED)
+            return;
+        if (polls % POLLS_PER_REST != 0)
+            continue;
+        int complete = 0;
+        PMPI_Request_get_status(request->handle, &complete, MPI_STATUS_IGNORE);
+        if (polls / POLLS_PER_REST > RESTS_BEFORE_YIELDING)
+            sched_yield();
+    }
+}
+
+int shmcoll_MPI_Wait(MPI_Request *handle, MPI_Status *status)
+{
+    shmcoll_front_request *request = handle && shmcoll_hook_held() ? claim(*handle) : NULL;
+    if (request) {
+        wait_for(request);
+        if (request->error == MPI_SUCCESS) {
+            if (status && status != MPI_STATUS_IGNORE)
+                on_query(request, status);
+            *handle = MPI_REQUEST_NULL;
+            vacate(request);
+            return MPI_SUCCESS;
+        }
+        tell_host(request);
+    }
+    return shmcoll_as_caller(shmcoll_next.Wait(handle, status));
+}
+
+void shmcoll_requests_leave_host(void)
+{
+    for (shmcoll_front_request *request = table; request < table + TABLE_LENGTH; request++) {
+        if (!shmcoll_pointer_load_acquire(&request->key) || !take(request))
+            continue;
+        MPI_Request handle = request->handle;
+        tell_host(request);
+        PMPI_Wait(&handle, MPI_STATUS_IGNORE);
+    }
 }
