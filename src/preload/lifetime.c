@@ -44,6 +44,13 @@ static void end(void)
 
 /* ---- The world ---- */
 
+/* The last communicator whose attributes MPI_Finalize deletes. Open MPI leaves the world's. */
+#ifdef OPEN_MPI
+#define LAST_TO_GO MPI_COMM_SELF
+#else
+#define LAST_TO_GO MPI_COMM_WORLD
+#endif
+
 /* Attributes are deleted newest first, so this runs after all of the user's callbacks, and is the
  * last moment at which the host takes calls. */
 static int on_finalize(MPI_Comm handle, int key, void *value, void *extra)
@@ -78,7 +85,7 @@ static int start_world(int error)
     if (error == MPI_SUCCESS)
         error = PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_finalize, &keyval, NULL);
     if (error == MPI_SUCCESS) {
-        error = PMPI_Comm_set_attr(MPI_COMM_WORLD, keyval, NULL);
+        error = PMPI_Comm_set_attr(LAST_TO_GO, keyval, NULL);
         PMPI_Comm_free_keyval(&keyval);
     }
     return error;
