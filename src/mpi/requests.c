@@ -222,13 +222,11 @@ int shmcoll_mpi_prepare(const shmcoll_mpi_call *call, MPI_Comm handle,
 
 int shmcoll_mpi_persistent_start(shmcoll_mpi_persistent *made, MPI_Request *inner)
 {
-    if (!made->engine)
-        return shmcoll_front_request_create_complete(made->comm, inner);
     const int error = shmcoll_front_request_create(made->comm, inner, &made->lasting.token);
     if (error != MPI_SUCCESS)
         return error;
-    const shmcoll_status status = shmcoll_request_start(made->engine);
-    if (status != SHMCOLL_OK)
+    const shmcoll_status status = made->engine ? shmcoll_request_start(made->engine) : SHMCOLL_OK;
+    if (!made->engine || status != SHMCOLL_OK)
         on_persistent_end(made, status);
     return MPI_SUCCESS;
 }
