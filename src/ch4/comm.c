@@ -58,6 +58,7 @@ static shmcoll_host host_of(MPIR_Comm *comm)
 shmcoll_status shmcoll_front_comm_host(shmcoll_mpi_comm *comm, shmcoll_host *host)
 {
     *host = host_of(comm_of(comm->handle));
+    MPL_strncpy(comm->name, comm_of(comm->handle)->name, sizeof comm->name);
     return SHMCOLL_OK;
 }
 
