@@ -44,3 +44,13 @@ static inline bool falls_back(level at, const shmcoll_mpi_comm *state, int resul
 
 #define PERSISTENT(...)
 #include "ch4/operations.def"
+
+/* Before 4.1.3, composition "alpha" crashes on MPI_IN_PLACE at a root that does not lead its node,
+ * and loses rank 0's operand if that rank has a node to itself. Only the root knows of the first,
+ * so "beta" takes every call. */
+int MPIDI_SHMCOLL_Reduce_alpha(PARAMETERS(REDUCE))
+{
+    return is_ours(POSIX, comm, CHOICE(REDUCE), true)
+               ? MPIDI_Reduce_intra_composition_beta(ARGUMENTS(REDUCE))
+               : MPIDI_SHMCOLL_PASS;
+}

@@ -15,4 +15,7 @@
 #undef OPERATION
 #undef PERSISTENT
 
+/* Called first in ch4's composition "alpha" of reduce, in the versions where that is faulty. */
+__typeof__(MPIR_Reduce_impl) MPIDI_SHMCOLL_Reduce_alpha;
+
 #endif
