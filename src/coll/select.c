@@ -34,19 +34,21 @@ static bool suits_lines(const shmcoll_call *call)
 }
 
 /* In a circle of w, an exchange moves w times the message through each rank. Slices move less than
- * three times it and share the arithmetic, but take a second handover. */
+ * three times it and share the arithmetic, but take a second handover. In a full circle or several,
+ * the two count alike at about a dozen lines. */
 static bool suits_exchange(const shmcoll_call *call)
 {
     const size_t width = smaller((size_t) call->team->size, SHMCOLL_CIRCLE_WIDTH);
-    return call->bytes <= (size_t) 8 * HANDOVER_BYTES / (width * (width - 1) + 1);
+    return call->bytes <= (size_t) 12 * SHMCOLL_LINE_BYTES ||
+           call->bytes <= (size_t) 8 * HANDOVER_BYTES / (width * (width - 1) + 1);
 }
 
 /* The root of a tree reads the message once for each child; with slices nobody reads it more than
- * three times. */
+ * three times, for one more handover. */
 static bool suits_sliced_reduce(const shmcoll_call *call)
 {
     return call->team->size - 1 > 3 && !call->team->terms.crowded &&
-           call->bytes >= (size_t) SHMCOLL_CIRCLE_WIDTH * HANDOVER_BYTES;
+           call->bytes >= HANDOVER_BYTES / 2;
 }
 
 /* Doubling passes over the message log p times; a chain passes once, after p handovers. */
