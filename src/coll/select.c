@@ -65,7 +65,7 @@ static bool suits_doubling(const shmcoll_call *call)
  * every level passes the whole result on. */
 static bool suits_relay(const shmcoll_call *call)
 {
-    return call->bytes <= SHMCOLL_LINE_BYTES / 2 && call->team->size > 4 * SHMCOLL_CIRCLE_WIDTH &&
+    return call->bytes <= SHMCOLL_LINE_BYTES / 2 && call->team->size >= 8 * SHMCOLL_CIRCLE_WIDTH &&
            !call->team->terms.crowded;
 }
 

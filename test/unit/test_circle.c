@@ -24,6 +24,19 @@ static poll_counts critical_polls(const shmcoll_links *views, int32_t rank)
 
 /* ---- Crowns ---- */
 
+/* The subtrees of `leaders` must follow each other from `position`. Returns where they end. */
+static int32_t check_runs(shmcoll_crown *const *crowns, shmcoll_ranks leaders, int32_t position)
+{
+    for (int32_t i = 0; i < leaders.count; i++) {
+        const shmcoll_crown *leader = crowns[leaders.rank[i]];
+        assert_int_equal(crowns[0]->position[leaders.rank[i]], position);
+        assert_int_equal(check_runs(crowns, leader->links.children, position + 1),
+                         position + leader->reach);
+        position += leader->reach;
+    }
+    return position;
+}
+
 /* Checks what holds for any crown, and returns the peers polled on a barrier's critical path. */
 static int32_t check_crown(const job *ranks, int32_t width, bool in_rank_order)
 {
@@ -39,6 +52,7 @@ static int32_t check_crown(const job *ranks, int32_t width, bool in_rank_order)
     }
     assert_in_range(circle.count, 1, width);
     assert_int_equal(count_reached(views, circle), ranks->size);
+    assert_int_equal(check_runs(crowns, circle, 0), ranks->size);
 
     int32_t longest = 0;
     for (int32_t i = 0, next = 0; i < circle.count; i++) {
@@ -145,6 +159,17 @@ static void check_seat(shmcoll_lanes *const *all, int32_t rank)
     assert_true(slices_read <= 3 * mine->lanes);
 }
 
+static void check_towards(shmcoll_lanes *const *all, int32_t size, int32_t circles)
+{
+    shmcoll_links views[MOST_RANKS];
+    for (int32_t root = 0; root < size; root++) {
+        for (int32_t rank = 0; rank < size; rank++)
+            views[rank] = *all[rank]->towards[root];
+        const shmcoll_ranks tops = {all[root]->circle.rank, all[root]->lanes};
+        assert_int_equal(count_reached(views, tops), circles * tops.count);
+    }
+}
+
 /* `aligned` says that no circle has to straddle a boundary. */
 static lanes_summary check_lanes(const job *ranks, int32_t width, bool aligned)
 {
@@ -167,6 +192,7 @@ static lanes_summary check_lanes(const job *ranks, int32_t width, bool aligned)
         summary.largest = count > summary.largest ? count : summary.largest;
     }
     assert_int_equal(summary.lanes, smallest);
+    check_towards(all, ranks->size, circles);
 
     for (int32_t lane = 0; lane < summary.lanes; lane++) {
         const shmcoll_ranks top = {&all[0]->circle.rank[lane], 1};
