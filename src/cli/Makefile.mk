@@ -61,6 +61,10 @@ check_PROGRAMS += test/perf/primitives
 test_perf_primitives_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
 test_perf_primitives_LDADD = libshmcoll.la $(MPI_LIBS)
 
+check_PROGRAMS += test/perf/setup_cost
+test_perf_setup_cost_CPPFLAGS = $(MPI_CPPFLAGS)
+test_perf_setup_cost_LDADD = $(MPI_LIBS)
+
 check_PROGRAMS += test/perf/single_copy
 test_perf_single_copy_SOURCES = test/perf/single_copy.c test/perf/rounds.h $(timing_sources)
 test_perf_single_copy_CPPFLAGS = $(timing_cppflags)

@@ -1,6 +1,7 @@
 #include "preload/world.h"
 
 #include <limits.h>
+#include <sched.h>
 
 #include "mpi/comm.h"
 #include "preload/aside.h"
@@ -14,12 +15,26 @@ static struct {
     const MPI_Group *of_session; /* the same processes as `all`, or NULL */
 } world;
 
+/* Not a blocking call of the host, which might spin while the rank that it waits for has no CPU. */
 static int exchange(void *context, const void *mine, void *all, size_t bytes)
 {
+    enum { TESTS_BEFORE_YIELDING = 1000 };
     if (bytes > INT_MAX)
         return MPI_ERR_COUNT;
-    return PMPI_Allgather(mine, (int) bytes, MPI_BYTE, all, (int) bytes, MPI_BYTE,
-                          *(const MPI_Comm *) context);
+    MPI_Request request;
+    int error =
+        shmcoll_front_exchange_start(*(const MPI_Comm *) context, mine, all, bytes, &request);
+    int tests_left = shmcoll_node_query().crowded ? 0 : TESTS_BEFORE_YIELDING;
+    for (bool done = false; error == MPI_SUCCESS;) {
+        error = shmcoll_front_exchange_finish(&request, false, &done);
+        if (done)
+            break;
+        if (tests_left > 0)
+            tests_left--;
+        else
+            sched_yield();
+    }
+    return error;
 }
 
 shmcoll_host shmcoll_world_host(const MPI_Comm *handle)
