@@ -63,7 +63,7 @@ static void extents_of_zero_and_below(void)
 /* Every block has a type of its own, which holds its address. */
 static void from_the_bottom(void)
 {
-    int values[2][MOST_RANKS];
+    int values[2][MOST_RANKS] = {{0}};
     MPI_Datatype types[2][MOST_RANKS];
     int ones[MOST_RANKS];
     const int zeros[MOST_RANKS] = {0};

@@ -72,6 +72,8 @@ static const element_kind *choose_kind(const call *c, const side *s, int peer)
 static void open_side(const call *c, side *s, int blocks)
 {
     int order[MOST_RANKS] = {0};
+    for (int peer = 0; peer < MOST_RANKS; peer++)
+        s->kind[peer] = c->kind;
     for (int i = 0; i < blocks; i++) {
         const int other = has_displacements(c) ? (int) own_choice(c, s, i, i + 1) : i;
         order[i] = order[other];
@@ -328,7 +330,8 @@ void shmcoll_test_call_issue(call *c)
 {
     c->rank = rank_in(c->comm);
     c->size = size_of(c->comm);
-    REQUIRE(c->size <= MOST_RANKS, "at most %d ranks can take part", MOST_RANKS);
+    REQUIRE(c->rank >= 0 && c->rank < c->size && c->size <= MOST_RANKS,
+            "at most %d ranks can take part", MOST_RANKS);
     c->in = c->out = (side){0};
     c->request = MPI_REQUEST_NULL;
 

@@ -83,9 +83,7 @@ static void require_fold(const char *call, const double *got, int first, int cou
         double sum = term(0, first + i);
         for (int owner = 1; owner <= last; owner++)
             sum += term(owner, first + i);
-        REQUIRE(memcmp(&got[i], &sum, sizeof sum) ==
-                    0, /* NOLINT(bugprone-suspicious-memory-comparison) */
-                "%s of %d gave %a at %d, not %a", call, count, got[i], i, sum);
+        REQUIRE(got[i] == sum, "%s of %d gave %a at %d, not %a", call, count, got[i], i, sum);
     }
 }
 

@@ -154,21 +154,24 @@ static void random_calls(void)
 
 /* ---- A long run ---- */
 
+/* Without shared pages: each peer's ring is mapped bit by bit, as it is first read. */
 static size_t resident_bytes(void)
 {
+    malloc_trim(0);
     char text[128] = "";
     FILE *file = fopen("/proc/self/statm", "r");
     REQUIRE(file && fgets(text, sizeof text, file), "cannot read /proc/self/statm");
     fclose(file);
-    char *second;
-    (void) strtoull(text, &second, 10);
-    return strtoull(second, NULL, 10) * (size_t) sysconf(_SC_PAGESIZE);
+    char *next;
+    (void) strtoull(text, &next, 10);
+    const size_t resident = strtoull(next, &next, 10);
+    return (resident - strtoull(next, NULL, 10)) * (size_t) sysconf(_SC_PAGESIZE);
 }
 
 /* Mostly short messages, for the sake of their number. The calls are too many to announce. */
 static void soak(void)
 {
-    enum { SHORT_BYTES = 256, LONG_BYTES = 256 * KIB, SETTLED_BYTES = 8 * MIB };
+    enum { SHORT_BYTES = 256, LONG_BYTES = 256 * KIB };
     const int rank = rank_in(MPI_COMM_WORLD);
     const int size = size_of(MPI_COMM_WORLD);
     const int calls = shmcoll_test_number("calls");
@@ -194,11 +197,11 @@ static void soak(void)
     }
     shmcoll_test_speak_as(rank);
 
-    /* malloc's caches count as in use, and the last pages of the rings are touched late. */
+    /* malloc's caches count as in use, and the last pages of scratch space are touched late. */
     const size_t heap_after = mallinfo2().uordblks;
     const size_t resident_after = resident_bytes();
     REQUIRE(heap_after <= heap + 256 * KIB, "the heap grew from %zu to %zu", heap, heap_after);
-    REQUIRE(resident_after <= resident + SETTLED_BYTES, "memory grew from %zu to %zu", resident,
+    REQUIRE(resident_after <= resident + MIB, "memory grew from %zu to %zu", resident,
             resident_after);
     if (rank == 0)
         printf("heap %zu -> %zu, resident %zu -> %zu\n", heap, heap_after, resident,

@@ -16,6 +16,7 @@ def soak(ranks: int) -> None:
     job.require(all(set(counts) == {"shm"} for counts in paths) and
                 sum(counts["shm"] for counts in paths) == CALLS[ranks],
                 "every call should have used shared memory")
+    job.require(job.memory("used") == job.memory("peak"), "shared memory came and went")
     print(f"# {job.stdout.splitlines()[0]}")
 
 
