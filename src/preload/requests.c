@@ -29,7 +29,7 @@ struct shmcoll_front_request {
     int error;
     /* Counts our completing it and the host's freeing it, which may come in either order. */
     shmcoll_word farewells;
-    bool allocated; /* because the table was full */
+    void *allocation; /* itself, if the table was full */
 };
 
 static shmcoll_front_request table[TABLE_LENGTH];
@@ -54,14 +54,14 @@ static shmcoll_front_request *take_any(void)
             return &table[i];
     shmcoll_front_request *request = aligned_alloc(CACHE_LINE, sizeof *request);
     if (request)
-        *request = (shmcoll_front_request){.allocated = true};
+        *request = (shmcoll_front_request){.allocation = request};
     return request;
 }
 
 static void vacate(shmcoll_front_request *request)
 {
-    if (request->allocated)
-        free(request);
+    if (request->allocation)
+        free(request->allocation);
     else
         shmcoll_store_release(&request->state, VACANT);
 }
@@ -128,23 +128,24 @@ bool shmcoll_front_takes_requests(void)
 }
 
 /* Hosts have a ready-made request for a message to nobody. */
-int shmcoll_front_request_create_complete(MPI_Comm comm, MPI_Request *handle)
+int shmcoll_front_request_create_complete(MPI_Comm handle, MPI_Request *request)
 {
-    return PMPI_Isend(NULL, 0, MPI_BYTE, MPI_PROC_NULL, 0, comm, handle);
+    return PMPI_Isend(NULL, 0, MPI_BYTE, MPI_PROC_NULL, 0, handle, request);
 }
 
-int shmcoll_front_request_create(MPI_Comm comm, MPI_Request *handle, shmcoll_front_request **token)
+int shmcoll_front_request_create(MPI_Comm handle, MPI_Request *request,
+                                 shmcoll_front_request **token)
 {
-    shmcoll_front_request *request = take_any();
-    if (!request || !give_handle(request) || shmcoll_hook_hold() != MPI_SUCCESS) {
+    shmcoll_front_request *record = take_any();
+    if (!record || !give_handle(record) || shmcoll_hook_hold() != MPI_SUCCESS) {
         /* One that has a handle by now stays with the host. */
-        if (request && !shmcoll_pointer_load_acquire(&request->key))
-            vacate(request);
-        return shmcoll_front_raise(comm, MPI_ERR_NO_MEM, "a request could not be made");
+        if (record && !shmcoll_pointer_load_acquire(&record->key))
+            vacate(record);
+        return shmcoll_front_raise(handle, MPI_ERR_NO_MEM, "a request could not be made");
     }
-    *handle = request->handle;
-    *token = request;
-    shmcoll_store_release(&request->state, PENDING);
+    *request = record->handle;
+    *token = record;
+    shmcoll_store_release(&record->state, PENDING);
     return MPI_SUCCESS;
 }
 

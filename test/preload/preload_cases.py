@@ -1,6 +1,7 @@
 """How the preloaded library gets into a process, and who else is there.
 
-test/mpi/driver.py says how to choose the MPI. TEST_MPI4PY may name a Python that has mpi4py for it."""
+test/mpi/driver.py says how to choose the MPI.
+TEST_MPI4PY may name a Python that has mpi4py for it."""
 import functools
 import os
 import pathlib
