@@ -38,8 +38,8 @@
     ROW(SYSTEM, "system", "a system call or an allocation failed on some rank",                    \
         "check the limits on open files and memory")                                               \
     ROW(MULTI_NODE, "multi-node", "the communicator spans nodes", "")                              \
-    ROW(TOO_LONG, "multi-node-size", "the message is too long for a communicator that spans nodes", \
-        "raise SHMCOLL_MULTI_NODE")                                                                \
+    ROW(TOO_LONG, "multi-node-size",                                                               \
+        "the message is too long for a communicator that spans nodes", "raise SHMCOLL_MULTI_NODE") \
     ROW(ORDER, "multi-node-order",                                                                 \
         "the operation is not commutative, and a node's ranks are not consecutive",                \
         "place ranks on nodes in blocks")                                                          \

@@ -72,8 +72,6 @@ static const element_kind *choose_kind(const call *c, const side *s, int peer)
 static void open_side(const call *c, side *s, int blocks)
 {
     int order[MOST_RANKS] = {0};
-    for (int peer = 0; peer < MOST_RANKS; peer++)
-        s->kind[peer] = c->kind;
     for (int i = 0; i < blocks; i++) {
         const int other = has_displacements(c) ? (int) own_choice(c, s, i, i + 1) : i;
         order[i] = order[other];
@@ -148,6 +146,7 @@ static char *expected_start(const side *s)
 
 static void expect(const call *c, side *s, int block, source from)
 {
+    REQUIRE(s->kind[block] != NULL, "block %d has not been laid out", block);
     write_block(c, s->kind[block], expected_start(s) + s->offsets[block], s->counts[block], from);
 }
 

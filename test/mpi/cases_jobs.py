@@ -46,7 +46,8 @@ def verify_with_gpu(arguments: str, ranks: int, settings: Settings) -> None:
     """Only rank 1 has the runtime."""
     require_preload()
     runtime = {"TEST_GPU_RUNTIME": program_path(".libs/libcuda.so")}
-    verify(f"communicators gpu {arguments}", [runtime if rank == 1 else {} for rank in range(ranks)],
+    verify(f"communicators gpu {arguments}",
+           [runtime if rank == 1 else {} for rank in range(ranks)],
            settings)
 
 

@@ -29,5 +29,6 @@ def verify_persistent(path: str, ranks: int, settings: Settings) -> None:
     verify(f"requests persistent path={path}", ranks, settings)
 
 
-add("requests: persistent, started in opposite orders", verify_persistent, "shm", 3, DEFAULT_WARM_UP)
+add("requests: persistent, started in opposite orders", verify_persistent, "shm", 3,
+    DEFAULT_WARM_UP)
 add("requests: persistent, with a limit of 0", verify_persistent, "limit", 2, {"SHMCOLL_LIMIT": 0})
