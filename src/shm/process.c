@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 /* As proc_pid_stat(5) numbers them. */
@@ -49,7 +50,7 @@ static bool read_vitals(const char *path, vitals *found)
     return parse_vitals(text, found);
 }
 
-shmcoll_process shmcoll_process_self(void)
+static shmcoll_process read_self(void)
 {
     shmcoll_process self = {.id = getpid()};
     vitals own;
@@ -63,6 +64,20 @@ shmcoll_process shmcoll_process_self(void)
         self.started = own.started;
     }
     return self;
+}
+
+/* Reading it would be a seventh of a team's set-up. It is kept only within one second, since a
+ * restore from a checkpoint changes it. */
+shmcoll_process shmcoll_process_self(void)
+{
+    static _Thread_local shmcoll_process kept;
+    static _Thread_local time_t kept_at;
+    const time_t now = time(NULL);
+    if (now != kept_at || kept.id != getpid() || !kept.namespaces) {
+        kept = read_self();
+        kept_at = now;
+    }
+    return kept;
 }
 
 static bool looks_ended(const shmcoll_process *process)
@@ -81,6 +96,6 @@ bool shmcoll_process_ended(const shmcoll_process *other, const shmcoll_process *
         !looks_ended(other))
         return false;
     /* In a job that was restored from a checkpoint, every process looks like another. */
-    const shmcoll_process now = shmcoll_process_self();
+    const shmcoll_process now = read_self();
     return memcmp(&now, self, sizeof now) == 0;
 }

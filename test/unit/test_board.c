@@ -67,6 +67,39 @@ static void no_consistent_read_is_torn(member *self)
     shmcoll_board_free(board);
 }
 
+static shmcoll_board *interrupted_board;
+static char *closed_page;
+
+/* NOLINTBEGIN(bugprone-signal-handler,cert-sig30-c): the fault comes at a known place. */
+static void put_and_resume(int signal)
+{
+    (void) signal;
+    shmcoll_board_put(interrupted_board, 0, 3, (uint32_t[]){7, 7, 7});
+    mprotect(closed_page, (size_t) getpagesize(), PROT_READ | PROT_WRITE);
+}
+/* NOLINTEND(bugprone-signal-handler,cert-sig30-c) */
+
+/* The test above needs luck with the scheduler. Here the reader faults on storing its second word,
+ * so a whole put comes between that and the third. */
+static void a_put_in_the_middle_of_a_read_is_noticed(member *self)
+{
+    const size_t page = (size_t) getpagesize();
+    char *pages = mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    REQUIRE(pages != MAP_FAILED);
+    closed_page = pages + page;
+    uint32_t *values = (uint32_t *) closed_page - 1;
+    interrupted_board = new_board(self, 3);
+    sigaction(SIGSEGV, &(struct sigaction){.sa_handler = put_and_resume}, NULL);
+
+    for (shmcoll_reading reading = SHMCOLL_PLAIN; reading <= SHMCOLL_CONSISTENT; reading++) {
+        REQUIRE(shmcoll_board_put(interrupted_board, 0, 3, (uint32_t[]){1, 1, 1}) == SHMCOLL_OK);
+        REQUIRE(mprotect(closed_page, page, PROT_NONE) == 0);
+        REQUIRE(shmcoll_board_get(interrupted_board, 0, 3, values, reading) == SHMCOLL_OK);
+        REQUIRE(values[0] == (reading == SHMCOLL_PLAIN ? 1 : 7) && values[2] == 7);
+    }
+    shmcoll_board_free(interrupted_board);
+}
+
 static void additions_hand_out_each_number_once(member *self)
 {
     enum { EACH = 20000, START = -EACH }; /* so that the word wraps round */
@@ -251,6 +284,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEAM_TEST(4, no_consistent_read_is_torn),
+        TEAM_TEST(1, a_put_in_the_middle_of_a_read_is_noticed),
         TEAM_TEST(3, additions_hand_out_each_number_once, .settings = "ALLGATHER_ALGORITHM=host"),
         TEAM_TEST(1, the_largest_board_outlives_its_team),
         TEAM_TEST(40, the_largest_board_outlives_its_team, .settings = "ALLREDUCE_ALGORITHM=host"),
