@@ -121,7 +121,8 @@ bool shmcoll_batched_blocks(shmcoll_call *call)
 
 static bool is_plain(const shmcoll_data *data, size_t bytes)
 {
-    return data->buffer && data->bytes == bytes && !data->layout && !data->each && (data->stride == 0 || data->stride == (ptrdiff_t) bytes);
+    return data->buffer && data->bytes == bytes && !data->layout && !data->each &&
+           (data->stride == 0 || data->stride == (ptrdiff_t) bytes);
 }
 
 SHMCOLL_INLINE void open_plainly(shmcoll_stream *stream, void *buffer, size_t bytes, bool per_rank)

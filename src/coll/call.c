@@ -7,7 +7,18 @@
 #include "coll/progress.h"
 
 /* A call passes through these in order, and leaves out what it does not need. */
-enum { START, CHECK, HEAR_COUNT, PASS_COUNT_ON, TELL_LENGTHS, ADD_BULK, CATCH_UP, OPEN_CHUNK, MOVE_CHUNK, OVER };
+enum {
+    START,
+    CHECK,
+    HEAR_COUNT,
+    PASS_COUNT_ON,
+    TELL_LENGTHS,
+    ADD_BULK,
+    CATCH_UP,
+    OPEN_CHUNK,
+    MOVE_CHUNK,
+    OVER
+};
 
 /* ---- Before the first chunk ---- */
 

@@ -15,7 +15,7 @@ struct shmcoll_call {
     bool gives, takes; /* whether this rank has an input, and an output */
     bool ordered;
     const shmcoll_reduction *reduction; /* if the operation combines */
-    size_t own_bytes; /* the longest block that this rank knows of */
+    size_t own_bytes;                   /* the longest block that this rank knows of */
     shmcoll_stream input, output;
     shmcoll_combiner combiner; /* without a reduction, only element_bytes, which is 1 */
 
@@ -38,7 +38,7 @@ struct shmcoll_call {
     struct {
         int32_t peer;
         uint64_t expected_bytes, sent_bytes;
-    } mismatch; /* if that is the status, and there is no finding */
+    } mismatch;              /* if that is the status, and there is no finding */
     shmcoll_finding finding; /* if the team checks its calls */
 };
 

@@ -62,8 +62,9 @@ shmcoll_status shmcoll_barrier(shmcoll_team *team)
 {
     if (!shmcoll_team_goes_straight(team, SHMCOLL_BARRIER, 0, 0))
         return run(team, SHMCOLL_BARRIER, 0, NULL, NULL, 0, NULL, NULL);
-    return shmcoll_team_went_straight(team, SHMCOLL_BARRIER,
-                         exchange_lines(team, team->scratch.sink, team->scratch.sink, 0, 0, NULL));
+    return shmcoll_team_went_straight(
+        team, SHMCOLL_BARRIER,
+        exchange_lines(team, team->scratch.sink, team->scratch.sink, 0, 0, NULL));
 }
 
 /* False, with nothing done, if the root sends some other number of bytes; or if a peer is lost,

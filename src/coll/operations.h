@@ -22,9 +22,9 @@ typedef struct {
 
 /* All ranks must cut a call alike, so they have to know the length of its longest block. */
 typedef enum {
-    SHMCOLL_EVEN,       /* it is that of any block */
-    SHMCOLL_ALL_KNOW,   /* every rank is told every length */
-    SHMCOLL_OWN_ONLY /* a rank is told those of its own blocks, and asks its peers */
+    SHMCOLL_EVEN,     /* it is that of any block */
+    SHMCOLL_ALL_KNOW, /* every rank is told every length */
+    SHMCOLL_OWN_ONLY  /* a rank is told those of its own blocks, and asks its peers */
 } shmcoll_lengths;
 
 typedef struct {

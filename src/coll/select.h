@@ -42,7 +42,8 @@ typedef struct {
 
 shmcoll_choices shmcoll_choices_for(const shmcoll_team *team);
 
-/* A call of fewer bytes is one span of the `lines` algorithm, even if it has a slot for each peer. */
+/* A call of fewer bytes is one span of the `lines` algorithm, even if it has a slot for each peer.
+ */
 size_t shmcoll_select_one_span_below(const shmcoll_team *team, shmcoll_operation operation);
 
 /* A forced algorithm that cannot serve the call gives way to `auto`. */

@@ -53,7 +53,8 @@ bool shmcoll_streaming_is_faster(void *own_line, const shmcoll_word *peers_word)
     /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
     shmcoll_prefetch_for_read((const void *) ((uintptr_t) peers_word ^ 2048));
     /* Twice, since memory is now and then busy refreshing. */
-    const uint64_t first = time_load_from_memory(own_line), second = time_load_from_memory(own_line);
+    const uint64_t first = time_load_from_memory(own_line),
+                   second = time_load_from_memory(own_line);
     return 4 * time_load(peers_word) > 3 * (first < second ? first : second);
 }
 

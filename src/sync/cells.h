@@ -13,8 +13,9 @@ typedef enum {
 } shmcoll_streaming;
 
 /* Chooses how a rank writes its cells. Through the caches is best when the readers share one with
- * the writer; through memory can be several times as fast when they do not. A virtual machine hides which
- * is the case and changes it at will, so the writer measures now and then. Readers need not know.
+ * the writer; through memory can be several times as fast when they do not. A virtual machine hides
+ * which is the case and changes it at will, so the writer measures now and then. Readers need not
+ * know.
  */
 typedef struct {
     shmcoll_streaming setting;
@@ -36,7 +37,8 @@ SHMCOLL_INLINE shmcoll_span shmcoll_cells_next(shmcoll_ring *ring, size_t bytes)
 }
 
 /* Fills part of a claimed span of this rank's. */
-void shmcoll_cells_write(shmcoll_cell_writer *writer, const shmcoll_ring *ring, char *cell, const void *data, size_t bytes);
+void shmcoll_cells_write(shmcoll_cell_writer *writer, const shmcoll_ring *ring, char *cell,
+                         const void *data, size_t bytes);
 
 SHMCOLL_INLINE char *shmcoll_cells_own(const shmcoll_ring *ring, const shmcoll_span *span)
 {

@@ -81,8 +81,8 @@ SHMCOLL_INLINE bool shmcoll_step_post(shmcoll_step *step, const void *data,
     if (step->carrier == SHMCOLL_IN_LINES) {
         shmcoll_lines_write(ring, &step->span, data, step->note);
     } else {
-        shmcoll_cells_write(&step->channel->writer, ring, shmcoll_cells_own(ring, &step->span), data,
-                            step->bytes);
+        shmcoll_cells_write(&step->channel->writer, ring, shmcoll_cells_own(ring, &step->span),
+                            data, step->bytes);
         shmcoll_cells_publish(ring, &step->span);
     }
     shmcoll_ring_lend(ring, &step->span, *readers);
