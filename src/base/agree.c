@@ -22,7 +22,7 @@ static uint64_t complaint_digest(const shmcoll_complaint *complaint)
 }
 
 /* Whether word `index` is the same on all ranks, after an exchange of `stride` words each. */
-static bool unanimous(const shmcoll_exchange *exchange, size_t stride, size_t index)
+static bool unanimous(const shmcoll_exchanges *exchange, size_t stride, size_t index)
 {
     const uint64_t *all = exchange->all;
     for (size_t rank = 1; rank < (size_t) exchange->host->size; rank++)
@@ -31,14 +31,14 @@ static bool unanimous(const shmcoll_exchange *exchange, size_t stride, size_t in
     return true;
 }
 
-static shmcoll_status adopt_values(shmcoll_exchange *exchange, const shmcoll_settings *mine)
+static shmcoll_status adopt_values(shmcoll_exchanges *exchange, const shmcoll_settings *mine)
 {
     char differing[1536] = "";
     for (size_t first = 0; first < SHMCOLL_SETTING_COUNT; first += BATCH) {
         const size_t left = SHMCOLL_SETTING_COUNT - first;
         const size_t count = left < BATCH ? left : BATCH;
         const shmcoll_status status =
-            shmcoll_exchange_run(exchange, &mine->value[first], count * sizeof(int64_t));
+            shmcoll_exchanges_run(exchange, &mine->value[first], count * sizeof(int64_t));
         if (status != SHMCOLL_OK)
             return status;
 
@@ -68,14 +68,14 @@ static void mute(shmcoll_complaint *complaints, const batch *earlier, int ranks)
 }
 
 /* Leaves each complaint to the lowest rank that has it. */
-static shmcoll_status mute_repeats(shmcoll_exchange *exchange, shmcoll_complaint *complaints)
+static shmcoll_status mute_repeats(shmcoll_exchanges *exchange, shmcoll_complaint *complaints)
 {
     const shmcoll_complaint *next = complaints;
     for (bool more = true; more;) {
         batch mine = {{0}};
         for (int i = 0; i < BATCH && next; i++, next = next->next)
             mine.word[i] = complaint_digest(next);
-        const shmcoll_status status = shmcoll_exchange_run(exchange, &mine, sizeof mine);
+        const shmcoll_status status = shmcoll_exchanges_run(exchange, &mine, sizeof mine);
         if (status != SHMCOLL_OK)
             return status;
 
@@ -88,7 +88,7 @@ static shmcoll_status mute_repeats(shmcoll_exchange *exchange, shmcoll_complaint
     return SHMCOLL_OK;
 }
 
-static shmcoll_status agree(shmcoll_exchange *exchange, shmcoll_settings mine,
+static shmcoll_status agree(shmcoll_exchanges *exchange, shmcoll_settings mine,
                             shmcoll_complaint *complaints)
 {
     for (shmcoll_setting setting = 0; setting < SHMCOLL_SETTING_COUNT; setting++)
@@ -100,7 +100,7 @@ static shmcoll_status agree(shmcoll_exchange *exchange, shmcoll_settings mine,
     for (const shmcoll_complaint *complaint = complaints; complaint; complaint = complaint->next)
         summary += complaint_digest(complaint);
 
-    shmcoll_status status = shmcoll_exchange_run(exchange, &summary, sizeof summary);
+    shmcoll_status status = shmcoll_exchanges_run(exchange, &summary, sizeof summary);
     if (status != SHMCOLL_OK)
         return status;
     if (unanimous(exchange, 1, 0)) {
@@ -116,8 +116,8 @@ static shmcoll_status agree(shmcoll_exchange *exchange, shmcoll_settings mine,
 
 shmcoll_status shmcoll_job_agree(const shmcoll_host *host)
 {
-    shmcoll_exchange exchange;
-    shmcoll_status status = shmcoll_exchange_begin(&exchange, host, sizeof(batch));
+    shmcoll_exchanges exchange;
+    shmcoll_status status = shmcoll_exchanges_begin(&exchange, host, sizeof(batch));
     if (status != SHMCOLL_OK)
         return status;
 
@@ -125,6 +125,6 @@ shmcoll_status shmcoll_job_agree(const shmcoll_host *host)
     const shmcoll_settings mine = shmcoll_settings_offer(&complaints);
     status = agree(&exchange, mine, complaints);
     shmcoll_complaints_flush(complaints);
-    shmcoll_exchange_end(&exchange);
+    shmcoll_exchanges_end(&exchange);
     return status;
 }

@@ -5,8 +5,8 @@
 
 #include "base/error.h"
 
-shmcoll_status shmcoll_exchange_begin(shmcoll_exchange *exchange, const shmcoll_host *host,
-                                      size_t most_bytes)
+shmcoll_status shmcoll_exchanges_begin(shmcoll_exchanges *exchange, const shmcoll_host *host,
+                                       size_t most_bytes)
 {
     exchange->host = host;
     exchange->all = NULL;
@@ -26,7 +26,7 @@ shmcoll_status shmcoll_exchange_begin(shmcoll_exchange *exchange, const shmcoll_
     return SHMCOLL_OK;
 }
 
-shmcoll_status shmcoll_exchange_run(shmcoll_exchange *exchange, const void *mine, size_t bytes)
+shmcoll_status shmcoll_exchanges_run(shmcoll_exchanges *exchange, const void *mine, size_t bytes)
 {
     const shmcoll_host *host = exchange->host;
     if (host->size == 1) {
@@ -39,7 +39,7 @@ shmcoll_status shmcoll_exchange_run(shmcoll_exchange *exchange, const void *mine
     return SHMCOLL_OK;
 }
 
-void shmcoll_exchange_end(shmcoll_exchange *exchange)
+void shmcoll_exchanges_end(shmcoll_exchanges *exchange)
 {
     if (exchange->all != exchange->nearby)
         free(exchange->all);

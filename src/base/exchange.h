@@ -9,16 +9,16 @@ typedef struct {
     const shmcoll_host *host;
     void *all; /* what each rank gave to the last exchange, in rank order */
     uint64_t nearby[1024];
-} shmcoll_exchange;
+} shmcoll_exchanges;
 
 /* Checks `host` and finds room for `most_bytes` from each rank. Holds nothing if it fails. */
-shmcoll_status shmcoll_exchange_begin(shmcoll_exchange *exchange, const shmcoll_host *host,
-                                      size_t most_bytes);
+shmcoll_status shmcoll_exchanges_begin(shmcoll_exchanges *exchange, const shmcoll_host *host,
+                                       size_t most_bytes);
 
 /* Collective. Fails with SHMCOLL_ERR_CALLBACK. */
-shmcoll_status shmcoll_exchange_run(shmcoll_exchange *exchange, const void *mine, size_t bytes);
+shmcoll_status shmcoll_exchanges_run(shmcoll_exchanges *exchange, const void *mine, size_t bytes);
 
-void shmcoll_exchange_end(shmcoll_exchange *exchange);
+void shmcoll_exchanges_end(shmcoll_exchanges *exchange);
 
 /* FNV-1a, for ranks to compare in place of the data. Never 0, so that 0 can stand for none. */
 uint64_t shmcoll_digest(const void *data, size_t bytes);

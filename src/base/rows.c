@@ -35,18 +35,18 @@ const shmcoll_row *shmcoll_row_of(shmcoll_setting setting)
 }
 
 /* 0 for a suffix that is not known. */
-static int64_t suffix_bytes(shmcoll_span suffix)
+static int64_t suffix_bytes(shmcoll_snippet suffix)
 {
     for (int power = 0; power < UNIT_COUNT; power++)
-        if (shmcoll_span_find(suffix, units[power].spellings) >= 0)
+        if (shmcoll_snippet_find(suffix, units[power].spellings) >= 0)
             return INT64_C(1) << (10 * power);
     return 0;
 }
 
-static bool parse_amount(const shmcoll_row *row, shmcoll_span text, int64_t unit, int64_t *value)
+static bool parse_amount(const shmcoll_row *row, shmcoll_snippet text, int64_t unit, int64_t *value)
 {
     int64_t count = 0;
-    if (!shmcoll_span_take_number(&text, &count))
+    if (!shmcoll_snippet_take_number(&text, &count))
         return false;
     if (text.length > 0)
         unit = row->kind == SHMCOLL_ROW_SIZE ? suffix_bytes(text) : 0;
@@ -56,15 +56,15 @@ static bool parse_amount(const shmcoll_row *row, shmcoll_span text, int64_t unit
     return *value >= row->least;
 }
 
-bool shmcoll_row_parse(const shmcoll_row *row, shmcoll_span text, int64_t unit, int64_t *value)
+bool shmcoll_row_parse(const shmcoll_row *row, shmcoll_snippet text, int64_t unit, int64_t *value)
 {
     switch (row->kind) {
     case SHMCOLL_ROW_CHOICE:
-        *value = shmcoll_span_find(text, row->choices);
+        *value = shmcoll_snippet_find(text, row->choices);
         return *value >= 0;
     case SHMCOLL_ROW_FLAG:
-        *value = shmcoll_span_find(text, "1 yes true on") >= 0;
-        return *value || shmcoll_span_find(text, "0 no false off") >= 0;
+        *value = shmcoll_snippet_find(text, "1 yes true on") >= 0;
+        return *value || shmcoll_snippet_find(text, "0 no false off") >= 0;
     case SHMCOLL_ROW_NUMBER:
     case SHMCOLL_ROW_SIZE:
         return parse_amount(row, text, unit, value);
@@ -78,10 +78,10 @@ bool shmcoll_row_parse(const shmcoll_row *row, shmcoll_span text, int64_t unit, 
 void shmcoll_row_append_value(char *text, size_t capacity, const shmcoll_row *row, int64_t value)
 {
     if (row->kind == SHMCOLL_ROW_CHOICE) {
-        shmcoll_span rest = shmcoll_span_trim(row->choices);
+        shmcoll_snippet rest = shmcoll_snippet_trim(row->choices);
         for (; value > 0; value--)
-            shmcoll_span_split(&rest, ' ');
-        const shmcoll_span choice = shmcoll_span_split(&rest, ' ');
+            shmcoll_snippet_split(&rest, ' ');
+        const shmcoll_snippet choice = shmcoll_snippet_split(&rest, ' ');
         shmcoll_text_append(text, capacity, "%.*s", (int) choice.length, choice.start);
     } else if (row->kind != SHMCOLL_ROW_PATH) {
         int power = 0;
@@ -96,8 +96,8 @@ void shmcoll_row_append_allowed(char *text, size_t capacity, const shmcoll_row *
 {
     switch (row->kind) {
     case SHMCOLL_ROW_CHOICE:
-        for (shmcoll_span rest = shmcoll_span_trim(row->choices); rest.length > 0;) {
-            const shmcoll_span choice = shmcoll_span_split(&rest, ' ');
+        for (shmcoll_snippet rest = shmcoll_snippet_trim(row->choices); rest.length > 0;) {
+            const shmcoll_snippet choice = shmcoll_snippet_split(&rest, ' ');
             const char *before = rest.length > 0 ? ", " : " or ";
             shmcoll_text_append(text, capacity, "%s%.*s",
                                 choice.start == row->choices ? "" : before, (int) choice.length,

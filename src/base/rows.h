@@ -33,7 +33,7 @@ const shmcoll_row *shmcoll_row_of(shmcoll_setting setting);
 
 /* False unless `text`, which is not empty, is allowed. A size without a suffix counts in `unit`.
  * A path's value is 1. */
-bool shmcoll_row_parse(const shmcoll_row *row, shmcoll_span text, int64_t unit, int64_t *value);
+bool shmcoll_row_parse(const shmcoll_row *row, shmcoll_snippet text, int64_t unit, int64_t *value);
 
 /* These two add to the string in `text`: a value as a user would write it, which for a path is
  * nothing; and the values that are allowed. */

@@ -32,7 +32,7 @@ static void store(shmcoll_setting setting, int64_t value, char *path, const char
 }
 
 /* Empty text restores the default. A failure changes nothing, and adds its cause to `why`. */
-static shmcoll_status assign(shmcoll_setting setting, shmcoll_span text, int64_t unit,
+static shmcoll_status assign(shmcoll_setting setting, shmcoll_snippet text, int64_t unit,
                              const char *origin, char why[MESSAGE_BYTES])
 {
     const shmcoll_row *row = shmcoll_row_of(setting);
@@ -70,7 +70,7 @@ static shmcoll_status assign(shmcoll_setting setting, shmcoll_span text, int64_t
 /* False if the variable is not set. */
 static bool read_variable(shmcoll_setting setting, const char *variable, int64_t unit)
 {
-    const shmcoll_span text = shmcoll_span_trim(getenv(variable));
+    const shmcoll_snippet text = shmcoll_snippet_trim(getenv(variable));
     if (text.length == 0)
         return false;
 
@@ -109,13 +109,13 @@ static void read_setting(shmcoll_setting setting)
 }
 
 /* NULL if no name is close enough to be what was meant. */
-static const char *nearest_name(shmcoll_span name)
+static const char *nearest_name(shmcoll_snippet name)
 {
     const char *nearest = NULL;
     size_t best = SIZE_MAX;
     for (shmcoll_setting setting = 0; setting < SHMCOLL_SETTING_COUNT; setting++) {
-        const shmcoll_span real = shmcoll_span_trim(shmcoll_row_of(setting)->name);
-        const size_t distance = shmcoll_span_distance(name, real);
+        const shmcoll_snippet real = shmcoll_snippet_trim(shmcoll_row_of(setting)->name);
+        const size_t distance = shmcoll_snippet_distance(name, real);
         const size_t tolerated = 1 + (real.length - strlen(SHMCOLL_ROW_PREFIX)) / 4;
         if (distance <= tolerated && distance < best) {
             best = distance;
@@ -126,7 +126,7 @@ static const char *nearest_name(shmcoll_span name)
 }
 
 /* If there is no such setting, says so in `why`. */
-static bool find(shmcoll_span name, shmcoll_setting *found, char why[MESSAGE_BYTES])
+static bool find(shmcoll_snippet name, shmcoll_setting *found, char why[MESSAGE_BYTES])
 {
     for (*found = 0; *found < SHMCOLL_SETTING_COUNT; ++*found) {
         const char *real = shmcoll_row_of(*found)->name;
@@ -147,8 +147,8 @@ static void notice_unknown_variables(void)
     for (char **entry = environ; entry && *entry; entry++) {
         if (strncmp(*entry, SHMCOLL_ROW_PREFIX, strlen(SHMCOLL_ROW_PREFIX)) != 0)
             continue;
-        shmcoll_span value = shmcoll_span_trim(*entry);
-        const shmcoll_span name = shmcoll_span_split(&value, '=');
+        shmcoll_snippet value = shmcoll_snippet_trim(*entry);
+        const shmcoll_snippet name = shmcoll_snippet_split(&value, '=');
         shmcoll_setting setting;
         char why[MESSAGE_BYTES];
         if (value.length > 0 && !find(name, &setting, why))
@@ -187,7 +187,7 @@ bool shmcoll_settings_chose(const shmcoll_settings *settings, shmcoll_setting se
                             const char *choice)
 {
     return settings->value[setting] ==
-           shmcoll_span_find(shmcoll_span_trim(choice), shmcoll_row_of(setting)->choices);
+           shmcoll_snippet_find(shmcoll_snippet_trim(choice), shmcoll_row_of(setting)->choices);
 }
 
 void shmcoll_settings_origin(shmcoll_setting setting, char *text, size_t capacity)
@@ -218,7 +218,7 @@ void shmcoll_settings_adopt(shmcoll_setting setting, int64_t value)
 static bool look_up(const char *name, shmcoll_setting *setting)
 {
     char why[MESSAGE_BYTES] = "the setting's name is NULL";
-    if (name && find(shmcoll_span_trim(name), setting, why))
+    if (name && find(shmcoll_snippet_trim(name), setting, why))
         return true;
     shmcoll_fail(SHMCOLL_ERR_ARGUMENT, "%s", why);
     return false;
@@ -260,7 +260,7 @@ shmcoll_status shmcoll_setting_set(const char *name, const char *text)
     char why[MESSAGE_BYTES];
     snprintf(why, sizeof why, "%s", shmcoll_row_of(setting)->name);
     lock_state();
-    const shmcoll_status status = assign(setting, shmcoll_span_trim(text), 1, __func__, why);
+    const shmcoll_status status = assign(setting, shmcoll_snippet_trim(text), 1, __func__, why);
     pthread_mutex_unlock(&lock);
     return status == SHMCOLL_OK ? status : shmcoll_fail(status, "%s", why);
 }

@@ -22,37 +22,37 @@ typedef struct {
     char *why;
     uint32_t line;
     bool has_version;
-    shmcoll_span word[COLUMNS];
+    shmcoll_snippet word[COLUMNS];
     int words; /* on the line; may be more than were kept */
 } parser;
 
 /* ---- Lines and words ---- */
 
-static bool take_prefix(shmcoll_span *text, const char *prefix)
+static bool take_prefix(shmcoll_snippet *text, const char *prefix)
 {
     const size_t length = strlen(prefix);
     if (text->length < length || memcmp(text->start, prefix, length) != 0)
         return false;
-    *text = (shmcoll_span){text->start + length, text->length - length};
+    *text = (shmcoll_snippet){text->start + length, text->length - length};
     return true;
 }
 
 /* Removes and returns what comes before the first of `stops`. */
-static shmcoll_span take_until(shmcoll_span *text, const char *stops)
+static shmcoll_snippet take_until(shmcoll_snippet *text, const char *stops)
 {
-    shmcoll_span head = {text->start, 0};
+    shmcoll_snippet head = {text->start, 0};
     while (head.length < text->length &&
            (head.start[head.length] == '\0' || !strchr(stops, head.start[head.length])))
         head.length++;
-    *text = (shmcoll_span){text->start + head.length, text->length - head.length};
+    *text = (shmcoll_snippet){text->start + head.length, text->length - head.length};
     return head;
 }
 
-static void take_line(parser *state, shmcoll_span *text)
+static void take_line(parser *state, shmcoll_snippet *text)
 {
     /* On any line, because files may be joined with cat. */
     take_prefix(text, BYTE_ORDER_MARK);
-    shmcoll_span line = take_until(text, "\r\n");
+    shmcoll_snippet line = take_until(text, "\r\n");
     take_prefix(text, "\r");
     take_prefix(text, "\n");
     state->line++;
@@ -60,7 +60,7 @@ static void take_line(parser *state, shmcoll_span *text)
     for (line = take_until(&line, "#"); line.length > 0;) {
         if (take_prefix(&line, " ") || take_prefix(&line, "\t"))
             continue;
-        const shmcoll_span word = take_until(&line, " \t");
+        const shmcoll_snippet word = take_until(&line, " \t");
         if (state->words < COLUMNS)
             state->word[state->words] = word;
         state->words++;
@@ -89,7 +89,7 @@ static bool refuse_word(const parser *state, int column, const char *expected)
 
 /* ---- The columns ---- */
 
-static bool parse_value(const shmcoll_row *row, shmcoll_span word, int64_t *value)
+static bool parse_value(const shmcoll_row *row, shmcoll_snippet word, int64_t *value)
 {
     return word.length > 0 && shmcoll_row_parse(row, word, 1, value);
 }
@@ -101,8 +101,8 @@ static bool read_operation(const parser *state, shmcoll_rule *rule)
         const char *name = shmcoll_row_of(setting)->name + strlen(SHMCOLL_ROW_PREFIX);
         const char *end = strstr(name, "_ALGORITHM");
         rule->setting = setting;
-        if (end && shmcoll_span_distance(state->word[OPERATION],
-                                         (shmcoll_span){name, (size_t) (end - name)}) == 0)
+        if (end && shmcoll_snippet_distance(state->word[OPERATION],
+                                            (shmcoll_snippet){name, (size_t) (end - name)}) == 0)
             return true;
     }
     return refuse_word(state, OPERATION, "an operation, such as allreduce");
@@ -110,8 +110,8 @@ static bool read_operation(const parser *state, shmcoll_rule *rule)
 
 static bool read_ranks(const parser *state, shmcoll_table_row *row)
 {
-    shmcoll_span last = state->word[RANKS];
-    const shmcoll_span first = take_until(&last, "-");
+    shmcoll_snippet last = state->word[RANKS];
+    const shmcoll_snippet first = take_until(&last, "-");
     int64_t least, most;
     if (!parse_value(&number_row, first, &least) ||
         !parse_value(&number_row, take_prefix(&last, "-") ? last : first, &most) || most < least)
@@ -126,7 +126,7 @@ static bool read_sizes(const parser *state, shmcoll_rule *rule)
     int64_t from, below = SHMCOLL_RULE_NO_END;
     if (!parse_value(&size_row, state->word[FROM], &from))
         return refuse_word(state, FROM, "a size up to 2GiB, such as 512 or 64KiB");
-    if (shmcoll_span_find(state->word[BELOW], NO_END) < 0 &&
+    if (shmcoll_snippet_find(state->word[BELOW], NO_END) < 0 &&
         !parse_value(&size_row, state->word[BELOW], &below))
         return refuse_word(state, BELOW, "a size up to 2GiB, such as 512 or 64KiB, or " NO_END);
     if (below <= from)
@@ -143,8 +143,8 @@ static bool read_algorithm(const parser *state, shmcoll_rule *rule)
     const shmcoll_row *setting = shmcoll_row_of((shmcoll_setting) rule->setting);
     shmcoll_row named = *setting;
     named.choices += strlen("auto host ");
-    if (shmcoll_span_find(state->word[ALGORITHM], named.choices) >= 0) {
-        rule->algorithm = (uint32_t) shmcoll_span_find(state->word[ALGORITHM], setting->choices);
+    if (shmcoll_snippet_find(state->word[ALGORITHM], named.choices) >= 0) {
+        rule->algorithm = (uint32_t) shmcoll_snippet_find(state->word[ALGORITHM], setting->choices);
         return true;
     }
     char expected[128] = "";
@@ -193,7 +193,7 @@ static bool read_line(parser *state)
     int64_t version;
     if (state->words == 0)
         return true;
-    if (shmcoll_span_find(state->word[0], "version") < 0)
+    if (shmcoll_snippet_find(state->word[0], "version") < 0)
         return state->has_version ? read_rule(state)
                                   : refuse_word(state, 0, "\"version\", which must come first");
     if (state->words != 2 || !parse_value(&number_row, state->word[1], &version))
@@ -222,7 +222,7 @@ static bool fits_every_team(parser *state)
     return true;
 }
 
-static bool read_text(parser *state, shmcoll_span text)
+static bool read_text(parser *state, shmcoll_snippet text)
 {
     if (text.length > SHMCOLL_TABLE_MOST_BYTES) {
         shmcoll_text_append(state->why, SHMCOLL_TABLE_WHY_BYTES, "the file is longer than %dKiB",
@@ -248,7 +248,7 @@ bool shmcoll_table_parse(shmcoll_table *table, const char *text, size_t length,
     why[0] = '\0';
     table->count = 0;
     const bool good =
-        read_text(&(parser){.table = table, .why = why}, (shmcoll_span){text, length});
+        read_text(&(parser){.table = table, .why = why}, (shmcoll_snippet){text, length});
     if (!good)
         table->count = 0;
     return good;
@@ -273,7 +273,8 @@ shmcoll_rules shmcoll_table_rules_for(const shmcoll_table *table, int32_t ranks)
 
 uint32_t shmcoll_rule_algorithm(shmcoll_setting setting, const char *name)
 {
-    return (uint32_t) shmcoll_span_find(shmcoll_span_trim(name), shmcoll_row_of(setting)->choices);
+    return (uint32_t) shmcoll_snippet_find(shmcoll_snippet_trim(name),
+                                           shmcoll_row_of(setting)->choices);
 }
 
 void shmcoll_table_append_size(char *text, size_t capacity, uint32_t bytes)

@@ -16,56 +16,58 @@ static int lower(char c)
     return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
 }
 
-static void drop(shmcoll_span *span, size_t count)
+static void drop(shmcoll_snippet *snippet, size_t count)
 {
-    span->start += count;
-    span->length -= count;
+    snippet->start += count;
+    snippet->length -= count;
 }
 
-static void drop_spaces(shmcoll_span *span)
+static void drop_spaces(shmcoll_snippet *snippet)
 {
-    while (span->length > 0 && is_space(*span->start))
-        drop(span, 1);
+    while (snippet->length > 0 && is_space(*snippet->start))
+        drop(snippet, 1);
 }
 
-shmcoll_span shmcoll_span_trim(const char *text)
+shmcoll_snippet shmcoll_snippet_trim(const char *text)
 {
-    shmcoll_span span = {text ? text : "", text ? strlen(text) : 0};
-    drop_spaces(&span);
-    while (span.length > 0 && is_space(span.start[span.length - 1]))
-        span.length--;
-    return span;
+    shmcoll_snippet snippet = {text ? text : "", text ? strlen(text) : 0};
+    drop_spaces(&snippet);
+    while (snippet.length > 0 && is_space(snippet.start[snippet.length - 1]))
+        snippet.length--;
+    return snippet;
 }
 
-shmcoll_span shmcoll_span_split(shmcoll_span *span, char separator)
+shmcoll_snippet shmcoll_snippet_split(shmcoll_snippet *snippet, char separator)
 {
-    const char *found = memchr(span->start, separator, span->length);
-    const shmcoll_span head = {span->start, found ? (size_t) (found - span->start) : span->length};
-    drop(span, found ? head.length + 1 : head.length);
+    const char *found = memchr(snippet->start, separator, snippet->length);
+    const shmcoll_snippet head = {snippet->start,
+                                  found ? (size_t) (found - snippet->start) : snippet->length};
+    drop(snippet, found ? head.length + 1 : head.length);
     return head;
 }
 
-bool shmcoll_span_take_number(shmcoll_span *span, int64_t *number)
+bool shmcoll_snippet_take_number(shmcoll_snippet *snippet, int64_t *number)
 {
-    drop_spaces(span);
-    const char *first = span->start;
+    drop_spaces(snippet);
+    const char *first = snippet->start;
     *number = 0;
-    for (; span->length > 0 && *span->start >= '0' && *span->start <= '9'; drop(span, 1)) {
-        const int digit = *span->start - '0';
+    for (; snippet->length > 0 && *snippet->start >= '0' && *snippet->start <= '9';
+         drop(snippet, 1)) {
+        const int digit = *snippet->start - '0';
         if (*number > (INT64_MAX - digit) / 10)
             return false;
         *number = *number * 10 + digit;
     }
-    const bool found = span->start != first;
-    drop_spaces(span);
+    const bool found = snippet->start != first;
+    drop_spaces(snippet);
     return found;
 }
 
-int shmcoll_span_find(shmcoll_span word, const char *words)
+int shmcoll_snippet_find(shmcoll_snippet word, const char *words)
 {
-    shmcoll_span list = shmcoll_span_trim(words);
+    shmcoll_snippet list = shmcoll_snippet_trim(words);
     for (int position = 0; list.length > 0; position++) {
-        const shmcoll_span item = shmcoll_span_split(&list, ' ');
+        const shmcoll_snippet item = shmcoll_snippet_split(&list, ' ');
         size_t same = 0;
         while (same < item.length && same < word.length &&
                lower(item.start[same]) == lower(word.start[same]))
@@ -81,7 +83,7 @@ static size_t least(size_t a, size_t b)
     return a < b ? a : b;
 }
 
-size_t shmcoll_span_distance(shmcoll_span a, shmcoll_span b)
+size_t shmcoll_snippet_distance(shmcoll_snippet a, shmcoll_snippet b)
 {
     if (b.length > LONGEST_NAME)
         return SIZE_MAX;
@@ -108,7 +110,7 @@ void shmcoll_text_append(char *text, size_t capacity, const char *format, ...)
     va_end(arguments);
 }
 
-void shmcoll_text_append_foreign(char *text, size_t capacity, shmcoll_span foreign)
+void shmcoll_text_append_foreign(char *text, size_t capacity, shmcoll_snippet foreign)
 {
     for (size_t i = 0; i < least(foreign.length, LONGEST_NAME); i++) {
         const unsigned char c = (unsigned char) foreign.start[i];

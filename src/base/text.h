@@ -11,30 +11,31 @@
 typedef struct {
     const char *start;
     size_t length;
-} shmcoll_span;
+} shmcoll_snippet;
 
-/* `text` without the spaces around it. NULL gives an empty span. */
-shmcoll_span shmcoll_span_trim(const char *text);
+/* `text` without the spaces around it. NULL gives an empty snippet. */
+shmcoll_snippet shmcoll_snippet_trim(const char *text);
 
-/* Removes from `span` what comes before the first `separator`, and that too; returns the former. */
-shmcoll_span shmcoll_span_split(shmcoll_span *span, char separator);
+/* Removes from `snippet` what comes before the first `separator`, and that too; returns the former.
+ */
+shmcoll_snippet shmcoll_snippet_split(shmcoll_snippet *snippet, char separator);
 
 /* Removes the leading decimal number and the spaces around it. False if there is none or it
  * overflows. */
-bool shmcoll_span_take_number(shmcoll_span *span, int64_t *number);
+bool shmcoll_snippet_take_number(shmcoll_snippet *snippet, int64_t *number);
 
 /* The position of `word`, in any letter case, in a list such as "one two"; -1 if absent. */
-int shmcoll_span_find(shmcoll_span word, const char *words);
+int shmcoll_snippet_find(shmcoll_snippet word, const char *words);
 
 /* How many letters must be added, dropped or changed to make one the other, ignoring case.
  * SIZE_MAX if `b` is longer than any name. */
-size_t shmcoll_span_distance(shmcoll_span a, shmcoll_span b);
+size_t shmcoll_snippet_distance(shmcoll_snippet a, shmcoll_snippet b);
 
 /* Adds to the string in `text`, cutting what does not fit. */
 void shmcoll_text_append(char *text, size_t capacity, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
 /* Adds a user's text, shortened and without control characters, so that a message stays a line. */
-void shmcoll_text_append_foreign(char *text, size_t capacity, shmcoll_span foreign);
+void shmcoll_text_append_foreign(char *text, size_t capacity, shmcoll_snippet foreign);
 
 #endif

@@ -128,7 +128,7 @@ uint64_t shmcoll_tuning_digest(void)
 
 /* The host can only exchange, so every rank sends and all but one are ignored. The lock is not held
  * meanwhile, and the table grows row by row, so it is sound even if the exchange fails. */
-static shmcoll_status spread_rows(shmcoll_exchange *exchange, int speaker, uint32_t rows)
+static shmcoll_status spread_rows(shmcoll_exchanges *exchange, int speaker, uint32_t rows)
 {
     enum { BATCH = 64 / sizeof(shmcoll_table_row) };
     for (uint32_t first = 0; first < rows; first += BATCH) {
@@ -139,7 +139,7 @@ static shmcoll_status spread_rows(shmcoll_exchange *exchange, int speaker, uint3
         memcpy(mine, &tuning.table.row[first], bytes);
         pthread_mutex_unlock(&lock);
 
-        const shmcoll_status status = shmcoll_exchange_run(exchange, mine, bytes);
+        const shmcoll_status status = shmcoll_exchanges_run(exchange, mine, bytes);
         if (status != SHMCOLL_OK)
             return status;
         if (exchange->host->rank == speaker)
@@ -161,7 +161,7 @@ static int find_dissenter(const claim *all, int ranks, int speaker)
     return -1;
 }
 
-shmcoll_status shmcoll_tuning_agree(shmcoll_exchange *exchange, bool alike)
+shmcoll_status shmcoll_tuning_agree(shmcoll_exchanges *exchange, bool alike)
 {
     const shmcoll_host *host = exchange->host;
     const claim mine = own_claim();
@@ -169,7 +169,7 @@ shmcoll_status shmcoll_tuning_agree(shmcoll_exchange *exchange, bool alike)
     int speaker = 0, dissenter = -1;
 
     if (!alike) {
-        const shmcoll_status status = shmcoll_exchange_run(exchange, &mine, sizeof mine);
+        const shmcoll_status status = shmcoll_exchanges_run(exchange, &mine, sizeof mine);
         if (status != SHMCOLL_OK)
             return status;
         const claim *all = exchange->all;

@@ -9,6 +9,6 @@ uint64_t shmcoll_tuning_digest(void);
 
 /* Collective unless the digests are `alike`. All ranks take the table of
  * the lowest that has a good file, and at most one complains. `exchange` has room for 64 bytes. */
-shmcoll_status shmcoll_tuning_agree(shmcoll_exchange *exchange, bool alike);
+shmcoll_status shmcoll_tuning_agree(shmcoll_exchanges *exchange, bool alike);
 
 #endif

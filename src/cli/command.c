@@ -41,7 +41,7 @@ int cli_next_option(int argc, char **argv, const char *letters, const struct opt
 
 static int64_t parse(const shmcoll_row *row, const char *text)
 {
-    const shmcoll_span span = shmcoll_span_trim(text);
+    const shmcoll_snippet span = shmcoll_snippet_trim(text);
     int64_t value = 0;
     if (span.length == 0 || !shmcoll_row_parse(row, span, 1, &value)) {
         char allowed[128] = "";

@@ -85,9 +85,9 @@ static shmcoll_status take_seat(shmcoll_segment *segment, const shmcoll_ticket *
 }
 
 /* Exchanges reports. Returns this rank's own error, or else the lowest rank's reason to stop. */
-static shmcoll_status confer(shmcoll_exchange *exchange, const report *mine)
+static shmcoll_status confer(shmcoll_exchanges *exchange, const report *mine)
 {
-    const shmcoll_status status = shmcoll_exchange_run(exchange, mine, sizeof *mine);
+    const shmcoll_status status = shmcoll_exchanges_run(exchange, mine, sizeof *mine);
     if (status != SHMCOLL_OK)
         return status;
     if (mine->status < 0)
@@ -101,7 +101,7 @@ static shmcoll_status confer(shmcoll_exchange *exchange, const report *mine)
 }
 
 /* The first exchange. It is repeated if some rank's mask is wider than the leader allowed for. */
-static shmcoll_status offer_node(shmcoll_exchange *exchange, shmcoll_segment *segment, report mine)
+static shmcoll_status offer_node(shmcoll_exchanges *exchange, shmcoll_segment *segment, report mine)
 {
     const shmcoll_host *host = exchange->host;
     const report *all = exchange->all;
@@ -122,7 +122,7 @@ static shmcoll_status offer_node(shmcoll_exchange *exchange, shmcoll_segment *se
     }
 }
 
-static shmcoll_status share_node(shmcoll_exchange *exchange, shmcoll_segment *segment)
+static shmcoll_status share_node(shmcoll_exchanges *exchange, shmcoll_segment *segment)
 {
     const shmcoll_host *host = exchange->host;
     shmcoll_mask mask;
@@ -143,12 +143,12 @@ static shmcoll_status share_node(shmcoll_exchange *exchange, shmcoll_segment *se
  * host is invalid. */
 static shmcoll_status gather(const shmcoll_host *host, shmcoll_segment *segment, bool *crowded)
 {
-    shmcoll_exchange exchange;
-    shmcoll_status status = shmcoll_exchange_begin(&exchange, host, sizeof(report));
+    shmcoll_exchanges exchange;
+    shmcoll_status status = shmcoll_exchanges_begin(&exchange, host, sizeof(report));
     if (status != SHMCOLL_OK)
         return status;
     status = share_node(&exchange, segment);
-    shmcoll_exchange_end(&exchange);
+    shmcoll_exchanges_end(&exchange);
 
     node_header *node = (node_header *) segment->base;
     if (status != SHMCOLL_OK || !node) {

@@ -56,24 +56,24 @@ static bool add_cpu(shmcoll_mask *mask, uint32_t cpu)
 }
 
 /* "3" or "3-5". */
-static bool parse_range(shmcoll_span range, int64_t *first, int64_t *last)
+static bool parse_range(shmcoll_snippet range, int64_t *first, int64_t *last)
 {
-    if (!shmcoll_span_take_number(&range, first))
+    if (!shmcoll_snippet_take_number(&range, first))
         return false;
     *last = *first;
-    if (range.length > 0 &&
-        (shmcoll_span_split(&range, '-').length > 0 || !shmcoll_span_take_number(&range, last)))
+    if (range.length > 0 && (shmcoll_snippet_split(&range, '-').length > 0 ||
+                             !shmcoll_snippet_take_number(&range, last)))
         return false;
     return range.length == 0 && *first <= *last && *last < MOST_CPUS;
 }
 
 static shmcoll_status read_list(shmcoll_mask *mask, const char *list)
 {
-    shmcoll_span rest = shmcoll_span_trim(list);
+    shmcoll_snippet rest = shmcoll_snippet_trim(list);
     do {
         int64_t first = 0;
         int64_t last = 0;
-        if (!parse_range(shmcoll_span_split(&rest, ','), &first, &last))
+        if (!parse_range(shmcoll_snippet_split(&rest, ','), &first, &last))
             return shmcoll_fail(SHMCOLL_ERR_ARGUMENT,
                                 "the host's CPUs, \"%.64s\", are not a list such as 0-3,8", list);
         for (int64_t cpu = first; cpu <= last; cpu++)

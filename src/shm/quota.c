@@ -21,10 +21,10 @@ static FILE *open_in(const char *directory, const char *name)
     return length < (int) sizeof path ? fopen(path, "re") : NULL;
 }
 
-static bool lists_cpu(shmcoll_span controllers)
+static bool lists_cpu(shmcoll_snippet controllers)
 {
     while (controllers.length > 0)
-        if (shmcoll_span_find(shmcoll_span_split(&controllers, ','), "cpu") >= 0)
+        if (shmcoll_snippet_find(shmcoll_snippet_split(&controllers, ','), "cpu") >= 0)
             return true;
     return false;
 }
@@ -38,9 +38,9 @@ static bool read_membership(const char *root, membership *member)
         return false;
     char line[PATH_MAX];
     while (!member->version_1 && fgets(line, sizeof line, file)) {
-        shmcoll_span path = shmcoll_span_trim(line);
-        shmcoll_span_split(&path, ':');
-        const shmcoll_span controllers = shmcoll_span_split(&path, ':');
+        shmcoll_snippet path = shmcoll_snippet_trim(line);
+        shmcoll_snippet_split(&path, ':');
+        const shmcoll_snippet controllers = shmcoll_snippet_split(&path, ':');
         member->version_1 = lists_cpu(controllers);
         if (member->version_1 || controllers.length == 0)
             snprintf(member->path, sizeof member->path, "%.*s", (int) path.length, path.start);
@@ -50,9 +50,9 @@ static bool read_membership(const char *root, membership *member)
 }
 
 /* Takes the next field of a line of mountinfo, where a space or a backslash is written as \ooo. */
-static void take_path(shmcoll_span *line, char path[PATH_MAX])
+static void take_path(shmcoll_snippet *line, char path[PATH_MAX])
 {
-    const shmcoll_span field = shmcoll_span_split(line, ' ');
+    const shmcoll_snippet field = shmcoll_snippet_split(line, ' ');
     size_t length = 0;
     for (size_t i = 0; i < field.length && length + 1 < PATH_MAX; i++) {
         const char *c = field.start + i;
@@ -72,12 +72,12 @@ static bool locate(const char *line, const char *root, const membership *member,
                    char directory[PATH_MAX], size_t *top)
 {
     const char *type = strstr(line, member->version_1 ? " - cgroup " : " - cgroup2 ");
-    if (!type || (member->version_1 && !lists_cpu(shmcoll_span_trim(strrchr(type, ' ')))))
+    if (!type || (member->version_1 && !lists_cpu(shmcoll_snippet_trim(strrchr(type, ' ')))))
         return false;
 
-    shmcoll_span fields = shmcoll_span_trim(line);
+    shmcoll_snippet fields = shmcoll_snippet_trim(line);
     for (int skipped = 0; skipped < 3; skipped++)
-        shmcoll_span_split(&fields, ' ');
+        shmcoll_snippet_split(&fields, ' ');
     char path[PATH_MAX];
     take_path(&fields, path);
     const size_t hidden = strcmp(path, "/") == 0 ? 0 : strlen(path);
@@ -100,9 +100,9 @@ static void read_numbers(const char *directory, const char *name, int64_t *numbe
     if (!file)
         return;
     char line[64];
-    shmcoll_span rest = shmcoll_span_trim(fgets(line, sizeof line, file));
+    shmcoll_snippet rest = shmcoll_snippet_trim(fgets(line, sizeof line, file));
     int64_t number = 0;
-    for (int i = 0; i < count && shmcoll_span_take_number(&rest, &number); i++)
+    for (int i = 0; i < count && shmcoll_snippet_take_number(&rest, &number); i++)
         numbers[i] = number;
     fclose(file);
 }

@@ -44,7 +44,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         const shmcoll_row *row = shmcoll_row_of((shmcoll_setting) data[0]);
         try_value(row, text);
         int64_t value;
-        if (*text && shmcoll_row_parse(row, shmcoll_span_trim(text), row->mpich_unit, &value))
+        if (*text && shmcoll_row_parse(row, shmcoll_snippet_trim(text), row->mpich_unit, &value))
             REQUIRE(value >= row->least);
     } else {
         int64_t value;

@@ -30,7 +30,7 @@ static void require_sound(const shmcoll_rules *rules)
 
 /* A refusal leaves no rule and is explained on one line. What is accepted gives every team all of
  * its rules, in order and without overlap. */
-static void try_text(shmcoll_span text)
+static void try_text(shmcoll_snippet text)
 {
     static shmcoll_table table;
     char why[SHMCOLL_TABLE_WHY_BYTES];
@@ -65,7 +65,7 @@ static void write_rule(FILE *out, unsigned bits, size_t place)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    try_text((shmcoll_span){(const char *) data, size});
+    try_text((shmcoll_snippet){(const char *) data, size});
 
     char *text;
     size_t length;
@@ -78,7 +78,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         else
             write_rule(spelt, data[i], i);
     REQUIRE(fclose(spelt) == 0);
-    try_text((shmcoll_span){text, length});
+    try_text((shmcoll_snippet){text, length});
     free(text);
     return 0;
 }

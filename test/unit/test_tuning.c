@@ -71,10 +71,10 @@ static void every_name_of_version_1_is_known(void **state)
          "lines release_gather batched"},
         {"scan exscan", "lines release_gather doubling"}};
     for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
-        for (shmcoll_span ops = shmcoll_span_trim(names[i][0]); ops.length > 0;) {
-            const shmcoll_span op = shmcoll_span_split(&ops, ' ');
-            for (shmcoll_span rest = shmcoll_span_trim(names[i][1]); rest.length > 0;) {
-                const shmcoll_span algorithm = shmcoll_span_split(&rest, ' ');
+        for (shmcoll_snippet ops = shmcoll_snippet_trim(names[i][0]); ops.length > 0;) {
+            const shmcoll_snippet op = shmcoll_snippet_split(&ops, ' ');
+            for (shmcoll_snippet rest = shmcoll_snippet_trim(names[i][1]); rest.length > 0;) {
+                const shmcoll_snippet algorithm = shmcoll_snippet_split(&rest, ' ');
                 char text[128];
                 snprintf(text, sizeof text, V1 "%.*s 2 0 max %.*s", (int) op.length, op.start,
                          (int) algorithm.length, algorithm.start);
