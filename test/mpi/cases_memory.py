@@ -1,6 +1,6 @@
 """How much shared memory is held, and what happens when there is no more."""
 from catalog import KIB, add, case, verify_limit
-from driver import Skip, execute, verify
+from driver import PRELOAD, Skip, execute, launch, verify
 
 
 @case
@@ -29,6 +29,8 @@ def full_dev_shm() -> None:
                'mount -t tmpfs -o size=63m tmpfs /dev/shm && exec "$@"', "sh"]
     if execute([*private, "true"]).status != 0:
         raise Skip("a private /dev/shm cannot be mounted")
-    # The host's own segments are kept out of it.
-    elsewhere = {"UCX_TLS": "sysv,self", "OMPI_MCA_btl": "self,tcp", "I_MPI_FABRICS": "ofi"}
+    # The host's own segments are kept out of it, where it can be told so.
+    elsewhere = {"UCX_TLS": "sysv,self", "OMPI_MCA_btl": "self,tcp"}
+    if launch("memory full", 2, {**elsewhere, "LD_PRELOAD": None}, private).status and PRELOAD:
+        raise Skip("the host MPI dies of a full /dev/shm by itself")
     verify("memory full", 2, elsewhere, private)
