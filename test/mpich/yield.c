@@ -1,9 +1,20 @@
 /* Preloaded into the ranks of the tests. MPICH never yields while it waits, so with more ranks than
  * cores each message takes a time slice. Its network poll over libfabric's tcp provider ends in
  * epoll_wait, and here a poll that finds nothing gives the core away. */
+#include <dlfcn.h>
 #include <sched.h>
 #include <stddef.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/epoll.h>
+#include <time.h>
+
+/* A real yield keeps the rank runnable, and costs it a time slice for each busy program beside the
+ * tests. The shortest sleep does not. */
+int sched_yield(void)
+{
+    return nanosleep(&(struct timespec){.tv_nsec = 1}, NULL);
+}
 
 /* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 int epoll_wait(int set, struct epoll_event *events, int most, int timeout)
@@ -12,4 +23,14 @@ int epoll_wait(int set, struct epoll_event *events, int most, int timeout)
     if (found == 0 && timeout == 0)
         sched_yield();
     return found;
+}
+
+/* libfabric's verbs provider reads all of the kernel's symbols in every rank, although another
+ * provider is chosen. That is a third of the time of a short test. */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
+FILE *fopen(const char *path, const char *mode)
+{
+    FILE *(*next)(const char *, const char *) = NULL;
+    *(void **) &next = dlsym(RTLD_NEXT, "fopen");
+    return next(strcmp(path, "/proc/kallsyms") == 0 ? "/dev/null" : path, mode);
 }
