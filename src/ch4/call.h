@@ -2,8 +2,9 @@
 #ifndef SHMCOLL_CH4_CALL_H
 #define SHMCOLL_CH4_CALL_H
 
-#include "base/compiler.h"
 #include "ch4/comm.h"
+
+#include "base/compiler.h"
 
 _Static_assert((int) MPIDI_SHMCOLL_PASS == (int) SHMCOLL_MPI_USE_HOST,
                "one is returned as the other");

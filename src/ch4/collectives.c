@@ -1,10 +1,10 @@
 /* The blocking collectives. A call that is ours but cannot run in shared memory goes to MPICH's
  * point-to-point algorithms, never to its release_gather, which has a limit of its own. */
-#include "mpi/collectives.h"
-
 #include "ch4/call.h"
 #include "ch4/lock.h"
 #include "ch4/shapes.h"
+
+#include "mpi/collectives.h"
 
 #define AS_IS(datatype) (datatype)
 #define PARAMETERS(SHAPE) SHAPE##_PARAMETERS MPIR_Comm *comm, MPIDI_SHMCOLL_attr_t attr

@@ -13,7 +13,6 @@
 
 #include "base/error.h"
 #include "base/rows.h"
-#include "ch4/versions.h"
 
 #define PREFIX "MPIR_CVAR_"
 #define CATEGORY "SHMCOLL"

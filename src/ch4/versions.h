@@ -1,4 +1,5 @@
-/* MPICH's private headers, and the few things in them that differ from 4.0 to 5.0. */
+/* MPICH's private headers, and the few things in them that differ from 4.0 to 5.0. It comes
+ * before any system header, because MPICH chooses the C library's features. */
 #ifndef SHMCOLL_CH4_VERSIONS_H
 #define SHMCOLL_CH4_VERSIONS_H
 
