@@ -18,8 +18,9 @@ def small_messages_cost_at_most_32_KiB() -> None:
 
 add("memory does not grow with calls or size", verify, "memory growth", 2)
 add("limit of 0", verify_limit, "communicators world path=limit", 3, {"SHMCOLL_LIMIT": 0}, 0)
+# The allgather inside a built-in MPI_Comm_split would give the world a team, and spend the limit.
 add("disjoint communicators share a limit", verify_limit, "memory shared-limit", 4,
-    {"MPIR_CVAR_COLL_SHM_LIMIT_PER_NODE": 64}, 64 * KIB)
+    {"MPIR_CVAR_COLL_SHM_LIMIT_PER_NODE": 64, "MPIR_CVAR_ALLGATHER_DEVICE_COLLECTIVE": 0}, 64 * KIB)
 
 
 @case

@@ -66,8 +66,7 @@ def default_warm_up_reported_on_stderr() -> None:
     job = launch("communicators warm-up host-calls=4", 3,
                  {"SHMCOLL_WARM_UP": None, "SHMCOLL_REPORT_FILE": None, "SHMCOLL_REPORT": 1})
     job.require_finished()
-    calls = 32 if PRELOAD else 33  # MPICH's MPI_Comm_dup makes one more
-    job.require(job.messages().count(f"shmcoll: allreduce shm={calls} host=8 (warm-up 8)") == 1,
+    job.require(job.messages().count("shmcoll: allreduce shm=32 host=8 (warm-up 8)") == 1,
                 "one rank should report the calls")
 
 

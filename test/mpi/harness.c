@@ -148,7 +148,8 @@ void shmcoll_test_skip(const char *reason)
 
 bool shmcoll_test_host_has_hook(void)
 {
-    const bool built_in = getenv("LD_PRELOAD") == NULL;
+    const char *preloaded = getenv("LD_PRELOAD");
+    const bool built_in = !preloaded || !strstr(preloaded, "libshmcoll-mpi");
     return built_in || dlsym(RTLD_DEFAULT, "PMPIX_Async_start") ||
            dlsym(RTLD_DEFAULT, "opal_progress_register");
 }
