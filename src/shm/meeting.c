@@ -25,7 +25,7 @@ typedef struct {
 typedef struct {
     /* Rank 0 writes these three before it adds the label. The first two stay in every version. */
     uint32_t magic;
-    uint32_t version;
+    shmcoll_word version; /* written last */
     uint32_t ranks;
     /* One more than the first rank that gave up, or 0. Publishes nothing. */
     shmcoll_word quitter;
@@ -114,9 +114,11 @@ static shmcoll_status create(shmcoll_meeting *meeting)
         shmcoll_segment_create_whole(&meeting->segment, meeting_bytes(meeting->host.size));
     if (status != SHMCOLL_OK)
         return refuse_file(meeting, shmcoll_status_text(status));
-    *header_of(meeting) = (meeting_header){.magic = SHMCOLL_LABEL_MAGIC,
-                                           .version = MEETING_VERSION,
-                                           .ranks = (uint32_t) meeting->host.size};
+    meeting_header *header = header_of(meeting);
+    header->magic = SHMCOLL_LABEL_MAGIC;
+    header->ranks = (uint32_t) meeting->host.size;
+    /* Pairs with the acquire in look_for. */
+    shmcoll_store_release(&header->version, MEETING_VERSION);
     return add_label(meeting);
 }
 
@@ -131,7 +133,8 @@ static shmcoll_status look_for(shmcoll_meeting *meeting)
         return refuse_file(meeting, "it cannot be mapped");
 
     const meeting_header *header = header_of(meeting);
-    if (header->version != MEETING_VERSION ||
+    /* Pairs with the release in create. */
+    if (shmcoll_load_acquire(&header->version) != MEETING_VERSION ||
         meeting->segment.ticket.bytes != meeting_bytes((int) header->ranks))
         return refuse_file(meeting, "another version of shmcoll made it");
     if (gave_up(meeting)) {
