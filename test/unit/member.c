@@ -21,7 +21,7 @@ uint32_t draw(uint32_t *state, uint32_t bound)
     return scramble(*state) % bound;
 }
 
-static uint32_t seed = 1, effort = 100;
+static uint32_t seed = 1, effort = 100, most_ranks = INT32_MAX;
 
 static void read_variable(const char *name, uint32_t *value)
 {
@@ -39,6 +39,12 @@ __attribute__((constructor)) static void read_variables(void)
 {
     read_variable("TEST_SEED", &seed);
     read_variable("TEST_EFFORT", &effort);
+    read_variable("TEST_MOST_RANKS", &most_ranks);
+}
+
+int capped_ranks(int usual)
+{
+    return (uint32_t) usual < most_ranks ? usual : (int) most_ranks;
 }
 
 uint32_t test_seed(void)

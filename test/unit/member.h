@@ -38,6 +38,9 @@ uint32_t scramble(uint32_t value);
 /* The next number below `bound` from a seeded series. */
 uint32_t draw(uint32_t *state, uint32_t bound);
 
+/* `usual`, or TEST_MOST_RANKS if that is less. */
+int capped_ranks(int usual);
+
 /* TEST_SEED, or 1. */
 uint32_t test_seed(void);
 

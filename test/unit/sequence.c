@@ -114,6 +114,7 @@ static void play_planned_sequence(member *self)
 void run_sequence(team_plan plan, sequence script)
 {
     script.calls = with_effort(script.calls);
+    plan.ranks = capped_ranks(plan.ranks);
     plan.body = play_planned_sequence;
     plan.argument = &script;
     run_team(&plan);

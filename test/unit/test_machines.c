@@ -97,9 +97,9 @@ static void each_boundary_is_crossed_once(void **state)
         "BCAST_TREE=knomial_2 REDUCE_TREE=knomial_1 ALLREDUCE_ALGORITHM=sliced"};
     for (size_t i = 0; i < LENGTH(machines); i++)
         for (uint32_t j = 0; j < LENGTH(settings); j++)
-            run_team(&(team_plan){machines[i].ranks, check_trees_and_play, &machines[i],
-                                  settings[j], machines[i].description, .shuffle = test_seed() + j,
-                                  .roomy = true});
+            run_team(&(team_plan){capped_ranks(machines[i].ranks), check_trees_and_play,
+                                  &machines[i], settings[j], machines[i].description,
+                                  .shuffle = test_seed() + j, .roomy = true});
 }
 
 static void has_these_parents(member *self)
