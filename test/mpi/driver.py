@@ -102,7 +102,7 @@ class Job:
             self.require("any" in foreseen or set(got) <= foreseen, f"{name} took {dict(got)}")
         alone = re.findall(r" -n (\d+) ", self.command) == ["1"]
         for name, wanted in announced.items():
-            missing = set(wanted) - set(reported[name]) - {"any", "invalid"}
+            missing = set(wanted) - set(reported[name]) - {"any", "invalid", "empty"}
             self.require(alone or not missing, f"no {name} took the path {missing}")
 
     def require_announced_paths(self) -> None:

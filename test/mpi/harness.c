@@ -146,11 +146,15 @@ void shmcoll_test_skip(const char *reason)
     printf("skipped: %s\n", reason);
 }
 
-bool shmcoll_test_host_has_hook(void)
+bool shmcoll_test_built_in(void)
 {
     const char *preloaded = getenv("LD_PRELOAD");
-    const bool built_in = !preloaded || !strstr(preloaded, "libshmcoll-mpi");
-    return built_in || dlsym(RTLD_DEFAULT, "PMPIX_Async_start") ||
+    return !preloaded || !strstr(preloaded, "libshmcoll-mpi");
+}
+
+bool shmcoll_test_host_has_hook(void)
+{
+    return shmcoll_test_built_in() || dlsym(RTLD_DEFAULT, "PMPIX_Async_start") ||
            dlsym(RTLD_DEFAULT, "opal_progress_register");
 }
 

@@ -56,6 +56,9 @@ void shmcoll_test_speak_as(int rank);
 /* Tells the driver that the scenario cannot run. The caller then returns from it. */
 void shmcoll_test_skip(const char *reason);
 
+/* Whether the library is part of the MPI, and not preloaded. */
+bool shmcoll_test_built_in(void);
+
 /* Whether nonblocking calls can use shared memory under this MPI. The second also skips the
  * scenario if not, and the third then sets MPI_COMM_WORLD up with a barrier. */
 bool shmcoll_test_host_has_hook(void);

@@ -120,6 +120,8 @@ static void run_calls(const element_kind *kinds, size_t kind_count, size_t windo
             adapt_to_nodes(c);
         if (shmcoll_test_given("folded"))
             make_reduction(c);
+        if (c->count == 0 && c->operation != BARRIER && shmcoll_test_built_in())
+            c->path = "empty"; /* MPICH may answer it before the library sees it */
 
         if (draw(8) == 0 && rank_in(MPI_COMM_WORLD) == slow_rank)
             sleep_microseconds(500);

@@ -1,6 +1,6 @@
 /* Preloaded into the ranks of the tests. MPICH never yields while it waits, so with more ranks than
  * cores each message takes a time slice. Its network poll over libfabric's tcp provider ends in
- * epoll_wait, and here a poll that finds nothing gives the core away. */
+ * epoll_wait, and here polls that find nothing give the core away. */
 #include <dlfcn.h>
 #include <sched.h>
 #include <stddef.h>
@@ -19,8 +19,12 @@ int sched_yield(void)
 /* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 int epoll_wait(int set, struct epoll_event *events, int most, int timeout)
 {
+    /* MPICH polls shared memory in the same loop, and that may have much to do. */
+    enum { POLLS_PER_YIELD = 16 };
+    static _Thread_local unsigned idle_polls;
+
     const int found = epoll_pwait(set, events, most, timeout, NULL);
-    if (found == 0 && timeout == 0)
+    if (found == 0 && timeout == 0 && ++idle_polls % POLLS_PER_YIELD == 0)
         sched_yield();
     return found;
 }
