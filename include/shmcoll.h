@@ -267,8 +267,8 @@ shmcoll_status shmcoll_allreduce(shmcoll_team *team, const void *in, void *out, 
 /* What `in` and `out` hold: one block (1), one for each rank (n), or nothing that is read (-).
  * "root" marks what only the root passes. Blocks are equally long, except in the operations
  * marked "uneven". To work in place, describe the same memory in both. In gatherv, scatterv,
- * alltoallv and alltoallw any block may be shorter than the room for it; a longer one is cut
- * short, and the receiver gets SHMCOLL_ERR_MISMATCH. */
+ * alltoallv and alltoallw any block may be shorter, by whole elements, than the room for it; a
+ * longer one is cut short, and the receiver gets SHMCOLL_ERR_MISMATCH. */
 typedef enum {
     /*                               in      out */
     SHMCOLL_BARRIER,              /* -       - */

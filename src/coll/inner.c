@@ -14,9 +14,10 @@ shmcoll_status shmcoll_team_run_own(shmcoll_team *team, const shmcoll_collective
 
 int shmcoll_team_exchange(void *team, const void *mine, void *all, size_t bytes)
 {
-    return shmcoll_team_run_own(team, &(shmcoll_collective){SHMCOLL_ALLGATHER,
-                                                            .in = {(void *) mine, bytes},
-                                                            .out = {all, bytes}});
+    const shmcoll_collective allgather = {SHMCOLL_ALLGATHER,
+                                          .in = {.buffer = (void *) mine, .bytes = bytes},
+                                          .out = {.buffer = all, .bytes = bytes}};
+    return shmcoll_team_run_own(team, &allgather);
 }
 
 shmcoll_status shmcoll_team_copy(shmcoll_team *team, shmcoll_team **copy)

@@ -40,11 +40,13 @@ static void shorten_output(shmcoll_call *call, int32_t peer, size_t bytes)
 
 static void expect(shmcoll_call *call, int32_t peer, uint64_t bytes)
 {
-    const size_t room = shmcoll_stream_block(&call->output, peer).bytes;
-    if (bytes < room)
+    const shmcoll_block room = shmcoll_stream_block(&call->output, peer);
+    if (bytes < room.bytes)
         shorten_output(call, peer, (size_t) bytes);
-    else if (bytes > room && call->takes)
-        shmcoll_call_note_mismatch(call, peer, room, bytes);
+    /* A layout cannot unpack part of an element. */
+    if (bytes < room.bytes ? room.layout && bytes % room.layout->element_bytes
+                           : bytes > room.bytes && call->takes)
+        shmcoll_call_note_mismatch(call, peer, room.bytes, bytes);
 }
 
 static void hear(void *context, const shmcoll_receive *receive, const void *piece)

@@ -61,12 +61,16 @@ static bool suits_doubling(const shmcoll_call *call)
            call->bytes <= ((size_t) call->team->size - 1 - rounds) * HANDOVER_BYTES / (rounds - 1);
 }
 
+static bool may_relay(const shmcoll_team *team)
+{
+    return team->size >= 8 * SHMCOLL_CIRCLE_WIDTH && !team->terms.crowded;
+}
+
 /* Relaying packs several blocks into a line and polls a few peers where the others poll all, but
  * every level passes the whole result on. */
 static bool suits_relay(const shmcoll_call *call)
 {
-    return call->bytes <= SHMCOLL_LINE_BYTES / 2 && call->team->size >= 8 * SHMCOLL_CIRCLE_WIDTH &&
-           !call->team->terms.crowded;
+    return call->bytes <= SHMCOLL_LINE_BYTES / 2 && may_relay(call->team);
 }
 
 static bool suits_lines_unrelayed(const shmcoll_call *call)
@@ -185,6 +189,10 @@ shmcoll_choices shmcoll_choices_for(const shmcoll_team *team)
             choices.lines_below[op] = AUTO_LINES / slots_of(team, shape) * SHMCOLL_LINE_PAYLOAD + 1;
     }
     shmcoll_tuned_apply(&choices, &team->terms.rules);
+    /* The shortest allgathers are then relayed, or ask for bulk cells, so none may skip the call.
+     */
+    if (may_relay(team))
+        choices.lines_below[SHMCOLL_ALLGATHER] = 0;
     return choices;
 }
 

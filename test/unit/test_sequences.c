@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "coll/team.h"
+#include "coll/call.h"
 #include "sequence.h"
 
 enum { KIB = 1024, MIB = 1024 * 1024 };
@@ -136,6 +136,26 @@ static void writers_wait_for_a_slow_reader(member *self)
             }
 }
 
+/* A rank with a layout makes a call where its peers go straight, and must do just what they do. */
+static void straight_paths_match_calls(member *self)
+{
+    shmcoll_team *team = self->team;
+    for (shmcoll_operation operation = 0; operation <= SHMCOLL_EXSCAN; operation++) {
+        shmcoll_call call = {team, operation, &shmcoll_shapes[operation],
+                             .combiner.element_bytes = 1};
+        for (; call.shape->lengths == SHMCOLL_EVEN && call.bytes < team->straight_below[operation];
+             call.bytes++) {
+            call.algorithm = shmcoll_select(&call);
+            const shmcoll_cut cut = shmcoll_select_cut(&call);
+            REQUIRE(call.algorithm == &shmcoll_algorithms[operation][SHMCOLL_LINES_ALGORITHM]);
+            REQUIRE(cut.chunk_bytes >= call.bytes);
+            REQUIRE(!call.algorithm->batches || !call.bytes ||
+                    cut.turns == team->routes.turns->count);
+            REQUIRE(shmcoll_select_span_bytes(&call) <= SHMCOLL_SMALL_SPAN_BYTES);
+        }
+    }
+}
+
 /* Moves both rings on as a long run of calls would in which this rank never wrote. */
 static void leap(member *self, uint64_t lines)
 {
@@ -182,6 +202,10 @@ int main(void)
         cmocka_unit_test(small_and_odd_cells),
         cmocka_unit_test(every_way_to_write_and_wait),
         cmocka_unit_test(a_low_limit),
+        TEAM_TEST(5, straight_paths_match_calls, .settings = "ALLTOALL_ALGORITHM=lines"),
+        TEAM_TEST(64, straight_paths_match_calls, .roomy = true),
+        TEAM_TEST(64, straight_paths_match_calls, .roomy = true,
+                  .settings = "ALLGATHER_ALGORITHM=lines"),
         TEAM_TEST(3, writers_wait_for_a_slow_reader, NULL, SHORT_RINGS),
         TEAM_TEST(3, writers_wait_for_a_slow_reader, NULL,
                   SHORT_RINGS " BCAST_ALGORITHM=release_gather GATHER_ALGORITHM=batched"),
