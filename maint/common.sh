@@ -42,8 +42,9 @@ install_packages() {
         as_root=(sudo)
     fi
     step "Installing ${missing[*]}"
-    "${as_root[@]}" apt-get update -qq
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    # Scripts that run side by side take turns, since apt would refuse the second.
+    flock "$top/maint" "${as_root[@]}" apt-get update -qq
+    flock "$top/maint" "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
         apt-get install -qq --no-install-recommends "${missing[@]}"
 }
 
