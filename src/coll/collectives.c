@@ -6,7 +6,9 @@
 #include "coll/straight.h"
 
 /* Compiles `code` twice, so that the copy for one line has none of the loops over several. */
-#define FOR_ONE_LINE_OR_MORE(bytes, code) ((bytes) <= SHMCOLL_LINE_PAYLOAD ? (code) : (code))
+#define FOR_ONE_LINE_OR_MORE(bytes, code)       \
+    /* NOLINTNEXTLINE(bugprone-branch-clone) */ \
+    ((bytes) <= SHMCOLL_LINE_PAYLOAD ? (code) : (code))
 
 static shmcoll_status run_as_call(shmcoll_team *team, const shmcoll_collective *collective)
 {
@@ -14,8 +16,8 @@ static shmcoll_status run_as_call(shmcoll_team *team, const shmcoll_collective *
     const shmcoll_status status = shmcoll_call_init(&call, team, collective);
     if (status != SHMCOLL_OK)
         return status;
-    return team->choices.left_to_host[call.operation] ? SHMCOLL_DECLINED_SETTING
-                                                      : shmcoll_call_run(&call);
+    return call.team->choices.left_to_host[call.operation] ? SHMCOLL_DECLINED_SETTING
+                                                           : shmcoll_call_run(&call);
 }
 
 /* Not inlined, so that the straight paths do not pay for the description. */

@@ -30,7 +30,7 @@ static void shorten_output(shmcoll_call *call, int32_t peer, size_t bytes)
         output->bytes = bytes;
         return;
     }
-    if (output->each != team->shortened_blocks) {
+    if (!output->each || output->each != team->shortened_blocks) {
         for (int32_t rank = 0; rank < team->size; rank++)
             team->shortened_blocks[rank] = shmcoll_stream_block(&call->output, rank);
         output->each = team->shortened_blocks;
