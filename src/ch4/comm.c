@@ -107,7 +107,7 @@ shmcoll_mpi_comm *shmcoll_front_comm_find(MPI_Comm handle)
     return state ? &state->shared : NULL;
 }
 
-int shmcoll_front_comm_add(MPI_Comm handle, shmcoll_mpi_comm **added)
+int shmcoll_front_comm_add(MPI_Comm handle, shmcoll_mpi_comm **comm)
 {
     static pthread_once_t types_once = PTHREAD_ONCE_INIT;
     pthread_once(&types_once, shmcoll_mpi_types_init);
@@ -120,11 +120,11 @@ int shmcoll_front_comm_add(MPI_Comm handle, shmcoll_mpi_comm **added)
         return shmcoll_front_raise(handle, MPI_ERR_NO_MEM,
                                    "no memory for the state of a communicator");
 
-    MPIR_Comm *comm = state->comm = comm_of(handle);
-    bool inter = comm->comm_kind == MPIR_COMM_KIND__INTERCOMM;
-    bool local = !inter && (is_subcomm(comm) || lies_on_one_node(comm));
-    shmcoll_mpi_comm_init(&state->shared, handle, comm->rank, comm->local_size,
-                          local ? warm_up_for(comm) : 0);
+    MPIR_Comm *own = state->comm = comm_of(handle);
+    bool inter = own->comm_kind == MPIR_COMM_KIND__INTERCOMM;
+    bool local = !inter && (is_subcomm(own) || lies_on_one_node(own));
+    shmcoll_mpi_comm_init(&state->shared, handle, own->rank, own->local_size,
+                          local ? warm_up_for(own) : 0);
     if (!local)
         shmcoll_mpi_comm_bypass(&state->shared,
                                 inter ? SHMCOLL_MPI_INTERCOMM : SHMCOLL_MPI_MULTI_NODE);
@@ -132,8 +132,8 @@ int shmcoll_front_comm_add(MPI_Comm handle, shmcoll_mpi_comm **added)
     pthread_mutex_lock(&job.lock);
     DL_APPEND(job.states, state);
     pthread_mutex_unlock(&job.lock);
-    MPIDI_POSIX_COMM(comm, shmcoll).state = state;
-    *added = &state->shared;
+    MPIDI_POSIX_COMM(own, shmcoll).state = state;
+    *comm = &state->shared;
     return MPI_SUCCESS;
 }
 

@@ -61,27 +61,27 @@ bool shmcoll_front_takes_requests(void)
 }
 
 /* Only nonblocking calls come here, and they keep the global mutex. */
-int shmcoll_front_request_create(MPI_Comm handle, MPI_Request *created,
+int shmcoll_front_request_create(MPI_Comm handle, MPI_Request *request,
                                  shmcoll_front_request **token)
 {
-    MPIR_Request *request = MPIR_Request_create(MPIR_REQUEST_KIND__COLL);
-    if (!request)
+    MPIR_Request *made = MPIR_Request_create(MPIR_REQUEST_KIND__COLL);
+    if (!made)
         return shmcoll_front_raise(handle, MPI_ERR_NO_MEM, "no memory for a request");
-    request->comm = comm_of(handle);
-    MPIR_Comm_add_ref(request->comm);
-    MPIR_Request_add_ref(request); /* ours, until it is complete */
-    *created = request->handle;
-    *token = (shmcoll_front_request *) request;
+    made->comm = comm_of(handle);
+    MPIR_Comm_add_ref(made->comm);
+    MPIR_Request_add_ref(made); /* ours, until it is complete */
+    *request = made->handle;
+    *token = (shmcoll_front_request *) made;
 
     shmcoll_fetch_add(&hook.open, 1); /* pairs with the one in advance() */
     MPIR_Progress_hook_activate(hook.id);
     return MPI_SUCCESS;
 }
 
-int shmcoll_front_request_create_complete(MPI_Comm handle, MPI_Request *created)
+int shmcoll_front_request_create_complete(MPI_Comm handle, MPI_Request *request)
 {
     (void) handle;
-    *created = MPIR_Request_create_complete(MPIR_REQUEST_KIND__COLL)->handle;
+    *request = MPIR_Request_create_complete(MPIR_REQUEST_KIND__COLL)->handle;
     return MPI_SUCCESS;
 }
 
@@ -98,13 +98,13 @@ void shmcoll_front_request_complete(shmcoll_front_request *token, int error_clas
 /* ---- MPICH's requests, for a set-up that may not wait ---- */
 
 int shmcoll_front_exchange_start(MPI_Comm handle, const void *mine, void *all, size_t bytes,
-                                 MPI_Request *started)
+                                 MPI_Request *request)
 {
     MPI_Datatype byte = internal_type(MPI_BYTE);
-    MPIR_Request *request = NULL;
+    MPIR_Request *made = NULL;
     int mpi_errno = MPIR_Iallgather_impl(mine, (MPI_Aint) bytes, byte, all, (MPI_Aint) bytes, byte,
-                                         comm_of(handle), &request);
-    *started = request ? request->handle : MPI_REQUEST_NULL;
+                                         comm_of(handle), &made);
+    *request = made ? made->handle : MPI_REQUEST_NULL;
     return mpi_errno;
 }
 

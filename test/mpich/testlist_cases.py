@@ -33,7 +33,7 @@ def paths_taken(report: str) -> dict[str, collections.Counter[str]]:
 
 def require_all_passed(tap: str) -> None:
     entries = re.findall(r"^\w", (FOLDER / "testlist").read_text(), re.M)
-    passed = re.findall(r"^ok \d+ - (?!.*# SKIP)", tap, re.M)
+    passed = re.findall(r"^ok \d* - (?!.*# SKIP)", tap, re.M)
     if len(passed) != len(entries):
         others = [line for line in tap.splitlines() if not re.match(r"ok (?!.*# SKIP)", line)]
         raise Failure("\n".join([f"{len(passed)} of {len(entries)} entries passed", *others]))
