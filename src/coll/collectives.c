@@ -100,15 +100,14 @@ shmcoll_status shmcoll_bcast(shmcoll_team *team, void *buffer, size_t bytes,
     return run(team, SHMCOLL_BCAST, root, buffer, buffer, bytes, NULL, layout);
 }
 
-SHMCOLL_INLINE bool gather_lines(shmcoll_team *team, const void *in, void *out, size_t count,
+SHMCOLL_INLINE bool gather_lines(shmcoll_team *team, const void *in, void *work, size_t count,
                                  size_t bytes, shmcoll_combiner *combiner, int root)
 {
     shmcoll_step step = {&team->channel, SHMCOLL_IN_LINES, .bytes = bytes, .count = count,
                          .combiner = combiner};
     shmcoll_wait wait = {0};
 
-    while (!shmcoll_gather(&step, &team->routes.nearest_first.up[root], in,
-                           root == team->rank ? out : team->scratch.sink))
+    while (!shmcoll_gather(&step, &team->routes.nearest_first.up[root], in, work))
         if (!shmcoll_team_wait(team, &wait))
             return false;
     return true;
@@ -129,15 +128,15 @@ SHMCOLL_INLINE shmcoll_status reduce(shmcoll_team *team, shmcoll_operation opera
     if (__builtin_mul_overflow(count, combiner.element_bytes, &bytes))
         return SHMCOLL_REFUSE("%zu elements are too many", count);
 
-    const bool has_buffers = in && (out || (operation == SHMCOLL_REDUCE && root != team->rank));
-    if (!has_buffers || layout || !combiner.loop || bytes == 0 ||
+    void *work = operation == SHMCOLL_REDUCE && root != team->rank ? team->scratch.sink : out;
+    if (!in || !work || layout || !combiner.loop || bytes == 0 ||
         !shmcoll_team_goes_straight(team, operation, root, bytes))
         return run(team, operation, root, in, out, bytes, reduction, layout);
     const bool ended =
         operation == SHMCOLL_ALLREDUCE
-            ? FOR_ONE_LINE_OR_MORE(bytes, exchange_lines(team, in, out, count, bytes, &combiner))
+            ? FOR_ONE_LINE_OR_MORE(bytes, exchange_lines(team, in, work, count, bytes, &combiner))
             : FOR_ONE_LINE_OR_MORE(bytes,
-                                   gather_lines(team, in, out, count, bytes, &combiner, root));
+                                   gather_lines(team, in, work, count, bytes, &combiner, root));
     return shmcoll_team_went_straight(team, operation, ended);
 }
 

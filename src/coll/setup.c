@@ -217,7 +217,7 @@ static shmcoll_status set_up(const shmcoll_host *host, bool crowded, shmcoll_tea
                              shmcoll_card *cards)
 {
     shmcoll_card mine;
-    if (shmcoll_setup_begin(host, team, &mine) == SHMCOLL_OK && host->rank == LEADER)
+    if (shmcoll_setup_begin(host, team, &mine) == SHMCOLL_OK && *team && host->rank == LEADER)
         lobby_of(*team)->terms.crowded |= crowded;
     shmcoll_status status = agree(host, &mine, cards);
     if (status != SHMCOLL_OK)

@@ -8,7 +8,6 @@
 bool shmcoll_channel_init(shmcoll_channel *channel, int32_t rank, int32_t size,
                           shmcoll_spread slabs, shmcoll_streaming streaming)
 {
-    const shmcoll_channel_slab *slab = (const shmcoll_channel_slab *) slabs.first;
     shmcoll_ring_seen *seen = calloc(2 * (size_t) size, sizeof *seen);
     shmcoll_receive *pool = calloc((size_t) size, sizeof *pool);
     if (!seen || !pool) {
@@ -21,9 +20,10 @@ bool shmcoll_channel_init(shmcoll_channel *channel, int32_t rank, int32_t size,
         pool[i].next = &pool[i + 1];
     channel->receives = (shmcoll_receives){.pool = pool, .spare = pool};
     shmcoll_ring_init(&channel->lines, rank, FIELD_OF(slabs, lines_head), seen);
-    shmcoll_ring_place(&channel->lines, FIELD_OF(slabs, lines), sizeof slab->lines);
+    shmcoll_ring_place(&channel->lines, FIELD_OF(slabs, lines),
+                       SHMCOLL_LINES * sizeof(shmcoll_line));
     shmcoll_ring_init(&channel->cells, rank, FIELD_OF(slabs, cells_head), seen + size);
-    shmcoll_ring_place(&channel->cells, FIELD_OF(slabs, small_cells), sizeof slab->small_cells);
+    shmcoll_ring_place(&channel->cells, FIELD_OF(slabs, small_cells), SHMCOLL_SMALL_CELLS_BYTES);
     channel->writer = (shmcoll_cell_writer){.setting = streaming};
     return true;
 }

@@ -11,7 +11,7 @@ static int32_t turn_of(int32_t turns, int32_t a, int32_t b)
 
 shmcoll_turns *shmcoll_turns_create(int32_t size, int32_t rank)
 {
-    const int32_t count = size % 2 ? size : size - 1;
+    const int32_t count = size > 1 && size % 2 == 0 ? size - 1 : size;
     shmcoll_turns *turns = calloc(1, sizeof *turns + 2 * (size_t) size * sizeof(int32_t));
     if (!turns)
         return NULL;
