@@ -104,12 +104,13 @@ static rows allreduce = {
     {"release_gather", CELLS, shmcoll_release_gather_allreduce,      .suits = NULL},
     {"fold",           CELLS, shmcoll_fold_allreduce,                .pipelined = true},
 };
-static rows blocks_with_root = {
+static rows scatter = {
     {"lines",          LINES, shmcoll_batched_blocks,                .suits = suits_lines, .batches = true},
     {"batched",        CELLS, shmcoll_batched_blocks,                .pipelined = true, .batches = true},
     {"release_gather", CELLS, shmcoll_batched_blocks,                .pipelined = true},
 };
-static rows blocks_among_all = {
+/* A receiver copies its own block while the others write, so short chunks would gain nothing. */
+static rows blocks = {
     {"lines",          LINES, shmcoll_batched_blocks,                .suits = suits_lines, .batches = true},
     {"batched",        CELLS, shmcoll_batched_blocks,                .batches = true},
     {"release_gather", CELLS, shmcoll_batched_blocks,                .suits = NULL},
@@ -140,13 +141,13 @@ const shmcoll_algorithm *const shmcoll_algorithms[] = {
     [SHMCOLL_ALLREDUCE] = allreduce,
     [SHMCOLL_ALLGATHER] = allgather,
     [SHMCOLL_ALLGATHERV] = allgather,
-    [SHMCOLL_GATHER] = blocks_with_root,
-    [SHMCOLL_GATHERV] = blocks_with_root,
-    [SHMCOLL_SCATTER] = blocks_with_root,
-    [SHMCOLL_SCATTERV] = blocks_with_root,
-    [SHMCOLL_ALLTOALL] = blocks_among_all,
-    [SHMCOLL_ALLTOALLV] = blocks_among_all,
-    [SHMCOLL_ALLTOALLW] = blocks_among_all,
+    [SHMCOLL_GATHER] = blocks,
+    [SHMCOLL_GATHERV] = blocks,
+    [SHMCOLL_SCATTER] = scatter,
+    [SHMCOLL_SCATTERV] = scatter,
+    [SHMCOLL_ALLTOALL] = blocks,
+    [SHMCOLL_ALLTOALLV] = blocks,
+    [SHMCOLL_ALLTOALLW] = blocks,
     [SHMCOLL_REDUCE_SCATTER] = reduce_scatter,
     [SHMCOLL_REDUCE_SCATTER_BLOCK] = reduce_scatter,
     [SHMCOLL_SCAN] = scan,
