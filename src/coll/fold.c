@@ -2,8 +2,11 @@
 
 #include "coll/arguments.h"
 #include "coll/call.h"
+#include "coll/release_gather.h"
 
-enum { PACK, ALONG, OUT };
+/* The phase once the chunk has passed along the chain. Earlier ones are shmcoll_reduce_to_each's.
+ */
+enum { OUT = 2 };
 
 static shmcoll_ranks only(const shmcoll_team *team, int32_t rank, bool present)
 {
@@ -47,22 +50,14 @@ bool shmcoll_fold_allreduce(shmcoll_call *call)
            shmcoll_release(&call->step, &team->routes.down[team->size - 1], call->sink, call->sink);
 }
 
+static bool fold_block_to(shmcoll_call *call, int32_t root)
+{
+    return fold_to(call, root, call->team->scratch.source);
+}
+
 bool shmcoll_fold_reduce_scatter(shmcoll_call *call)
 {
-    shmcoll_team *team = call->team;
-    for (; call->turn < team->size; call->turn++, call->phase = PACK) {
-        const shmcoll_piece piece = shmcoll_call_piece(call, &call->input, call->turn);
-        if (piece.bytes == 0)
-            continue;
-        if (call->phase == PACK) {
-            call->source = shmcoll_stream_read(&call->input, piece, team->scratch.source);
-            shmcoll_call_size_step(call, piece.bytes);
-            call->phase = ALONG;
-        }
-        if (!fold_to(call, call->turn, team->scratch.source))
-            return false;
-    }
-    return true;
+    return shmcoll_reduce_to_each(call, fold_block_to);
 }
 
 shmcoll_status shmcoll_reduce_local(const shmcoll_reduction *reduction, const void *left,

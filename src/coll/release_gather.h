@@ -11,7 +11,10 @@ bool shmcoll_release_gather_reduce(shmcoll_call *call);
 /* With no bytes, a barrier. */
 bool shmcoll_release_gather_allreduce(shmcoll_call *call);
 
-/* A reduce to each rank in turn. */
+/* A reduce_scatter as a reduce to each rank in turn. `reduce` finds that rank's piece in the call's
+ * source, and resumes like a step. It starts in phase 1 and may use the later ones. */
+bool shmcoll_reduce_to_each(shmcoll_call *call, bool (*reduce)(shmcoll_call *call, int32_t root));
+
 bool shmcoll_release_gather_reduce_scatter(shmcoll_call *call);
 
 #endif
