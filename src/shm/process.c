@@ -15,7 +15,6 @@
 enum { STATE_FIELD = 3, THREADS_FIELD = 20, STARTED_FIELD = 22 };
 
 typedef struct {
-    int64_t id;
     uint64_t started;
     bool zombie;
 } vitals;
@@ -31,8 +30,7 @@ static bool parse_vitals(const char *text, vitals *found)
         field[number] = ++at;
     }
     /* A process whose first thread has ended looks like a zombie while its others run on. */
-    *found = (vitals){.id = strtoll(text, NULL, 10),
-                      .started = strtoull(field[STARTED_FIELD], NULL, 10),
+    *found = (vitals){.started = strtoull(field[STARTED_FIELD], NULL, 10),
                       .zombie = *field[STATE_FIELD] == 'Z' &&
                                 strtol(field[THREADS_FIELD], NULL, 10) <= 1};
     return true;
@@ -56,9 +54,12 @@ static shmcoll_process read_self(void)
     vitals own;
     struct stat ids, clocks = {0};
 
-    /* The ids differ if /proc was mounted for another PID namespace. Time namespaces are newer. */
-    if (read_vitals("/proc/self/stat", &own) && own.id == self.id &&
-        stat("/proc/self/ns/pid", &ids) == 0 &&
+    /* Not /proc/self/stat, where an emulator may make up a start time that peers do not see. The
+     * file is missing if /proc was mounted for another PID namespace. */
+    char path[48];
+    snprintf(path, sizeof path, "/proc/self/task/%" PRId64 "/stat", self.id);
+    /* Older kernels have no time namespaces. */
+    if (read_vitals(path, &own) && stat("/proc/self/ns/pid", &ids) == 0 &&
         (stat("/proc/self/ns/time", &clocks) == 0 || errno == ENOENT)) {
         self.namespaces = (uint64_t) clocks.st_ino << 32 ^ (uint64_t) ids.st_ino;
         self.started = own.started;
