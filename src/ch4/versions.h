@@ -61,9 +61,11 @@ static inline MPI_Datatype public_type(MPI_Datatype type)
         return type;
     if (type & MPIR_TYPE_INDEX_MASK)
         return MPIR_DATATYPE_GET_ORIG_BUILTIN(type);
-    /* MPICH's own calls do not remember a public type, so any of that size and kind will do. */
+    /* MPICH's own calls do not remember a public type, so any of that size and kind will do,
+     * except MPI_CHAR, which cannot be reduced. */
     for (int i = 1; i < MPIR_DATATYPE_N_BUILTIN; i++)
-        if (MPIR_Internal_types[i].internal_type == (type | i))
+        if (MPIR_Internal_types[i].internal_type == (type | i) &&
+            MPIR_Internal_types[i].dtype != MPI_CHAR)
             return MPIR_Internal_types[i].dtype;
 #endif
     return type;

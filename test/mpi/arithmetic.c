@@ -270,23 +270,24 @@ static void predefined(void)
         reduce_with_each_op(&types[i]);
 }
 
-/* The standard counts these among the predefined types, though they have no names. */
-/* An MPICH that was built without Fortran lacks these. */
+/* Built without Fortran, MPICH 4 lacks these, and in MPICH 5 they make no type. */
 #pragma weak MPI_Type_create_f90_integer
 #pragma weak MPI_Type_create_f90_real
 #pragma weak MPI_Type_create_f90_complex
 
+/* The standard counts these among the predefined types, though they have no names. */
 static void fortran_kinds(void)
 {
-    if (!MPI_Type_create_f90_integer) {
-        shmcoll_test_skip("the MPI was built without Fortran");
-        return;
-    }
-    MPI_Datatype integer_9;
+    MPI_Datatype integer_9 = MPI_DATATYPE_NULL;
     MPI_Datatype real_6;
     MPI_Datatype real_15;
     MPI_Datatype complex_15;
-    MPI_Type_create_f90_integer(9, &integer_9);
+    if (MPI_Type_create_f90_integer)
+        MPI_Type_create_f90_integer(9, &integer_9);
+    if (integer_9 == MPI_DATATYPE_NULL) {
+        shmcoll_test_skip("the MPI was built without Fortran");
+        return;
+    }
     MPI_Type_create_f90_real(6, MPI_UNDEFINED, &real_6);
     MPI_Type_create_f90_real(15, MPI_UNDEFINED, &real_15);
     MPI_Type_create_f90_complex(15, MPI_UNDEFINED, &complex_15);

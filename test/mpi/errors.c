@@ -79,6 +79,16 @@ static void invalid_arguments(void)
     MPI_Type_free(&uncommitted);
 }
 
+/* Built in, the error passes through the host's bindings; see require_error. */
+static bool handled_errors_are_returned(void)
+{
+#ifdef MPICH_NUMVERSION
+    return MPICH_NUMVERSION < 50000000 || !shmcoll_test_built_in();
+#else
+    return true;
+#endif
+}
+
 /* Rank 1 expects another size than root 0 sends. The ranks below it still get their data. */
 static void bcast_mismatch(void)
 {
@@ -95,7 +105,8 @@ static void bcast_mismatch(void)
         char *buffer = untouched_memory(MIB);
         const int bytes = rank == 1 ? sizes[i].expected : sizes[i].sent;
         const int code = IN_SHM(MPI_Bcast(rank == 0 ? data : buffer, bytes, MPI_BYTE, 0, world));
-        REQUIRE((code != MPI_SUCCESS) == (rank == 1) && errors_handled == (rank == 1),
+        REQUIRE((code != MPI_SUCCESS) == (rank == 1 && handled_errors_are_returned()) &&
+                    errors_handled == (rank == 1),
                 "%d bytes for %d: code %d, and the handler ran %d times", sizes[i].sent, bytes,
                 code, errors_handled);
         REQUIRE(rank != 1 || last_class == MPI_ERR_TRUNCATE, "error class %d", last_class);
