@@ -2,7 +2,10 @@
 #include "harness.h"
 
 #include <dlfcn.h>
+#include <execinfo.h>
 #include <limits.h>
+#include <signal.h>
+#include <sys/mman.h>
 
 enum { SMALL = 3, LARGE = 50000 };
 
@@ -100,11 +103,48 @@ static void spawn(void)
 }
 
 /* The runtime comes after MPI_Init, as it does under Python, and to some ranks only. */
+static struct {
+    void *pages;
+    const void *host_library;
+    volatile bool touched, by_host;
+} device;
+
+/* The fault is synchronous, so the functions called here are safe. */
+static void note_first_touch(int signal_number)
+{
+    void *frames[128];
+    Dl_info found;
+    for (int i = backtrace(frames, LENGTH(frames)) - 1; i >= 0; i--)
+        device.by_host |= dladdr(frames[i], &found) && found.dli_fbase == device.host_library;
+    device.touched = true;
+    mprotect(device.pages, KIB, PROT_READ | PROT_WRITE);
+    signal(signal_number, SIG_DFL);
+}
+
+/* Memory that faults stands in for a GPU's, which only the host knows how to reach. */
+static bool host_touches_buffer_first(const char *path)
+{
+    Dl_info host;
+    void *frame;
+    backtrace(&frame, 1); /* loads the unwinder */
+    REQUIRE(dladdr(dlsym(RTLD_DEFAULT, "PMPI_Comm_rank"), &host), "the host is in no library");
+    device.host_library = host.dli_fbase;
+    device.pages = mmap(NULL, KIB, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    signal(SIGSEGV, note_first_touch);
+    ON_PATH(path, MPI_Allreduce(MPI_IN_PLACE, device.pages, 2, MPI_INT, MPI_SUM, MPI_COMM_WORLD));
+    REQUIRE(device.touched, "nobody touched the buffer");
+    munmap(device.pages, KIB);
+    return device.by_host;
+}
+
 static void gpu(void)
 {
     const char *runtime = getenv("TEST_GPU_RUNTIME");
     REQUIRE(!runtime || dlopen(runtime, RTLD_NOW | RTLD_LOCAL), "cannot load %s", runtime);
-    shmcoll_test_each_collective(MPI_COMM_WORLD, SMALL, shmcoll_test_text("path"));
+    const char *path = shmcoll_test_text("path");
+    REQUIRE(host_touches_buffer_first(path) == (strcmp(path, "gpu") == 0),
+            "on the path %s, the wrong library touched the buffer", path);
+    shmcoll_test_each_collective(MPI_COMM_WORLD, SMALL, path);
     shmcoll_test_each_collective(MPI_COMM_SELF, SMALL, "shm");
 }
 
