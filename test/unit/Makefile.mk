@@ -42,7 +42,7 @@ test_unit_test_faults_LDFLAGS = \
 	-Wl,--wrap=__sched_cpualloc,--wrap=sched_getaffinity,--wrap=getrlimit,--wrap=getrandom \
 	-Wl,--wrap=fopen,--wrap=opendir,--wrap=stat,--wrap=fstat,--wrap=fstatvfs \
 	-Wl,--wrap=shm_open,--wrap=flock,--wrap=fchmod,--wrap=ftruncate,--wrap=fallocate \
-	-Wl,--wrap=mmap,--wrap=madvise \
+	-Wl,--wrap=open,--wrap=link,--wrap=pread,--wrap=mmap,--wrap=madvise \
 	-Wl,--wrap=hwloc_topology_init,--wrap=hwloc_topology_load,--wrap=hwloc_bitmap_alloc
 
 unit_tests += test/unit/test_tuned

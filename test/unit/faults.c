@@ -74,6 +74,8 @@ FAILING(DIR *, opendir, (const char *a), (a), NULL, EMFILE)
 FAILING(int, stat, (const char *a, struct stat *b), (a, b), -1, EACCES)
 FAILING(int, fstat, (int a, struct stat *b), (a, b), -1, ENOMEM)
 FAILING(int, fstatvfs, (int a, struct statvfs *b), (a, b), -1, ENOSYS)
+FAILING(int, link, (const char *a, const char *b), (a, b), -1, ENOSPC)
+FAILING(ssize_t, pread, (int a, void *b, size_t c, off_t d), (a, b, c, d), -1, EIO)
 FAILING(int, flock, (int a, int b), (a, b), -1, ENOLCK)
 FAILING(int, fchmod, (int a, mode_t b), (a, b), -1, EPERM)
 FAILING(int, ftruncate, (int a, off_t b), (a, b), -1, ENOSPC)
@@ -86,6 +88,12 @@ FAILING(int, hwloc_topology_init, (hwloc_topology_t *a), (a), -1, ENOMEM)
 FAILING(int, hwloc_topology_load, (hwloc_topology_t a), (a), -1, ENOMEM)
 FAILING(hwloc_bitmap_t, hwloc_bitmap_alloc, (void), (), NULL, ENOMEM)
 /* clang-format on */
+
+/* The engine creates no file this way, so there is no mode to pass on. */
+WRAPPER(int, open, (const char *path, int flags, ...))
+{
+    return strikes("open", EMFILE) ? -1 : real_open(path, flags);
+}
 
 WRAPPER(int, shm_open, (const char *name, int flags, mode_t mode))
 {

@@ -5,11 +5,13 @@
 
 #include "faults.h"
 #include "processes.h"
+#include "shm/names.h"
 #include "trials.h"
 
 enum { RANKS = 3, LONG_BYTES = 40000 };
 
 typedef struct {
+    bool (*set_up)(test_rank *process, member *self);
     int rank;
     bool lasting;
     const char *must_fail; /* functions that the series has to reach */
@@ -82,6 +84,27 @@ static void use_requests(test_rank *process, shmcoll_team *team)
     shmcoll_request_free(request);
 }
 
+static void use_board_and_signals(test_rank *process, shmcoll_team *team)
+{
+    const int rank = process->host.rank;
+    shmcoll_board *board;
+    require_agreed(process, WATCHED(shmcoll_board_create(team, 1, &board)));
+    if (board) {
+        uint32_t sum;
+        REQUIRE(shmcoll_board_add(board, 0, 1, NULL) == SHMCOLL_OK);
+        meet(process);
+        REQUIRE(shmcoll_board_get(board, 0, 1, &sum, SHMCOLL_PLAIN) == SHMCOLL_OK && sum == RANKS);
+    }
+    shmcoll_board_free(board);
+
+    shmcoll_signals *signals;
+    require_agreed(process, WATCHED(shmcoll_signals_create(team, &signals)));
+    if (signals)
+        REQUIRE(shmcoll_signal(signals, (rank + 1) % RANKS, 2) == SHMCOLL_OK &&
+                shmcoll_signal_wait(signals, (rank + RANKS - 1) % RANKS, 2) == SHMCOLL_OK);
+    shmcoll_signals_free(signals);
+}
+
 static shmcoll_status make_and_use_team(test_rank *process, member *self)
 {
     const shmcoll_status status = WATCHED(shmcoll_team_create(&process->host, &self->team));
@@ -90,9 +113,62 @@ static shmcoll_status make_and_use_team(test_rank *process, member *self)
     if (self->team) {
         use_team(self);
         use_requests(process, self->team);
+        use_board_and_signals(process, self->team);
     }
     shmcoll_team_free(self->team);
     return status;
+}
+
+/* Returns whether the process has kept the node's ledger. */
+static bool set_up_through_host(test_rank *process, member *self)
+{
+    require_agreed(process, WATCHED(shmcoll_job_agree(&process->host)));
+    const shmcoll_status attached = WATCHED(shmcoll_node_attach(&process->host));
+    /* Only the rank that failed may have an error; the others are declined. */
+    require_agreed(process, attached == SHMCOLL_ERR_MEMORY && faults_first_victim()
+                                ? SHMCOLL_DECLINED_SYSTEM
+                                : attached);
+    make_and_use_team(process, self);
+    return attached == SHMCOLL_OK;
+}
+
+/* A rank that fails before it has reached the others cannot tell them, so they run out of time. */
+static bool set_up_by_name(test_rank *process, member *self)
+{
+    char name[32];
+    snprintf(name, sizeof name, "faults-%d", (int) getppid());
+    const shmcoll_shm_path path = shmcoll_path_of_label(name);
+    for (int milliseconds = 100;; milliseconds *= 4) {
+        /* Looking for the leader would make the number of calls differ from run to run. */
+        for (int waited = 0; self->rank > 0 && waited < milliseconds && access(path.text, F_OK);
+             waited++)
+            usleep(1000);
+        struct {
+            shmcoll_status status;
+            bool struck;
+        } all[RANKS], mine;
+        mine.status =
+            WATCHED(shmcoll_team_join(name, self->rank, RANKS, milliseconds / 1e3, &self->team));
+        mine.struck = faults_first_victim() != NULL;
+        REQUIRE((mine.status == SHMCOLL_OK) == (self->team != NULL));
+        exchange_by_mail(process, &mine, all, sizeof mine);
+
+        int joined = 0, late = 0;
+        for (int rank = 0; rank < RANKS; rank++) {
+            joined += all[rank].status == SHMCOLL_OK;
+            late += all[rank].status == SHMCOLL_ERR_TIMEOUT;
+        }
+        REQUIRE(joined == RANKS || late || (joined == 0 && all[faults->rank].struck));
+        if (joined == RANKS)
+            use_team(self);
+        shmcoll_team_free(self->team);
+        if (joined == RANKS || all[faults->rank].struck)
+            break;
+        /* The machine was merely busy. */
+        faults_arm(self->rank == faults->rank ? failing_call : 0, faults->lasting);
+    }
+    REQUIRE(access(path.text, F_OK) != 0);
+    return false;
 }
 
 static void set_up_with_a_fault(test_rank *process)
@@ -108,13 +184,7 @@ static void set_up_with_a_fault(test_rank *process)
     if (self.rank == faults->rank)
         faults_arm(failing_call, faults->lasting);
 
-    require_agreed(process, WATCHED(shmcoll_job_agree(&process->host)));
-    const shmcoll_status attached = WATCHED(shmcoll_node_attach(&process->host));
-    /* Only the rank that failed may have an error; the others are declined. */
-    require_agreed(process, attached == SHMCOLL_ERR_MEMORY && faults_first_victim()
-                                ? SHMCOLL_DECLINED_SYSTEM
-                                : attached);
-    make_and_use_team(process, &self);
+    const bool has_ledger = faults->set_up(process, &self);
     if (faults_first_victim())
         snprintf(victim, NAME_MAX, " %s ", faults_first_victim());
 
@@ -122,7 +192,7 @@ static void set_up_with_a_fault(test_rank *process)
     REQUIRE(make_and_use_team(process, &self) == SHMCOLL_OK);
     meet(process);
     REQUIRE(shmcoll_node_query().used_bytes == 0);
-    REQUIRE(count_mapped_segments() == (attached == SHMCOLL_OK));
+    REQUIRE(count_mapped_segments() == has_ledger);
     REQUIRE(count_descriptors() == descriptors && !faults_name_left());
     /* A leak checker runs at exit, and is slow. These two ranks see both sides of a failure. */
     if (!faults->lasting && self.rank != 1)
@@ -160,13 +230,17 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         {"one_call_fails_on_the_leader", fail_each_call,
-         .initial_state = &(series){0, false, ON_THE_LEADER}},
+         .initial_state = &(series){set_up_through_host, 0, false, ON_THE_LEADER}},
         {"one_call_fails_on_another_rank", fail_each_call,
-         .initial_state = &(series){2, false, ON_ANY_RANK}},
+         .initial_state = &(series){set_up_through_host, 2, false, ON_ANY_RANK}},
         {"calls_keep_failing_on_the_leader", fail_each_call,
-         .initial_state = &(series){0, true, ON_THE_LEADER}},
+         .initial_state = &(series){set_up_through_host, 0, true, ON_THE_LEADER}},
         {"calls_keep_failing_on_another_rank", fail_each_call,
-         .initial_state = &(series){1, true, ON_ANY_RANK}},
+         .initial_state = &(series){set_up_through_host, 1, true, ON_ANY_RANK}},
+        {"one_call_fails_on_the_leader_of_a_named_team", fail_each_call,
+         .initial_state = &(series){set_up_by_name, 0, false, ON_THE_LEADER " link"}},
+        {"one_call_fails_on_another_rank_of_a_named_team", fail_each_call,
+         .initial_state = &(series){set_up_by_name, 2, false, ON_ANY_RANK " open pread"}},
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

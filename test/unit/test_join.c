@@ -1,11 +1,18 @@
 /* Joining a team by name. */
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <math.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
 
 #include "coll/team.h"
 #include "private_shm.h"
 #include "shm/names.h"
 #include "threads.h"
+#include "trials.h"
 
 #define SHORTLY 0.05
 
@@ -256,6 +263,39 @@ static void ranks_on_one_cpu_are_crowded(test_rank *self)
     shmcoll_team_free(team);
 }
 
+/* As container runtimes do. */
+static bool refuse_single_copy(void)
+{
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_readv, 2, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_writev, 1, 0),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+    };
+    const struct sock_fprog filter = {COUNT_OF(rules), rules};
+    return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+           prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0;
+}
+
+static void no_operation_needs_single_copy(test_rank *process)
+{
+    member self = {.rank = process->host.rank, .size = process->host.size};
+    this_member = &self;
+    if (self.rank == 1) {
+        if (!refuse_single_copy())
+            _exit(SKIPPED);
+        CHECK(process_vm_readv(getpid(), NULL, 0, NULL, 0, 0) < 0 && errno == EPERM);
+    }
+    meet(process);
+    CHECK(shmcoll_team_join(name, self.rank, self.size, INFINITY, &self.team) == SHMCOLL_OK);
+    for (int call = 0; call < 8 * OPERATIONS; call++)
+        trial_play(&self, (shmcoll_operation) (call % OPERATIONS), (uint32_t) call,
+                   call % self.size, 1 << 20);
+    CHECK(calls_of(self.team, "alltoall", "batched") > 0);
+    shmcoll_team_free(self.team);
+}
+
 static void bad_arguments_are_refused(test_rank *self)
 {
     (void) self;
@@ -294,6 +334,7 @@ int main(void)
         PROCESS_TEST(2, another_user_can_neither_open_nor_join),
         PROCESS_TEST(1, a_full_dev_shm_is_an_error),
         PROCESS_TEST(2, ranks_on_one_cpu_are_crowded),
+        PROCESS_TEST(3, no_operation_needs_single_copy),
         PROCESS_TEST(1, bad_arguments_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
