@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum { LONGEST_NAME = 64 };
 
@@ -78,11 +79,6 @@ int shmcoll_snippet_find(shmcoll_snippet word, const char *words)
     return -1;
 }
 
-static size_t least(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
 size_t shmcoll_snippet_distance(shmcoll_snippet a, shmcoll_snippet b)
 {
     if (b.length > LONGEST_NAME)
@@ -95,7 +91,7 @@ size_t shmcoll_snippet_distance(shmcoll_snippet a, shmcoll_snippet b)
         for (size_t j = 0; j < b.length; j++) {
             const size_t changed = diagonal + (lower(a.start[i]) != lower(b.start[j]));
             diagonal = cost[j + 1];
-            cost[j + 1] = least(changed, least(cost[j], cost[j + 1]) + 1);
+            cost[j + 1] = MIN(changed, MIN(cost[j], cost[j + 1]) + 1);
         }
     }
     return cost[b.length];
@@ -112,7 +108,7 @@ void shmcoll_text_append(char *text, size_t capacity, const char *format, ...)
 
 void shmcoll_text_append_foreign(char *text, size_t capacity, shmcoll_snippet foreign)
 {
-    for (size_t i = 0; i < least(foreign.length, LONGEST_NAME); i++) {
+    for (size_t i = 0; i < MIN(foreign.length, LONGEST_NAME); i++) {
         const unsigned char c = (unsigned char) foreign.start[i];
         shmcoll_text_append(text, capacity, "%c", c < ' ' || c == 0x7f ? '?' : c);
     }

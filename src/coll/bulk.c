@@ -1,6 +1,7 @@
 #include "coll/bulk.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "coll/team.h"
 
@@ -8,17 +9,12 @@ enum { LEADER = 0, LEAST_RING_BYTES = 16384, TEAMS_PER_LIMIT = 4 };
 
 enum { CREATE, ANNOUNCE, AGREE };
 
-static uint64_t smaller(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
 /* One ring serves every operation, so it is as large as the largest that the settings ask for. */
 static uint64_t ring_bytes_asked(const shmcoll_team *team)
 {
     const int64_t bcast = shmcoll_team_setting(team, SHMCOLL_SETTING_BCAST_BUFFER);
     const int64_t reduce = shmcoll_team_setting(team, SHMCOLL_SETTING_REDUCE_BUFFER);
-    return (uint64_t) (bcast > reduce ? bcast : reduce);
+    return (uint64_t) MAX(bcast, reduce);
 }
 
 bool shmcoll_bulk_wanted(shmcoll_team *team, size_t bytes)
@@ -39,9 +35,9 @@ static uint64_t fair_ring_bytes(const shmcoll_team *team)
     const shmcoll_node_state node = shmcoll_node_query();
     const uint64_t held = team->region.segment.ticket.bytes, page = shmcoll_page_bytes();
     const uint64_t share = node.limit_bytes / TEAMS_PER_LIMIT;
-    const uint64_t left = node.limit_bytes - smaller(node.used_bytes, node.limit_bytes);
-    const uint64_t budget = smaller(share - smaller(held, share), left / 2);
-    return (budget - smaller(page, budget)) / (uint64_t) team->size / page * page;
+    const uint64_t left = node.limit_bytes - MIN(node.used_bytes, node.limit_bytes);
+    const uint64_t budget = MIN(share - MIN(held, share), left / 2);
+    return (budget - MIN(page, budget)) / (uint64_t) team->size / page * page;
 }
 
 /* Leaves a ticket of no bytes if even the smallest ring is refused. */
@@ -53,7 +49,7 @@ static void create_region(shmcoll_team *team)
     bulk->ticket = (shmcoll_ticket){0};
     if (fair < LEAST_RING_BYTES)
         return;
-    uint64_t bytes = smaller(ring_bytes_asked(team), fair);
+    uint64_t bytes = MIN(ring_bytes_asked(team), fair);
     while (shmcoll_region_create(&bulk->region, team->size, (size_t) bytes) != SHMCOLL_OK) {
         bytes /= 2;
         if (bytes < LEAST_RING_BYTES)

@@ -8,17 +8,14 @@
  */
 enum { OUT = 2 };
 
-static shmcoll_ranks only(const shmcoll_team *team, int32_t rank, bool present)
-{
-    return (shmcoll_ranks){team->routes.ascending + (present ? rank : 0), present};
-}
+enum { NOBODY = -1 };
 
 /* Leaves the total in the last rank's `work`. */
 static bool fold_along(shmcoll_call *call, void *work)
 {
     const shmcoll_team *team = call->team;
-    const shmcoll_links chain = {only(team, team->rank + 1, team->rank + 1 < team->size),
-                                 only(team, team->rank - 1, team->rank > 0)};
+    const shmcoll_links chain = {shmcoll_team_only(team, team->rank + 1),
+                                 shmcoll_team_only(team, team->rank - 1)};
     if (call->phase != OUT && !shmcoll_gather(&call->step, &chain, call->source, work))
         return false;
     call->phase = OUT;
@@ -33,8 +30,8 @@ static bool fold_to(shmcoll_call *call, int32_t root, void *work)
         return false;
     if (root == last)
         return true;
-    const shmcoll_links hop = {only(team, last, team->rank == root),
-                               only(team, root, team->rank == last)};
+    const shmcoll_links hop = {shmcoll_team_only(team, team->rank == root ? last : NOBODY),
+                               shmcoll_team_only(team, team->rank == last ? root : NOBODY)};
     return shmcoll_release(&call->step, &hop, work, call->sink);
 }
 

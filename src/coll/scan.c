@@ -2,20 +2,13 @@
 
 #include "coll/call.h"
 
-/* The rank `distance` above this one, if there is one. */
-static shmcoll_ranks above(const shmcoll_team *team, int32_t distance)
-{
-    const bool exists = distance < team->size - team->rank;
-    return (shmcoll_ranks){team->routes.ascending + (exists ? team->rank + distance : 0), exists};
-}
-
 /* Among the ranks from `lowest` up: passes `mine` on, and takes that of the rank `distance` below,
  * alone or combined with `mine`. Leaves the outcome as the step's value. */
 static bool pass_up(shmcoll_call *call, int32_t lowest, int32_t distance, const void *mine,
                     bool combines)
 {
     const shmcoll_team *team = call->team;
-    const shmcoll_ranks reader = above(team, distance);
+    const shmcoll_ranks reader = shmcoll_team_only(team, (int64_t) team->rank + distance);
     shmcoll_step *step = &call->step;
 
     shmcoll_step_begin(step, mine);
@@ -55,7 +48,7 @@ bool shmcoll_scan_doubling(shmcoll_call *call)
 bool shmcoll_scan_chain(shmcoll_call *call)
 {
     const shmcoll_team *team = call->team;
-    const shmcoll_ranks next = above(team, 1);
+    const shmcoll_ranks next = shmcoll_team_only(team, team->rank + 1);
     const bool inclusive = call->operation == SHMCOLL_SCAN;
     shmcoll_step *step = &call->step;
     const void *below = NULL;

@@ -1,5 +1,7 @@
 #include "coll/select.h"
 
+#include <sys/param.h>
+
 #include "coll/batched.h"
 #include "coll/call.h"
 #include "coll/exchange.h"
@@ -18,16 +20,6 @@ enum {
     HANDOVER_BYTES = 4096
 };
 
-static size_t smaller(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
-static size_t larger(size_t a, size_t b)
-{
-    return a > b ? a : b;
-}
-
 static bool suits_lines(const shmcoll_call *call)
 {
     return call->bytes < call->team->choices.own_lines_below[call->operation];
@@ -38,7 +30,7 @@ static bool suits_lines(const shmcoll_call *call)
  * the two count alike at about a dozen lines. */
 static bool suits_exchange(const shmcoll_call *call)
 {
-    const size_t width = smaller((size_t) call->team->size, SHMCOLL_CIRCLE_WIDTH);
+    const size_t width = MIN((size_t) call->team->size, SHMCOLL_CIRCLE_WIDTH);
     return call->bytes <= (size_t) 12 * SHMCOLL_LINE_BYTES ||
            call->bytes <= (size_t) 8 * HANDOVER_BYTES / (width * (width - 1) + 1);
 }
@@ -166,7 +158,7 @@ static size_t cell_bytes_for(const shmcoll_team *team, const shmcoll_shape *shap
         team, shape->combines ? SHMCOLL_SETTING_REDUCE_BUFFER : SHMCOLL_SETTING_BCAST_BUFFER);
     const int64_t cells = shmcoll_team_setting(team, shape->combines ? SHMCOLL_SETTING_REDUCE_CELLS
                                                                      : SHMCOLL_SETTING_BCAST_CELLS);
-    return bytes / cells > SHMCOLL_LINE_BYTES ? (size_t) (bytes / cells) : SHMCOLL_LINE_BYTES;
+    return (size_t) MAX(bytes / cells, SHMCOLL_LINE_BYTES);
 }
 
 shmcoll_choices shmcoll_choices_for(const shmcoll_team *team)
@@ -200,8 +192,8 @@ shmcoll_choices shmcoll_choices_for(const shmcoll_team *team)
 size_t shmcoll_select_one_span_below(const shmcoll_team *team, shmcoll_operation operation)
 {
     const size_t lines = SHMCOLL_LINES_MOST_BYTES / SHMCOLL_LINE_PAYLOAD;
-    return smaller(team->choices.lines_below[operation],
-                   lines / slots_of(team, &shmcoll_shapes[operation]) * SHMCOLL_LINE_PAYLOAD + 1);
+    return MIN(team->choices.lines_below[operation],
+               lines / slots_of(team, &shmcoll_shapes[operation]) * SHMCOLL_LINE_PAYLOAD + 1);
 }
 
 static bool can_serve(const shmcoll_algorithm *algorithm, const shmcoll_call *call)
@@ -273,29 +265,29 @@ shmcoll_cut shmcoll_select_cut(const shmcoll_call *call)
     const size_t slots = algorithm->batches ? slots_of(team, call->shape) : 1;
     size_t span = shmcoll_channel_most_bytes(&team->channel, algorithm->carrier);
     if (algorithm->carrier == SHMCOLL_IN_CELLS)
-        span = smaller(span, team->choices.cell_bytes[call->operation]);
+        span = MIN(span, team->choices.cell_bytes[call->operation]);
     if (element > span)
         return (shmcoll_cut){0};
 
     /* All peers share a span unless that would make their pieces too short to be worth a copy. */
     size_t chunk = span;
     if (slots > 1 && span > HANDOVER_BYTES && element <= HANDOVER_BYTES)
-        chunk = larger(span / slots / SHMCOLL_LINE_BYTES * SHMCOLL_LINE_BYTES, HANDOVER_BYTES);
+        chunk = MAX(span / slots / SHMCOLL_LINE_BYTES * SHMCOLL_LINE_BYTES, HANDOVER_BYTES);
     /* Ranks that share a core do not overlap; they only pay for each switch. */
     if (algorithm->pipelined && !team->terms.crowded && element <= HANDOVER_BYTES)
-        chunk = smaller(chunk, pipeline_chunk_bytes(call->bytes));
+        chunk = MIN(chunk, pipeline_chunk_bytes(call->bytes));
     if (chunk < call->bytes)
         chunk -= chunk % element;
 
     shmcoll_cut cut = {chunk, algorithm->batches ? team->routes.turns->count : 1};
-    const size_t slot = shmcoll_slot_bytes(algorithm->carrier, smaller(chunk, call->bytes));
+    const size_t slot = shmcoll_slot_bytes(algorithm->carrier, MIN(chunk, call->bytes));
     if (slots > 1 && slot * slots > span)
-        cut.turns = (int32_t) larger(span / slot, 1);
+        cut.turns = (int32_t) MAX(span / slot, 1);
     return cut;
 }
 
 bool shmcoll_select_surely_fits(const shmcoll_call *call)
 {
     return call->combiner.element_bytes <=
-           smaller(SHMCOLL_SMALL_SPAN_BYTES, call->team->choices.cell_bytes[call->operation]);
+           MIN(SHMCOLL_SMALL_SPAN_BYTES, call->team->choices.cell_bytes[call->operation]);
 }

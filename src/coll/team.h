@@ -80,6 +80,13 @@ SHMCOLL_INLINE bool shmcoll_team_wait(shmcoll_team *team, shmcoll_wait *wait)
     return !shmcoll_wait_once(&team->wait, wait) || shmcoll_watch_look(team);
 }
 
+/* The list of that one rank, which is empty if the team has no such rank. */
+static inline shmcoll_ranks shmcoll_team_only(const shmcoll_team *team, int64_t rank)
+{
+    const bool exists = rank >= 0 && rank < team->size;
+    return (shmcoll_ranks){team->routes.ascending + (exists ? rank : 0), exists};
+}
+
 static inline int64_t shmcoll_team_setting(const shmcoll_team *team, shmcoll_setting setting)
 {
     return team->terms.settings.value[setting];

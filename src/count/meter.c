@@ -6,6 +6,7 @@
 #include "count/meter.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum {
     NOBODY = -1,
@@ -48,15 +49,9 @@ static struct {
     shmcoll_counts counts;
 } meter;
 
-static uint64_t larger(uint64_t a, uint64_t b)
-{
-    return a > b ? a : b;
-}
-
 static shmcoll_path later(shmcoll_path a, shmcoll_path b)
 {
-    return (shmcoll_path){larger(a.waits, b.waits), larger(a.polls, b.polls),
-                          larger(a.lines, b.lines)};
+    return (shmcoll_path){MAX(a.waits, b.waits), MAX(a.polls, b.polls), MAX(a.lines, b.lines)};
 }
 
 static bool precedes(shmcoll_path a, shmcoll_path b)
@@ -306,8 +301,8 @@ bool shmcoll_meter_stop(shmcoll_counts *counts)
     for (int32_t rank = 0; rank < running()->size; rank++) {
         const rank_state *each = &meter.ranks[rank];
         counts->path = later(counts->path, each->clock);
-        counts->most_read = larger(counts->most_read, each->read);
-        counts->most_served = larger(counts->most_served, each->served);
+        counts->most_read = MAX(counts->most_read, each->read);
+        counts->most_served = MAX(counts->most_served, each->served);
     }
     for (size_t i = 0; i < meter.word_count; i++)
         free(meter.words[i].flags);

@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "base/atomic.h"
 
@@ -9,18 +10,13 @@
 
 enum { ALIGNMENT = _Alignof(max_align_t), STACK_SCRATCH = 4096 /* bytes for each operand */ };
 
-static MPI_Count smaller(MPI_Count a, MPI_Count b)
-{
-    return a < b ? a : b;
-}
-
 /* Fills the stack's space. An element too wide for it may double its own need, which takes in many
  * more if they interleave, as the columns of a matrix do. */
 static shmcoll_mpi_room plan_batch(const shmcoll_mpi_bounds *bounds, MPI_Count count)
 {
     MPI_Count one = shmcoll_mpi_room_for(bounds, 1).bytes + ALIGNMENT;
     MPI_Count spare = one <= STACK_SCRATCH ? STACK_SCRATCH - one : one;
-    count = bounds->extent == 0 ? 1 : smaller(count, 1 + spare / llabs(bounds->extent));
+    count = bounds->extent == 0 ? 1 : MIN(count, 1 + spare / llabs(bounds->extent));
     return shmcoll_mpi_room_for(bounds, count);
 }
 
@@ -35,7 +31,7 @@ static int apply_in_batches(const shmcoll_mpi_reduction *reduction, const char *
     void *inout_data = shmcoll_mpi_type_data(type, inout);
 
     for (MPI_Count done = 0; done < count; done += plan.count) {
-        size_t now = (size_t) smaller(plan.count, count - done);
+        size_t now = (size_t) MIN(plan.count, count - done);
         size_t at = (size_t) done * layout->element_bytes;
         if (layout->unpack(layout->context, in_data, 0, now, left + at) != 0 ||
             layout->unpack(layout->context, inout_data, 0, now, right + at) != 0 ||
@@ -50,8 +46,7 @@ static int apply_in_batches(const shmcoll_mpi_reduction *reduction, const char *
 static int apply_unpacked(void *context, const void *left, void *right, size_t count)
 {
     const shmcoll_mpi_reduction *reduction = context;
-    shmcoll_mpi_room plan =
-        plan_batch(&reduction->type->bounds, smaller((MPI_Count) count, INT_MAX));
+    shmcoll_mpi_room plan = plan_batch(&reduction->type->bounds, MIN((MPI_Count) count, INT_MAX));
 
     _Alignas(ALIGNMENT) char stack[2 * STACK_SCRATCH];
     char *heap = NULL;
@@ -73,7 +68,7 @@ static int apply_directly(void *context, const void *left, void *right, size_t c
     const shmcoll_mpi_type *type = reduction->type;
     for (MPI_Count done = 0; done < (MPI_Count) count; done += INT_MAX) {
         MPI_Count at = done * type->bounds.size - type->bounds.true_lb;
-        int now = (int) smaller((MPI_Count) count - done, INT_MAX);
+        int now = (int) MIN((MPI_Count) count - done, INT_MAX);
         if (shmcoll_front_reduce_local(shmcoll_mpi_offset(left, at), shmcoll_mpi_offset(right, at),
                                        now, type->handle, reduction->op) != 0)
             return -1;

@@ -1,22 +1,19 @@
 #include "sync/slices.h"
 
-static size_t smaller(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
+#include <sys/param.h>
 
 shmcoll_slices shmcoll_slices_cut(const shmcoll_lanes *lanes, size_t bytes, size_t element_bytes)
 {
     /* Whole lines where the elements allow, so that no line goes to two readers. */
     const size_t grain = SHMCOLL_LINE_BYTES % element_bytes ? element_bytes : SHMCOLL_LINE_BYTES;
     const size_t row = grain * (size_t) lanes->lanes;
-    return (shmcoll_slices){lanes, bytes, smaller((bytes + row - 1) / row * grain, bytes),
+    return (shmcoll_slices){lanes, bytes, MIN((bytes + row - 1) / row * grain, bytes),
                             element_bytes};
 }
 
 static size_t offset_of(const shmcoll_slices *slices, int32_t seat)
 {
-    return smaller((size_t) seat * slices->slice_bytes, slices->chunk_bytes);
+    return MIN((size_t) seat * slices->slice_bytes, slices->chunk_bytes);
 }
 
 static size_t length_of(const shmcoll_slices *slices, int32_t seat)
