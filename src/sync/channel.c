@@ -20,7 +20,7 @@ bool shmcoll_channel_init(shmcoll_channel *channel, int32_t rank, int32_t size,
         pool[i].next = &pool[i + 1];
     channel->receives = (shmcoll_receives){.pool = pool, .spare = pool};
     shmcoll_ring_init(&channel->lines, rank, FIELD_OF(slabs, lines_head), seen);
-    shmcoll_ring_place(&channel->lines, FIELD_OF(slabs, lines),
+    shmcoll_ring_place(&channel->lines, FIELD_OF(slabs, first_bank),
                        SHMCOLL_LINES * sizeof(shmcoll_line));
     shmcoll_ring_init(&channel->cells, rank, FIELD_OF(slabs, cells_head), seen + size);
     shmcoll_ring_place(&channel->cells, FIELD_OF(slabs, small_cells), SHMCOLL_SMALL_CELLS_BYTES);

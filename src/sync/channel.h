@@ -7,18 +7,23 @@
 #include "sync/receives.h"
 
 enum {
-    /* They fill the third page. */
+    /* They make the slab three pages long. */
     SHMCOLL_SMALL_CELLS_BYTES = 8192 - 2 * sizeof(shmcoll_ring_head),
     SHMCOLL_SMALL_SPAN_BYTES = SHMCOLL_SMALL_CELLS_BYTES / SHMCOLL_RING_SPANS
 };
 
 /* What each rank contributes to a channel. */
 typedef struct {
-    shmcoll_line lines[SHMCOLL_LINES];
+    shmcoll_line first_bank[SHMCOLL_BANK_LINES];
     shmcoll_ring_head lines_head, cells_head;
     /* They serve until the channel is given larger ones. */
     char small_cells[SHMCOLL_SMALL_CELLS_BYTES];
+    shmcoll_line second_bank[SHMCOLL_BANK_LINES];
 } shmcoll_channel_slab;
+
+_Static_assert(offsetof(shmcoll_channel_slab, second_bank) ==
+                   SHMCOLL_BANK_DISTANCE * sizeof(shmcoll_line),
+               "shmcoll_line_at finds the second bank");
 
 typedef enum { SHMCOLL_IN_LINES, SHMCOLL_IN_CELLS } shmcoll_carrier;
 

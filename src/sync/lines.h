@@ -1,5 +1,9 @@
 /* A ring of stamped cache lines, for small messages. Each line says by itself that its payload is
- * there, so a reader pays for one transfer where a flag and its data would cost two in a row. */
+ * there, so a reader pays for one transfer where a flag and its data would cost two in a row.
+ *
+ * That holds only while the writer has its next lines in its own cache. Laid out in order, they
+ * would be taken early by the readers' hardware prefetchers, and the writer would have to get them
+ * back first. So the lines are shuffled, and runs of them lie by turns in two pages. */
 #ifndef SHMCOLL_SYNC_LINES_H
 #define SHMCOLL_SYNC_LINES_H
 
@@ -8,6 +12,9 @@
 enum {
     SHMCOLL_LINE_PAYLOAD = 56,
     SHMCOLL_LINES = 64,
+    SHMCOLL_RUN_LINES = 8,
+    SHMCOLL_BANK_LINES = SHMCOLL_LINES / 2, /* in each of the two pages */
+    SHMCOLL_BANK_DISTANCE = 160,            /* in lines */
     SHMCOLL_LINES_MOST_BYTES = SHMCOLL_LINES / SHMCOLL_RING_SPANS * SHMCOLL_LINE_PAYLOAD
 };
 
@@ -28,7 +35,12 @@ void shmcoll_lines_refresh(shmcoll_ring *ring);
 SHMCOLL_INLINE shmcoll_line *shmcoll_line_at(const shmcoll_ring *ring, int32_t rank,
                                              uint64_t position)
 {
-    return shmcoll_ring_at(ring, rank, (uint32_t) (position % SHMCOLL_LINES));
+    /* Odd, so that it permutes a bank; and it wraps too often to look like a stride. */
+    enum { SHUFFLE = 13 };
+    const uint32_t run = (uint32_t) position / SHMCOLL_RUN_LINES;
+    const uint32_t in_bank = run / 2 * SHMCOLL_RUN_LINES + (uint32_t) position % SHMCOLL_RUN_LINES;
+    return shmcoll_ring_at(
+        ring, rank, run % 2 * SHMCOLL_BANK_DISTANCE + in_bank * SHUFFLE % SHMCOLL_BANK_LINES);
 }
 
 SHMCOLL_INLINE bool shmcoll_line_arrived(const shmcoll_line *line, uint64_t position)
@@ -47,9 +59,11 @@ SHMCOLL_INLINE uint32_t shmcoll_lines_needed(size_t bytes)
 
 SHMCOLL_INLINE shmcoll_span shmcoll_lines_next(shmcoll_ring *ring, size_t bytes)
 {
-    const uint64_t start = ring->position;
-    ring->position += shmcoll_lines_needed(bytes);
-    return (shmcoll_span){.start = start, .end = ring->position, .bytes = bytes};
+    const uint64_t start = ring->position, end = start + shmcoll_lines_needed(bytes);
+    /* Reading several lines draws in others from all over their page, so the next span starts a
+     * new run. */
+    ring->position = bytes <= SHMCOLL_LINE_PAYLOAD ? end : end + -end % SHMCOLL_RUN_LINES;
+    return (shmcoll_span){.start = start, .end = end, .bytes = bytes};
 }
 
 SHMCOLL_INLINE void shmcoll_line_write(shmcoll_ring *ring, uint64_t position, const char *data,
