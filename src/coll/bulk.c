@@ -76,6 +76,7 @@ static void conclude(shmcoll_team *team)
         free(bulk->scratch.source);
     } else {
         shmcoll_region_seal(&bulk->region);
+        shmcoll_segment_map_ahead(&bulk->region.segment);
         shmcoll_ring_place(&team->channel.cells,
                            (shmcoll_spread){bulk->region.slabs, bulk->region.slab_bytes},
                            bulk->region.slab_bytes);

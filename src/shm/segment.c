@@ -17,7 +17,8 @@
 #include "shm/names.h"
 
 #ifndef MADV_POPULATE_WRITE
-#define MADV_POPULATE_WRITE 23 /* Linux 5.14; older kernels refuse it */
+#define MADV_POPULATE_READ 22 /* Linux 5.14; older kernels refuse both */
+#define MADV_POPULATE_WRITE 23
 #endif
 
 enum {
@@ -202,6 +203,11 @@ shmcoll_status shmcoll_segment_reserve(shmcoll_segment *segment, size_t offset, 
     /* One call in place of a fault per page. Where there is no fallocate, it also reserves. */
     const bool populated = madvise(segment->base + offset, bytes, MADV_POPULATE_WRITE) == 0;
     return error == 0 || populated ? SHMCOLL_OK : SHMCOLL_DECLINED_SYSTEM;
+}
+
+void shmcoll_segment_map_ahead(const shmcoll_segment *segment)
+{
+    madvise(segment->base, (size_t) segment->ticket.bytes, MADV_POPULATE_READ);
 }
 
 shmcoll_status shmcoll_segment_create_whole(shmcoll_segment *segment, uint64_t bytes)

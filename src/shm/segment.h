@@ -45,6 +45,9 @@ shmcoll_status shmcoll_segment_open(shmcoll_segment *segment, const shmcoll_tick
  * Declines with FULL or SYSTEM. */
 shmcoll_status shmcoll_segment_reserve(shmcoll_segment *segment, size_t offset, size_t bytes);
 
+/* Once every page is reserved, spares this process the faults of first reading them. */
+void shmcoll_segment_map_ahead(const shmcoll_segment *segment);
+
 /* For a rank that will reserve no more. The creator's lock lasts as long as its mapping. */
 void shmcoll_segment_drop_descriptor(shmcoll_segment *segment);
 
