@@ -26,11 +26,19 @@ shmcoll_links *shmcoll_routes_down(const shmcoll_settings *settings, const shmco
     return down;
 }
 
-bool shmcoll_routes_init(shmcoll_routes *routes, const shmcoll_settings *settings,
+/* A narrow tree shares out the arithmetic, but where ranks take turns on the cores each of its
+ * levels costs a round of the scheduler. */
+static int32_t radix_up(const int64_t *value, bool crowded)
+{
+    const int32_t chosen = (int32_t) value[SHMCOLL_SETTING_REDUCE_RADIX];
+    return chosen ? chosen : crowded ? 16 : 4;
+}
+
+bool shmcoll_routes_init(shmcoll_routes *routes, const shmcoll_settings *settings, bool crowded,
                          const shmcoll_place *places, int32_t rank, int32_t size)
 {
     const int64_t *value = settings->value;
-    const int32_t up_radix = (int32_t) value[SHMCOLL_SETTING_REDUCE_RADIX];
+    const int32_t up_radix = radix_up(value, crowded);
     shmcoll_hierarchy *machine = machine_for(value, places, size);
     shmcoll_hierarchy *plain = shmcoll_hierarchy_create(NULL, size);
 

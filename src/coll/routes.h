@@ -21,7 +21,7 @@ typedef struct {
 } shmcoll_routes;
 
 /* False if out of memory; the routes must be destroyed either way. */
-bool shmcoll_routes_init(shmcoll_routes *routes, const shmcoll_settings *settings,
+bool shmcoll_routes_init(shmcoll_routes *routes, const shmcoll_settings *settings, bool crowded,
                          const shmcoll_place *places, int32_t rank, int32_t size);
 
 void shmcoll_routes_destroy(shmcoll_routes *routes);

@@ -17,7 +17,9 @@ enum {
     /* Up to here, stamping each line costs less than the transfer of a counter that it saves. */
     AUTO_LINES = 8,
     /* About what a core copies in the time that one chunk's fence and counter take. */
-    HANDOVER_BYTES = 4096
+    HANDOVER_BYTES = 4096,
+    /* The same where a handover is a switch of processes. */
+    CROWDED_HANDOVER_BYTES = 65536
 };
 
 static bool suits_lines(const shmcoll_call *call)
@@ -31,8 +33,9 @@ static bool suits_lines(const shmcoll_call *call)
 static bool suits_exchange(const shmcoll_call *call)
 {
     const size_t width = MIN((size_t) call->team->size, SHMCOLL_CIRCLE_WIDTH);
+    const size_t handover = call->team->terms.crowded ? CROWDED_HANDOVER_BYTES : HANDOVER_BYTES;
     return call->bytes <= (size_t) 12 * SHMCOLL_LINE_BYTES ||
-           call->bytes <= (size_t) 8 * HANDOVER_BYTES / (width * (width - 1) + 1);
+           call->bytes <= 8 * handover / (width * (width - 1) + 1);
 }
 
 /* The root of a tree reads the message once for each child; with slices nobody reads it more than

@@ -96,8 +96,8 @@ static bool plan_routes(shmcoll_team *team, const shmcoll_card *cards)
         return false;
     for (int32_t rank = 0; rank < team->size; rank++)
         places[rank] = read_card(&cards[rank]).place;
-    const bool planned =
-        shmcoll_routes_init(&team->routes, &team->terms.settings, places, team->rank, team->size);
+    const bool planned = shmcoll_routes_init(&team->routes, &team->terms.settings,
+                                             team->terms.crowded, places, team->rank, team->size);
     free(places);
     return planned;
 }
