@@ -99,13 +99,13 @@ static rows allreduce = {
     {"release_gather", CELLS, shmcoll_release_gather_allreduce,      .suits = NULL},
     {"fold",           CELLS, shmcoll_fold_allreduce,                .pipelined = true},
 };
-static rows scatter = {
+static rows rooted_blocks = {
     {"lines",          LINES, shmcoll_batched_blocks,                .suits = suits_lines, .batches = true},
     {"batched",        CELLS, shmcoll_batched_blocks,                .pipelined = true, .batches = true},
     {"release_gather", CELLS, shmcoll_batched_blocks,                .pipelined = true},
 };
-/* A receiver copies its own block while the others write, so short chunks would gain nothing. */
-static rows blocks = {
+/* Every rank writes and reads at once, so short chunks would gain nothing. */
+static rows alltoall = {
     {"lines",          LINES, shmcoll_batched_blocks,                .suits = suits_lines, .batches = true},
     {"batched",        CELLS, shmcoll_batched_blocks,                .batches = true},
     {"release_gather", CELLS, shmcoll_batched_blocks,                .suits = NULL},
@@ -136,13 +136,13 @@ const shmcoll_algorithm *const shmcoll_algorithms[] = {
     [SHMCOLL_ALLREDUCE] = allreduce,
     [SHMCOLL_ALLGATHER] = allgather,
     [SHMCOLL_ALLGATHERV] = allgather,
-    [SHMCOLL_GATHER] = blocks,
-    [SHMCOLL_GATHERV] = blocks,
-    [SHMCOLL_SCATTER] = scatter,
-    [SHMCOLL_SCATTERV] = scatter,
-    [SHMCOLL_ALLTOALL] = blocks,
-    [SHMCOLL_ALLTOALLV] = blocks,
-    [SHMCOLL_ALLTOALLW] = blocks,
+    [SHMCOLL_GATHER] = rooted_blocks,
+    [SHMCOLL_GATHERV] = rooted_blocks,
+    [SHMCOLL_SCATTER] = rooted_blocks,
+    [SHMCOLL_SCATTERV] = rooted_blocks,
+    [SHMCOLL_ALLTOALL] = alltoall,
+    [SHMCOLL_ALLTOALLV] = alltoall,
+    [SHMCOLL_ALLTOALLW] = alltoall,
     [SHMCOLL_REDUCE_SCATTER] = reduce_scatter,
     [SHMCOLL_REDUCE_SCATTER_BLOCK] = reduce_scatter,
     [SHMCOLL_SCAN] = scan,
@@ -251,11 +251,12 @@ size_t shmcoll_select_span_bytes(const shmcoll_call *call)
 }
 
 /* Filling the pipeline takes the time of a chunk and each chunk costs a handover, so the best
- * length is near the geometric mean of the message and a handover. */
-static size_t pipeline_chunk_bytes(size_t bytes)
+ * length is near the geometric mean of the message and a handover. The root of a gather spends half
+ * of that first wait on its own block, so its chunks are twice as long. */
+static size_t pipeline_chunk_bytes(const shmcoll_call *call)
 {
-    size_t chunk = HANDOVER_BYTES;
-    for (size_t rest = bytes / HANDOVER_BYTES; rest >= 4; rest /= 4)
+    size_t chunk = call->shape->out.per_rank ? 2 * HANDOVER_BYTES : HANDOVER_BYTES;
+    for (size_t rest = call->bytes / HANDOVER_BYTES; rest >= 4; rest /= 4)
         chunk *= 2;
     return chunk;
 }
@@ -278,7 +279,7 @@ shmcoll_cut shmcoll_select_cut(const shmcoll_call *call)
         chunk = MAX(span / slots / SHMCOLL_LINE_BYTES * SHMCOLL_LINE_BYTES, HANDOVER_BYTES);
     /* Ranks that share a core do not overlap; they only pay for each switch. */
     if (algorithm->pipelined && !team->terms.crowded && element <= HANDOVER_BYTES)
-        chunk = MIN(chunk, pipeline_chunk_bytes(call->bytes));
+        chunk = MIN(chunk, pipeline_chunk_bytes(call));
     if (chunk < call->bytes)
         chunk -= chunk % element;
 
