@@ -173,12 +173,14 @@ shmcoll_choices shmcoll_choices_for(const shmcoll_team *team)
         const shmcoll_shape *shape = &shmcoll_shapes[op];
         /* The last row of an operation that combines is a left fold. */
         const bool folds = shape->combines && settings->value[SHMCOLL_SETTING_REPRODUCIBLE];
-        for (const shmcoll_algorithm *row = shmcoll_algorithms[op]; row->name; row++)
+        const bool named = settings->value[shape->algorithm_setting] != 0;
+        for (const shmcoll_algorithm *row = shmcoll_algorithms[op]; (folds || named) && row->name;
+             row++)
             if (folds || shmcoll_settings_chose(settings, shape->algorithm_setting, row->name))
                 choices.forced[op] = row;
         choices.cell_bytes[op] = cell_bytes_for(team, shape);
         choices.left_to_host[op] =
-            shmcoll_settings_chose(settings, shape->algorithm_setting, "host");
+            named && shmcoll_settings_chose(settings, shape->algorithm_setting, "host");
         if (choices.forced[op] == &shmcoll_algorithms[op][SHMCOLL_LINES_ALGORITHM])
             choices.lines_below[op] = SHMCOLL_LINES_MOST_BYTES + 1;
         else if (!choices.forced[op] && !choices.left_to_host[op])

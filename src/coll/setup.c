@@ -83,8 +83,8 @@ static card introduce(shmcoll_team *team, const shmcoll_host *host)
         lobby_of(team)->terms = (shmcoll_terms){settings, node_crowded(team->size),
                                                 .rules = shmcoll_tuning_for(team->size)};
         mine.ticket = team->region.segment.ticket;
-        /* At once, since the cards may take long to come, and descriptors are scarce. */
-        mine.status = shmcoll_region_join(&team->region, &mine.ticket, LEADER);
+        /* The cards may take long to come, and descriptors are scarce. */
+        shmcoll_segment_drop_descriptor(&team->region.segment);
     }
     return mine;
 }
@@ -105,8 +105,7 @@ static bool plan_routes(shmcoll_team *team, const shmcoll_card *cards)
 static shmcoll_status join(shmcoll_team *team, const shmcoll_host *host, const shmcoll_card *cards)
 {
     const shmcoll_ticket ticket = read_card(&cards[LEADER]).ticket;
-    const shmcoll_status status =
-        team->rank == LEADER ? SHMCOLL_OK : shmcoll_region_join(&team->region, &ticket, team->rank);
+    const shmcoll_status status = shmcoll_region_join(&team->region, &ticket, team->rank);
     if (status != SHMCOLL_OK)
         return status;
 

@@ -143,7 +143,7 @@ shmcoll_status shmcoll_segment_create(shmcoll_segment *segment, size_t bytes)
     return status;
 }
 
-static shmcoll_status open_existing(shmcoll_segment *segment)
+static shmcoll_status open_by_name(shmcoll_segment *segment)
 {
     const shmcoll_shm_path path = shmcoll_path_of_nonce(segment->ticket.nonce);
     segment->descriptor = shm_open(shmcoll_path_name(&path), O_RDWR | O_CLOEXEC, 0);
@@ -156,13 +156,15 @@ static shmcoll_status open_existing(shmcoll_segment *segment)
         file.st_mode != (S_IFREG | MODE) || (uint64_t) file.st_size != segment->ticket.bytes ||
         segment->ticket.bytes > PTRDIFF_MAX)
         return SHMCOLL_DECLINED_SYSTEM;
-    return map(segment);
+    return SHMCOLL_OK;
 }
 
 shmcoll_status shmcoll_segment_open(shmcoll_segment *segment, const shmcoll_ticket *ticket)
 {
     *segment = (shmcoll_segment){.ticket = *ticket};
-    const shmcoll_status status = open_existing(segment);
+    shmcoll_status status = open_by_name(segment);
+    if (status == SHMCOLL_OK)
+        status = map(segment);
     if (status != SHMCOLL_OK)
         shmcoll_segment_close(segment);
     return status;
@@ -193,6 +195,8 @@ static int allocate(int descriptor, size_t offset, size_t bytes)
 
 shmcoll_status shmcoll_segment_reserve(shmcoll_segment *segment, size_t offset, size_t bytes)
 {
+    if (!segment->open && open_by_name(segment) != SHMCOLL_OK)
+        return SHMCOLL_DECLINED_SYSTEM;
     /* Asked again, since other segments may have been promised the same room. */
     if (!leaves_room(segment->descriptor, bytes))
         return SHMCOLL_DECLINED_FULL;

@@ -42,13 +42,13 @@ shmcoll_status shmcoll_segment_map_file(shmcoll_segment *segment, int descriptor
 shmcoll_status shmcoll_segment_open(shmcoll_segment *segment, const shmcoll_ticket *ticket);
 
 /* Reserves whole pages on the caller's NUMA node, so that touching them cannot raise SIGBUS.
- * Declines with FULL or SYSTEM. */
+ * Opens the segment again if its descriptor was dropped. Declines with FULL or SYSTEM. */
 shmcoll_status shmcoll_segment_reserve(shmcoll_segment *segment, size_t offset, size_t bytes);
 
 /* Once every page is reserved, spares this process the faults of first reading them. */
 void shmcoll_segment_map_ahead(const shmcoll_segment *segment);
 
-/* For a rank that will reserve no more. The creator's lock lasts as long as its mapping. */
+/* The creator's lock lasts as long as its mapping. */
 void shmcoll_segment_drop_descriptor(shmcoll_segment *segment);
 
 /* Any rank may do this for the creator, once all have opened the segment. */
