@@ -156,6 +156,11 @@ shmcoll_status shmcoll_setup_begin(const shmcoll_host *host, shmcoll_team **team
     return verdict(mine, 1);
 }
 
+void shmcoll_setup_assume_crowded(shmcoll_team *leader, bool crowded)
+{
+    lobby_of(leader)->terms.crowded = crowded;
+}
+
 /* Makes sure that `call` is not admitted, unless the gate is open. Returns the gate. The swap and
  * the acquire pair with those of other ranks, so whoever finds it open sees all that joined. */
 static uint32_t raise_gate(shmcoll_word *gate, uint64_t call)
@@ -216,8 +221,9 @@ static shmcoll_status set_up(const shmcoll_host *host, bool crowded, shmcoll_tea
                              shmcoll_card *cards)
 {
     shmcoll_card mine;
-    if (shmcoll_setup_begin(host, team, &mine) == SHMCOLL_OK && *team && host->rank == LEADER)
-        lobby_of(*team)->terms.crowded |= crowded;
+    if (shmcoll_setup_begin(host, team, &mine) == SHMCOLL_OK && *team && host->rank == LEADER &&
+        crowded)
+        shmcoll_setup_assume_crowded(*team, true);
     shmcoll_status status = agree(host, &mine, cards);
     if (status != SHMCOLL_OK)
         return status;

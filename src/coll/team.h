@@ -71,6 +71,9 @@ bool shmcoll_team_equip(shmcoll_team *team, const shmcoll_host *host);
 /* shmcoll_team_create, for a caller that may know better than the node that it is crowded. */
 shmcoll_status shmcoll_team_set_up(const shmcoll_host *host, bool crowded, shmcoll_team **team);
 
+/* Overrules the node. For the leader, between shmcoll_setup_begin and the exchange of cards. */
+void shmcoll_setup_assume_crowded(shmcoll_team *leader, bool crowded);
+
 /* From now on every collective of this rank becomes a shmcoll_call. Peers cannot tell. */
 void shmcoll_team_detour(shmcoll_team *team);
 

@@ -66,24 +66,29 @@ static const shmcoll_team *running(void)
     return meter.teams[meter.turn];
 }
 
-static int32_t owner_in(const shmcoll_ring *ring, const void *address)
+static int32_t owner_in(const shmcoll_ring *ring, uint32_t first, uint32_t lines,
+                        const void *address)
 {
     const uintptr_t offset = (uintptr_t) address - (uintptr_t) ring->memory.first;
     const uintptr_t rank = offset / ring->memory.stride;
     return rank < (uintptr_t) running()->size &&
-                   offset % ring->memory.stride / SHMCOLL_LINE_BYTES < ring->capacity
+                   offset % ring->memory.stride / SHMCOLL_LINE_BYTES - first < lines
                ? (int32_t) rank
                : NOBODY;
 }
 
 static int32_t owner_of_line(const void *address)
 {
-    return owner_in(&running()->channel.lines, address);
+    const shmcoll_ring *ring = &running()->channel.lines;
+    const int32_t owner = owner_in(ring, 0, SHMCOLL_BANK_LINES, address);
+    return owner != NOBODY ? owner
+                           : owner_in(ring, SHMCOLL_BANK_DISTANCE, SHMCOLL_BANK_LINES, address);
 }
 
 static int32_t owner_of_cell(const void *address)
 {
-    return owner_in(&running()->channel.cells, address);
+    const shmcoll_ring *ring = &running()->channel.cells;
+    return owner_in(ring, 0, ring->capacity, address);
 }
 
 static int32_t owner_of_data(const void *address)

@@ -16,10 +16,8 @@ static shmcoll_status out_of_memory(void)
 /* ---- The team ---- */
 
 /* Takes away what the team learnt from the machine that it really runs on. */
-static void transplant(shmcoll_rehearsal *rehearsal, shmcoll_team *team, bool crowded)
+static void transplant(shmcoll_rehearsal *rehearsal, shmcoll_team *team)
 {
-    team->terms.crowded = crowded;
-    team->choices = shmcoll_choices_for(team);
     team->channel.writer.setting = SHMCOLL_STREAMING_OFF;
     team->kernels = rehearsal->kernels;
 }
@@ -40,13 +38,15 @@ static shmcoll_status set_up(shmcoll_rehearsal *rehearsal, hwloc_topology_t topo
         status = shmcoll_setup_begin(&host, &rehearsal->teams[rank], &cards[rank]);
     }
     shmcoll_place_assume(NULL);
+    if (status == SHMCOLL_OK)
+        shmcoll_setup_assume_crowded(rehearsal->teams[0], size > shmcoll_core_count(topology));
     for (int32_t rank = 0; rank < size && status == SHMCOLL_OK; rank++) {
         const shmcoll_host host = {rank, size, .cpus = NULL};
         status = shmcoll_setup_join(rehearsal->teams[rank], &host, cards, 0);
     }
     for (int32_t rank = 0; rank < size && status == SHMCOLL_OK; rank++) {
         shmcoll_setup_admit(rehearsal->teams[rank], 0);
-        transplant(rehearsal, rehearsal->teams[rank], size > shmcoll_core_count(topology));
+        transplant(rehearsal, rehearsal->teams[rank]);
     }
     return status;
 }
