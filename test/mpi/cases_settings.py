@@ -44,7 +44,7 @@ add("host on rank 0 alone", verify_rank_0_wins, "communicators world path=settin
 def refused_by_name(fallback: str) -> Job:
     return launch("communicators world path=limit", 2,
                   {"SHMCOLL_BCAST_ALGORITHM": "release_gather", "SHMCOLL_LIMIT": 0,
-                   "MPIR_CVAR_COLLECTIVE_FALLBACK": fallback})
+                   "MPIR_CVAR_COLLECTIVE_FALLBACK": fallback}, may_abort=True)
 
 
 @case

@@ -150,7 +150,7 @@ def execute(command: Sequence[str], report: pathlib.Path | None = None) -> Job:
 
 
 def launch(program: str, ranks: int | Sequence[Settings], settings: Settings | None = None,
-           wrapper: Sequence[str] = ()) -> Job:
+           wrapper: Sequence[str] = (), may_abort: bool = False) -> Job:
     """Runs "NAME SCENARIO ARGUMENT..." on a number of ranks, or on one per item of `ranks`, with
     those settings added. A setting of None is left unset. `wrapper` goes before the launcher."""
     if not os.environ.get("MPIEXEC"):
@@ -159,13 +159,18 @@ def launch(program: str, ranks: int | Sequence[Settings], settings: Settings | N
     path = program_path(name)
     groups = [(ranks, {})] if isinstance(ranks, int) else [(1, own) for own in ranks]
     with tempfile.TemporaryDirectory() as folder:
-        report = pathlib.Path(folder, "report")
+        report, errors = pathlib.Path(folder, "report"), pathlib.Path(folder, "errors")
+        errors.touch()
+        # A launcher that is told to abort may drop what the ranks have just printed.
+        past_launcher = ["sh", "-c", 'exec "$@" 2>>"$0"', str(errors)] if may_abort else []
         common: Settings = {"LD_PRELOAD": PRELOAD or None, "SHMCOLL_REPORT_FILE": report,
                             "SHMCOLL_WARM_UP": 0, **(settings or {})}
-        parts = [[":", "-n", str(count), "env", *assignments({**common, **own}), str(path),
-                  *arguments] for count, own in groups]
+        parts = [[":", "-n", str(count), "env", *assignments({**common, **own}), *past_launcher,
+                  str(path), *arguments] for count, own in groups]
         words = [word for part in parts for word in part][1:]
-        return execute([*wrapper, *shlex.split(os.environ["MPIEXEC"]), *words], report)
+        job = execute([*wrapper, *shlex.split(os.environ["MPIEXEC"]), *words], report)
+        job.stderr += errors.read_text(errors="replace")
+        return job
 
 
 def verify(program: str, ranks: int | Sequence[Settings], settings: Settings | None = None,

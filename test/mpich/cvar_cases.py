@@ -32,7 +32,8 @@ def one_left_to_mpich() -> None:
 
 def refused(algorithm: str, fallback: str) -> Job:
     return launch("communicators world path=limit", 2, selecting(algorithm, "bcast") |
-                  {"MPIR_CVAR_SHMCOLL_LIMIT": 0, "MPIR_CVAR_COLLECTIVE_FALLBACK": fallback})
+                  {"MPIR_CVAR_SHMCOLL_LIMIT": 0, "MPIR_CVAR_COLLECTIVE_FALLBACK": fallback},
+                  may_abort=True)
 
 
 def fallback_prints() -> None:
