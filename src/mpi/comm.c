@@ -128,7 +128,8 @@ static int object(const shmcoll_mpi_comm *comm, shmcoll_mpi_operation operation,
     snprintf(message, sizeof message, "%s cannot use shared memory as %s asks: %s",
              shmcoll_mpi_operation_name(operation), named ? choice : comm->demanded_by,
              reason_sentences[reason]);
-    if (comm->fallback == SHMCOLL_MPI_FALLBACK_ERROR)
+    /* Until a blocking call settles the attempt, peers may know no reason, and wait in the host. */
+    if (comm->fallback == SHMCOLL_MPI_FALLBACK_ERROR && !comm->attempt)
         return shmcoll_front_raise(comm->handle, MPI_ERR_OTHER, message);
     if (comm->rank == 0 && shmcoll_compare_and_swap(&printed[operation][reason], 0, 1))
         fprintf(stderr, "shmcoll: %s\n", message);

@@ -14,6 +14,10 @@ add("requests: the first calls never block on 3 ranks, after a warm-up", verify,
     "requests first-calls path=shm", 3, DEFAULT_WARM_UP)
 add("requests: set-up is refused", verify, "requests first-calls path=limit", 2,
     {"SHMCOLL_LIMIT": 0})
+add("requests: a refusal that ranks have not agreed on is no error", verify,
+    "requests first-calls path=limit never-blocking=1", 2,
+    {"SHMCOLL_LIMIT": 0, "SHMCOLL_FALLBACK": "error", "SHMCOLL_ALLREDUCE_ALGORITHM": "lines"},
+    (), 1)
 add("requests: a host without a hook", verify, "requests without-a-hook", 2)
 add("requests: progress", verify, "requests progress", 2)
 add("requests: progress on 3 ranks with THREAD_MULTIPLE", verify, "requests progress-multiple", 3)

@@ -72,7 +72,7 @@ static void first_calls(void)
         for (int blocks = 0; blocks < 2; blocks++) {
             MPI_Comm comm = duplicate(MPI_COMM_WORLD);
             only_nonblocking(comm, calls, 1, path);
-            if (blocks)
+            if (blocks && !shmcoll_test_given("never-blocking"))
                 shmcoll_test_each_collective(comm, SMALL, calls < 4 ? "any" : path);
             MPI_Comm_free(&comm);
         }
