@@ -245,6 +245,13 @@ static void reduce_both_ways(const type_row *type, const op_row *op, int count)
      sizeof(type) < sizeof(int) ? sizeof(int) : sizeof(type)}
 /* clang-format on */
 
+/* Hosts differ in which of the two gets an error that belongs to no communicator. */
+static void handle_errors_by(MPI_Errhandler handler)
+{
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, handler);
+}
+
 static void reduce_with_each_op(const type_row *type)
 {
     const op_row ops[] = {OP(SUM),  OP(PROD), OP(MIN), OP(MAX),  OP(LAND),   OP(LOR),
@@ -252,9 +259,11 @@ static void reduce_with_each_op(const type_row *type)
     static const int counts[] = {1, 6, 131, 9001};
     /* An MPI that was built without Fortran or C++ lacks their types, or leaves them empty. */
     int bytes = 0;
-    if (type->handle != MPI_DATATYPE_NULL)
-        MPI_Type_size(type->handle, &bytes);
-    if (bytes == 0)
+    handle_errors_by(MPI_ERRORS_RETURN);
+    const bool lacking = type->handle == MPI_DATATYPE_NULL ||
+                         MPI_Type_size(type->handle, &bytes) != MPI_SUCCESS || bytes == 0;
+    handle_errors_by(MPI_ERRORS_ARE_FATAL);
+    if (lacking)
         return;
     for (size_t i = 0; i < LENGTH(ops); i++)
         for (size_t j = 0; j < LENGTH(counts) && type->operations & 1U << ops[i].model; j++)

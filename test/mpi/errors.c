@@ -79,13 +79,14 @@ static void invalid_arguments(void)
     MPI_Type_free(&uncommitted);
 }
 
-/* Built in, the error passes through the host's bindings; see require_error. */
-static bool handled_errors_are_returned(void)
+/* Built in, a call passes through the host's bindings first. */
+static bool inside_mpich_since(int major, int minor)
 {
 #ifdef MPICH_NUMVERSION
-    return MPICH_NUMVERSION < 50000000 || !shmcoll_test_built_in();
+    return MPICH_NUMVERSION >= major * 10000000 + minor * 100000 && shmcoll_test_built_in();
 #else
-    return true;
+    (void) major, (void) minor;
+    return false;
 #endif
 }
 
@@ -102,10 +103,13 @@ static void bcast_mismatch(void)
     count_errors_on(world);
 
     for (size_t i = 0; i < LENGTH(sizes); i++) {
+        /* There an empty call returns before it reaches the library. */
+        if ((!sizes[i].sent || !sizes[i].expected) && inside_mpich_since(4, 1))
+            continue;
         char *buffer = untouched_memory(MIB);
         const int bytes = rank == 1 ? sizes[i].expected : sizes[i].sent;
         const int code = IN_SHM(MPI_Bcast(rank == 0 ? data : buffer, bytes, MPI_BYTE, 0, world));
-        REQUIRE((code != MPI_SUCCESS) == (rank == 1 && handled_errors_are_returned()) &&
+        REQUIRE((code != MPI_SUCCESS) == (rank == 1 && !inside_mpich_since(5, 0)) &&
                     errors_handled == (rank == 1),
                 "%d bytes for %d: code %d, and the handler ran %d times", sizes[i].sent, bytes,
                 code, errors_handled);
