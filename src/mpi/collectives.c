@@ -102,6 +102,32 @@ int shmcoll_mpi_bcast(void *buffer, MPI_Count count, MPI_Datatype datatype, int 
                  false);
 }
 
+INLINE bool plain_blocks(const shmcoll_mpi_side *side, shmcoll_data *data)
+{
+    const shmcoll_mpi_type *type = plain_type(side->type, side->count);
+    if (!type || !is_memory(side->buffer))
+        return false;
+    data->buffer = (void *) side->buffer;
+    data->bytes = (size_t) side->count * (size_t) type->bounds.size;
+    return true;
+}
+
+int shmcoll_mpi_run_even(const shmcoll_mpi_call *call, MPI_Comm handle)
+{
+    shmcoll_mpi_comm *comm = with_team(handle, call->root);
+    if (!comm)
+        return shmcoll_mpi_run(call, handle);
+    const bool gives = call->operation != SHMCOLL_SCATTER || call->root == comm->rank;
+    const bool takes = call->operation != SHMCOLL_GATHER || call->root == comm->rank;
+    shmcoll_collective blocks = {call->operation, .root = call->root};
+    if ((gives && !plain_blocks(&call->in, &blocks.in)) ||
+        (takes && !plain_blocks(&call->out, &blocks.out)) ||
+        (gives && takes && blocks.in.bytes != blocks.out.bytes))
+        return shmcoll_mpi_run(call, handle);
+    return leave(comm, (shmcoll_mpi_operation) call->operation, shmcoll_run(comm->team, &blocks),
+                 false);
+}
+
 /* Reduce, or allreduce, which has root 0. */
 INLINE int reduce(shmcoll_operation operation, const void *in, void *out, MPI_Count count,
                   MPI_Datatype datatype, MPI_Op op, int root, MPI_Comm handle)

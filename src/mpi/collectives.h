@@ -13,7 +13,9 @@
 
 int shmcoll_mpi_run(const shmcoll_mpi_call *call, MPI_Comm handle);
 
-/* These four have a short cut for predefined types. */
+/* These have a short cut for predefined types. The first is for even blocks that only move. */
+int shmcoll_mpi_run_even(const shmcoll_mpi_call *call, MPI_Comm handle);
+
 int shmcoll_mpi_barrier(MPI_Comm handle);
 
 int shmcoll_mpi_bcast(void *buffer, MPI_Count count, MPI_Datatype datatype, int root,
@@ -25,13 +27,13 @@ int shmcoll_mpi_reduce(const void *in, void *out, MPI_Count count, MPI_Datatype 
 int shmcoll_mpi_allreduce(const void *in, void *out, MPI_Count count, MPI_Datatype datatype,
                           MPI_Op op, MPI_Comm handle);
 
-#define shmcoll_mpi_allgather(...) SHMCOLL_MPI_AS(run, ALLGATHER, EVEN, __VA_ARGS__)
+#define shmcoll_mpi_allgather(...) SHMCOLL_MPI_AS(run_even, ALLGATHER, EVEN, __VA_ARGS__)
 #define shmcoll_mpi_allgatherv(...) SHMCOLL_MPI_AS(run, ALLGATHERV, V_OUT, __VA_ARGS__)
-#define shmcoll_mpi_gather(...) SHMCOLL_MPI_AS(run, GATHER, EVEN_ROOT, __VA_ARGS__)
+#define shmcoll_mpi_gather(...) SHMCOLL_MPI_AS(run_even, GATHER, EVEN_ROOT, __VA_ARGS__)
 #define shmcoll_mpi_gatherv(...) SHMCOLL_MPI_AS(run, GATHERV, V_OUT_ROOT, __VA_ARGS__)
-#define shmcoll_mpi_scatter(...) SHMCOLL_MPI_AS(run, SCATTER, EVEN_ROOT, __VA_ARGS__)
+#define shmcoll_mpi_scatter(...) SHMCOLL_MPI_AS(run_even, SCATTER, EVEN_ROOT, __VA_ARGS__)
 #define shmcoll_mpi_scatterv(...) SHMCOLL_MPI_AS(run, SCATTERV, V_IN_ROOT, __VA_ARGS__)
-#define shmcoll_mpi_alltoall(...) SHMCOLL_MPI_AS(run, ALLTOALL, EVEN, __VA_ARGS__)
+#define shmcoll_mpi_alltoall(...) SHMCOLL_MPI_AS(run_even, ALLTOALL, EVEN, __VA_ARGS__)
 #define shmcoll_mpi_alltoallv(...) SHMCOLL_MPI_AS(run, ALLTOALLV, V, __VA_ARGS__)
 #define shmcoll_mpi_alltoallw(...) SHMCOLL_MPI_AS(run, ALLTOALLW, W, __VA_ARGS__)
 #define shmcoll_mpi_reduce_scatter(...) SHMCOLL_MPI_AS(run, REDUCE_SCATTER, OP_COUNTS, __VA_ARGS__)
