@@ -82,6 +82,25 @@ SHMCOLL_INLINE void take_own_piece(shmcoll_call *call)
     }
 }
 
+/* Between its pieces, the root's own block would hold the pipeline up. So it moves whole, while the
+ * root would wait anyway: before a gather's first pieces come, and after a scatter's last have
+ * gone. False if the block has to go in pieces. */
+SHMCOLL_INLINE bool take_own_block(shmcoll_call *call)
+{
+    const int32_t rank = call->team->rank;
+    const shmcoll_block from = shmcoll_stream_block(&call->input, rank);
+    const shmcoll_block to = shmcoll_stream_block(&call->output, rank);
+    if (!call->shape->rooted || from.layout || to.layout)
+        return false;
+
+    const bool due = call->shape->out.per_rank ? call->offset == 0
+                                               : call->offset + call->chunk_bytes >= call->bytes;
+    if (due && to.bytes && to.buffer != from.buffer)
+        shmcoll_copy(to.buffer, from.buffer, to.bytes);
+    call->sink = NULL; /* there is nothing to write back */
+    return true;
+}
+
 SHMCOLL_INLINE bool move_batches(shmcoll_call *call)
 {
     const shmcoll_team *team = call->team;
@@ -97,7 +116,7 @@ SHMCOLL_INLINE bool move_batches(shmcoll_call *call)
                 shmcoll_call_begin_batch(call, call->chunk_bytes, !shape->in.per_rank);
             if (sends && batch.first < batch.end && !send_pieces(call, &batch))
                 return false;
-            if (call->turn == 0 && call->gives && call->takes)
+            if (call->turn == 0 && call->gives && call->takes && !take_own_block(call))
                 take_own_piece(call);
             if (receives)
                 post_receives(call, &batch);
@@ -160,7 +179,7 @@ SHMCOLL_INLINE shmcoll_status go_straight(shmcoll_team *team, shmcoll_operation 
     open_plainly(&call.input, in->buffer, bytes, shape->in.per_rank);
     open_plainly(&call.output, out->buffer, bytes, shape->out.per_rank);
     call.offset = 0;
-    call.chunk_bytes = bytes;
+    call.bytes = call.chunk_bytes = bytes;
     call.source = in->buffer;
     /* In place, a reduce_scatter has sent all of its input before it writes any output. */
     call.sink = shape->out.per_rank ? NULL : out->buffer;

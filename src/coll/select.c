@@ -253,12 +253,11 @@ size_t shmcoll_select_span_bytes(const shmcoll_call *call)
 }
 
 /* Filling the pipeline takes the time of a chunk and each chunk costs a handover, so the best
- * length is near the geometric mean of the message and a handover. The root of a gather spends half
- * of that first wait on its own block, so its chunks are twice as long. */
-static size_t pipeline_chunk_bytes(const shmcoll_call *call)
+ * length is near the geometric mean of the message and a handover. */
+static size_t pipeline_chunk_bytes(size_t bytes)
 {
-    size_t chunk = call->shape->out.per_rank ? 2 * HANDOVER_BYTES : HANDOVER_BYTES;
-    for (size_t rest = call->bytes / HANDOVER_BYTES; rest >= 4; rest /= 4)
+    size_t chunk = HANDOVER_BYTES;
+    for (size_t rest = bytes / HANDOVER_BYTES; rest >= 4; rest /= 4)
         chunk *= 2;
     return chunk;
 }
@@ -281,7 +280,7 @@ shmcoll_cut shmcoll_select_cut(const shmcoll_call *call)
         chunk = MAX(span / slots / SHMCOLL_LINE_BYTES * SHMCOLL_LINE_BYTES, HANDOVER_BYTES);
     /* Ranks that share a core do not overlap; they only pay for each switch. */
     if (algorithm->pipelined && !team->terms.crowded && element <= HANDOVER_BYTES)
-        chunk = MIN(chunk, pipeline_chunk_bytes(call));
+        chunk = MIN(chunk, pipeline_chunk_bytes(call->bytes));
     if (chunk < call->bytes)
         chunk -= chunk % element;
 
