@@ -64,6 +64,7 @@ SHMCOLL_INLINE void shmcoll_batch_publish(shmcoll_step *step, const shmcoll_batc
     if (step->carrier == SHMCOLL_IN_CELLS)
         shmcoll_cells_publish(&step->channel->cells, &step->span);
     shmcoll_ring_lend(shmcoll_step_ring(step), &step->span, readers);
+    step->posted = true;
 }
 
 /* The piece, or NULL for now. Valid until the next read. */

@@ -3,6 +3,8 @@
 enum {
     /* Below this the fence after streaming costs more than the stores can save. */
     STREAMING_LEAST_BYTES = 2048,
+    /* In a longer copy the hardware soon fetches ahead by itself. */
+    PREPARED_MOST_BYTES = 8192,
     /* A probe takes half a microsecond; a settled choice is questioned this rarely. */
     CELLS_PER_PROBE = 64,
     /* So that one disturbed probe does not turn the choice. */
@@ -36,14 +38,30 @@ static void probe(shmcoll_cell_writer *writer, const shmcoll_ring *ring, char *c
     writer->cells_until_probe = settled ? CELLS_PER_PROBE : CELLS_PER_PROBE / 16;
 }
 
+static bool streams(const shmcoll_cell_writer *writer)
+{
+    return writer->setting == SHMCOLL_STREAMING_ON || writer->votes > 0;
+}
+
 void shmcoll_cells_write(shmcoll_cell_writer *writer, const shmcoll_ring *ring, char *cell,
                          const void *data, size_t bytes)
 {
     const bool may_stream = bytes >= STREAMING_LEAST_BYTES;
     if (may_stream && writer->setting == SHMCOLL_STREAMING_AUTO && writer->cells_until_probe-- <= 0)
         probe(writer, ring, cell);
-    if (may_stream && (writer->setting == SHMCOLL_STREAMING_ON || writer->votes > 0))
+    if (may_stream && streams(writer))
         shmcoll_copy_streaming(cell, data, bytes);
     else
         shmcoll_copy(cell, data, bytes);
+}
+
+void shmcoll_cells_prepare(const shmcoll_cell_writer *writer, const shmcoll_ring *ring,
+                           size_t bytes)
+{
+    const uint32_t lines = (uint32_t) (bytes / SHMCOLL_LINE_BYTES);
+    if (bytes < STREAMING_LEAST_BYTES || bytes > PREPARED_MOST_BYTES || streams(writer) ||
+        ring->offset + lines > ring->capacity || ring->position + lines > ring->free_below)
+        return;
+    for (uint32_t i = 0; i < lines; i++)
+        shmcoll_prefetch_for_write(shmcoll_ring_at(ring, ring->rank, ring->offset + i));
 }

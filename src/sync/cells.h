@@ -40,6 +40,10 @@ SHMCOLL_INLINE shmcoll_span shmcoll_cells_next(shmcoll_ring *ring, size_t bytes)
 void shmcoll_cells_write(shmcoll_cell_writer *writer, const shmcoll_ring *ring, char *cell,
                          const void *data, size_t bytes);
 
+/* Expecting to write another cell of `bytes`, starts to bring its lines into this rank's cache. */
+void shmcoll_cells_prepare(const shmcoll_cell_writer *writer, const shmcoll_ring *ring,
+                           size_t bytes);
+
 SHMCOLL_INLINE char *shmcoll_cells_own(const shmcoll_ring *ring, const shmcoll_span *span)
 {
     return shmcoll_ring_at(ring, ring->rank, span->offset);

@@ -61,10 +61,13 @@ SHMCOLL_INLINE void shmcoll_step_begin(shmcoll_step *step, const void *value)
 
 SHMCOLL_INLINE bool shmcoll_step_end(shmcoll_step *step)
 {
-    if (step->carrier == SHMCOLL_IN_LINES)
+    if (step->carrier == SHMCOLL_IN_LINES) {
         shmcoll_lines_finish(&step->channel->lines, step->bytes);
-    else
+    } else {
         shmcoll_cells_finish(&step->channel->cells);
+        if (step->posted)
+            shmcoll_cells_prepare(&step->channel->writer, &step->channel->cells, step->bytes);
+    }
     step->begun = false;
     return true;
 }
