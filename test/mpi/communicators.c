@@ -102,14 +102,14 @@ static void spawn(void)
     MPI_Comm_disconnect(&inter);
 }
 
-/* The runtime comes after MPI_Init, as it does under Python, and to some ranks only. */
 static struct {
     void *pages;
     const void *host_library;
     volatile bool touched, by_host;
 } device;
 
-/* The fault is synchronous, so the functions called here are safe. */
+/* The fault is synchronous, so the functions called here are safe.
+ * NOLINTBEGIN(bugprone-signal-handler, cert-sig30-c) */
 static void note_first_touch(int signal_number)
 {
     void *frames[128];
@@ -120,6 +120,7 @@ static void note_first_touch(int signal_number)
     mprotect(device.pages, KIB, PROT_READ | PROT_WRITE);
     signal(signal_number, SIG_DFL);
 }
+/* NOLINTEND(bugprone-signal-handler, cert-sig30-c) */
 
 /* Memory that faults stands in for a GPU's, which only the host knows how to reach. */
 static bool host_touches_buffer_first(const char *path)
@@ -137,6 +138,7 @@ static bool host_touches_buffer_first(const char *path)
     return device.by_host;
 }
 
+/* The runtime comes after MPI_Init, as it does under Python, and to some ranks only. */
 static void gpu(void)
 {
     const char *runtime = getenv("TEST_GPU_RUNTIME");

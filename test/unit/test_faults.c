@@ -146,7 +146,7 @@ static bool set_up_by_name(test_rank *process, member *self)
         struct {
             shmcoll_status status;
             bool struck;
-        } all[RANKS], mine;
+        } all[RANKS] = {0}, mine = {0};
         mine.status =
             WATCHED(shmcoll_team_join(name, self->rank, RANKS, milliseconds / 1e3, &self->team));
         mine.struck = faults_first_victim() != NULL;
