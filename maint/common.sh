@@ -16,7 +16,7 @@ step() {
 
 # Prints the comment at the top of the running script.
 usage() {
-    sed -n '2,/^[^#]/s/^# \{0,1\}//p' "$0"
+    sed -n '2,/^$/s/^# \{0,1\}//p' "$0"
 }
 
 require_plain_path() {
