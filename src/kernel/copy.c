@@ -39,15 +39,15 @@ static uint64_t time_load(const shmcoll_word *word)
     return shmcoll_now_ns() - start;
 }
 
-static uint64_t time_load_from_memory(void *line)
+/* A streaming store would not do to evict the line: Zen 5 leaves it in the cache. */
+static uint64_t time_load_from_memory(const void *line)
 {
-    for (size_t i = 0; i < SHMCOLL_LINE_BYTES / sizeof(__m128i); i++)
-        _mm_stream_si128((__m128i *) line + i, _mm_setzero_si128());
+    _mm_clflush(line);
     _mm_mfence();
     return time_load(line);
 }
 
-bool shmcoll_streaming_is_faster(void *own_line, const shmcoll_word *peers_word)
+bool shmcoll_streaming_is_faster(const void *own_line, const shmcoll_word *peers_word)
 {
     /* Another line of the peer's page, so that its load does not also miss the TLB. */
     /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
@@ -65,7 +65,7 @@ void shmcoll_copy_streaming(void *to, const void *from, size_t bytes)
     memcpy(to, from, bytes);
 }
 
-bool shmcoll_streaming_is_faster(void *own_line, const shmcoll_word *peers_word)
+bool shmcoll_streaming_is_faster(const void *own_line, const shmcoll_word *peers_word)
 {
     (void) own_line;
     (void) peers_word;

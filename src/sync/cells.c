@@ -21,7 +21,7 @@ static int32_t farthest_reader(const shmcoll_ring *ring)
     return -1;
 }
 
-static void probe(shmcoll_cell_writer *writer, const shmcoll_ring *ring, char *cell)
+static void probe(shmcoll_cell_writer *writer, const shmcoll_ring *ring, const char *cell)
 {
     const int32_t reader = farthest_reader(ring);
     if (reader < 0) {
