@@ -30,6 +30,8 @@ SKIPPED = "skipped: "
 LOCAL_TRANSPORTS = {"UCX_TLS": "sm,self", "FI_PROVIDER": "tcp", "FI_TCP_IFACE": "lo",
                     "I_MPI_FABRICS": "shm", "OMPI_MCA_pml": "ob1", "OMPI_MCA_osc": "sm,rdma",
                     "OMPI_MCA_btl": "self,sm,tcp", "OMPI_MCA_btl_tcp_if_include": "lo"}
+# When a rank crashes, Debian's libfabric would otherwise leave a file in the current folder.
+NO_CRASH_FILES = {"IPATH_NO_BACKTRACE": "1"}
 
 
 class Failure(Exception):
@@ -139,8 +141,8 @@ def execute(command: Sequence[str], report: pathlib.Path | None = None) -> Job:
     with tempfile.TemporaryFile("w+", errors="replace") as out, \
             tempfile.TemporaryFile("w+", errors="replace") as err:
         status = subprocess.run(["timeout", "--kill-after=5", str(TIME_LIMIT_SECONDS), *command],
-                                env=LOCAL_TRANSPORTS | inherited, stdin=subprocess.DEVNULL,
-                                stdout=out, stderr=err, check=False).returncode
+                                env=LOCAL_TRANSPORTS | NO_CRASH_FILES | inherited, check=False,
+                                stdin=subprocess.DEVNULL, stdout=out, stderr=err).returncode
         out.seek(0)
         err.seek(0)
         job = Job(shlex.join(command), status, out.read(), err.read(),
