@@ -133,16 +133,21 @@ def assignments(settings: Settings) -> list[str]:
     return [f"{name}={value}" for name, value in settings.items() if value is not None]
 
 
-def execute(command: Sequence[str], report: pathlib.Path | None = None) -> Job:
-    """Runs a command under the time limit, with none of the caller's settings."""
+def job_environment() -> dict[str, str]:
+    """The caller's environment, with none of its settings."""
     inherited = {name: value for name, value in os.environ.items()
                  if not name.startswith(("SHMCOLL_", "MPIR_CVAR_"))}
+    return LOCAL_TRANSPORTS | NO_CRASH_FILES | inherited
+
+
+def execute(command: Sequence[str], report: pathlib.Path | None = None) -> Job:
+    """Runs a command under the time limit."""
     # Files, because a rank that outlives its launcher would keep a pipe open.
     with tempfile.TemporaryFile("w+", errors="replace") as out, \
             tempfile.TemporaryFile("w+", errors="replace") as err:
         status = subprocess.run(["timeout", "--kill-after=5", str(TIME_LIMIT_SECONDS), *command],
-                                env=LOCAL_TRANSPORTS | NO_CRASH_FILES | inherited, check=False,
-                                stdin=subprocess.DEVNULL, stdout=out, stderr=err).returncode
+                                env=job_environment(), stdin=subprocess.DEVNULL,
+                                stdout=out, stderr=err, check=False).returncode
         out.seek(0)
         err.seek(0)
         job = Job(shlex.join(command), status, out.read(), err.read(),

@@ -11,7 +11,7 @@ import re
 import subprocess
 
 from catalog import CHOICES, both_rings
-from driver import LOCAL_TRANSPORTS, Failure, Settings, run_cases
+from driver import Failure, Settings, job_environment, run_cases
 
 FOLDER = pathlib.Path(os.environ["TEST_MPICH_TESTS"], "coll")
 LEAST_SHARE = 0.9
@@ -44,13 +44,11 @@ def run_list(label: str, settings: Settings, in_shared_memory: bool = True) -> N
     tap, report = FOLDER / f"{label}.tap", FOLDER / f"{label}.report"
     tap.write_text("")
     report.write_text("")
-    environment = {name: value for name, value in os.environ.items()
-                   if not name.startswith(("SHMCOLL_", "MPIR_CVAR_"))}
-    environment |= {name: str(value) for name, value in settings.items()}
+    environment = job_environment() | {name: str(value) for name, value in settings.items()}
     environment |= {"MPIR_CVAR_POSIX_NUM_COLLS_THRESHOLD": "0", "SHMCOLL_REPORT_FILE": str(report)}
     # Its exit status says nothing, and it limits the time of each entry.
     subprocess.run(["../runtests", "-tests=testlist", f"-mpiexec={os.environ['MPIEXEC']}",
-                    f"-tapfile={tap}"], cwd=FOLDER, env=LOCAL_TRANSPORTS | environment, check=False,
+                    f"-tapfile={tap}"], cwd=FOLDER, env=environment, check=False,
                    stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     require_all_passed(tap.read_text(errors="replace"))
 
