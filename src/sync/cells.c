@@ -5,7 +5,7 @@ enum {
     STREAMING_LEAST_BYTES = 2048,
     /* In a longer copy the hardware soon fetches ahead by itself. */
     PREPARED_MOST_BYTES = 8192,
-    /* A probe takes half a microsecond; a settled choice is questioned this rarely. */
+    /* A probe takes about a microsecond; a settled choice is questioned this rarely. */
     CELLS_PER_PROBE = 64,
     /* So that one disturbed probe does not turn the choice. */
     MOST_VOTES = 3
