@@ -4,8 +4,10 @@
 #include <time.h>
 
 enum {
-    /* A call into the host can cost as much as a switch of processes. */
-    YIELDS_PER_PROGRESS = 16,
+    /* A call into the host can cost as much as a switch of processes, so short waits make none. */
+    YIELDS_BEFORE_PROGRESS = 8,
+    /* A yield takes several times as long as the host does to answer a peer. */
+    RESTS_PER_YIELD = 512,
     YIELDS_BEFORE_SLEEP = 256,
     /* Each sleep is longer by a step. With the kernel's slack, the longest stays under 1 ms. */
     SLEEP_STEP_NS = 25000,
@@ -33,14 +35,14 @@ void shmcoll_wait_rest(const shmcoll_wait_policy *policy, uint32_t rests)
     const bool sleeps = policy->mode == SHMCOLL_WAIT_SLEEP && rests >= YIELDS_BEFORE_SLEEP;
     const bool only_yields = policy->mode >= SHMCOLL_WAIT_YIELD && !sleeps;
 
-    if (policy->progress &&
-        (!only_yields || rests % YIELDS_PER_PROGRESS == YIELDS_PER_PROGRESS - 1))
+    if (policy->progress && (!only_yields || rests >= YIELDS_BEFORE_PROGRESS))
         policy->progress(policy->context);
 
     /* A long wait yields even in AUTO: threads and other jobs crowd a node unseen, and a yield
      * returns at once when nobody wants the core. */
     if (sleeps)
         sleep_for(rests - YIELDS_BEFORE_SLEEP + 1);
-    else if (only_yields || (policy->mode == SHMCOLL_WAIT_AUTO && rests > 0))
+    else if (only_yields ||
+             (policy->mode == SHMCOLL_WAIT_AUTO && (rests + 1) % RESTS_PER_YIELD == 0))
         sched_yield();
 }

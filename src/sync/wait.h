@@ -17,7 +17,7 @@ typedef enum {
 
 typedef struct {
     shmcoll_wait_mode mode; /* AUTO means that each rank has a core */
-    uint32_t spins;         /* between two rests */
+    uint32_t spins;         /* polls before the first rest */
     void (*progress)(void *context);
     void *context;
 } shmcoll_wait_policy;
@@ -37,11 +37,13 @@ void shmcoll_wait_rest(const shmcoll_wait_policy *policy, uint32_t rests);
 /* Returns whether it rested, after which a slower look costs little more. */
 SHMCOLL_INLINE bool shmcoll_wait_once(const shmcoll_wait_policy *policy, shmcoll_wait *wait)
 {
-    if (SHMCOLL_RARELY(wait->spins++ >= policy->spins)) {
-        wait->spins = 0;
+    /* A peer may need this rank's host for each of a thousand messages, so after the first spin
+     * the host runs between all polls, as it would in a wait of its own. */
+    if (SHMCOLL_RARELY(wait->spins >= policy->spins)) {
         shmcoll_wait_rest(policy, wait->rests++);
         return true;
     }
+    wait->spins++;
 #if defined(__x86_64__) || defined(__i386__)
     __builtin_ia32_pause();
 #elif defined(__aarch64__)

@@ -55,7 +55,19 @@ static void auto_spins_first_and_never_sleeps(void **state)
     wait_for(POLL_FREQUENCY, SHMCOLL_WAIT_AUTO, false);
     assert_true(made.yields == 0 && made.progress == 0);
     wait_for(POLLS, SHMCOLL_WAIT_AUTO, false);
-    assert_true(made.sleeps == 0 && made.progress == POLLS / (POLL_FREQUENCY + 1));
+    assert_true(made.sleeps == 0 && made.yields > 0 && made.yields < POLLS / 100);
+}
+
+/* A peer may need an answer from this rank's host for each of many messages. */
+static void a_long_wait_drives_the_host_between_all_polls(void **state)
+{
+    (void) state;
+    wait_for(POLLS, SHMCOLL_WAIT_AUTO, false);
+    assert_int_equal(made.progress, POLLS - POLL_FREQUENCY);
+    wait_for(POLLS, SHMCOLL_WAIT_SPIN, false);
+    assert_int_equal(made.progress, POLLS - POLL_FREQUENCY);
+    wait_for(POLLS, SHMCOLL_WAIT_AUTO, true);
+    assert_in_range(made.progress, POLLS - 16, POLLS);
 }
 
 static void auto_yields_at_once_when_crowded(void **state)
@@ -84,6 +96,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(auto_spins_first_and_never_sleeps),
+        cmocka_unit_test(a_long_wait_drives_the_host_between_all_polls),
         cmocka_unit_test(auto_yields_at_once_when_crowded),
         cmocka_unit_test(spin_keeps_its_core_even_when_crowded),
         cmocka_unit_test(sleep_is_short_and_the_host_runs_between_sleeps),
