@@ -13,7 +13,7 @@ AM_SILENT_RULES([yes])
 dnl Libtool's current:revision:age for libshmcoll. A release raises revision. One that adds to
 dnl shmcoll.h instead raises current and age, and lists the new names under a new version in
 dnl src/libshmcoll.map. One that changes or removes something raises current and zeroes age.
-AC_SUBST([SHMCOLL_SO_VERSION], [0:0:0])
+AC_SUBST([SHMCOLL_SO_VERSION], [1:0:1])
 
 AC_CANONICAL_HOST
 AS_CASE([$host_os], [linux*], [], [AC_MSG_ERROR([shmcoll runs on Linux only, not on $host_os])])

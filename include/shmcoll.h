@@ -139,6 +139,10 @@ shmcoll_status shmcoll_team_join(const char *name, int rank, int size, double se
 /* Local, while no request is pending. What messages call the team; 127 bytes of it are copied. */
 shmcoll_status shmcoll_team_rename(shmcoll_team *team, const char *name);
 
+/* Local, while no request is pending. From now on a bcast that is shorter than this rank's buffer
+ * is no error, and leaves the rest of the buffer untouched. */
+shmcoll_status shmcoll_team_accept_shorter_bcasts(shmcoll_team *team);
+
 /* Local: waits for nobody, and pending requests go on. The last rank to finish with the team
  * returns its memory. Accepts NULL. */
 void shmcoll_team_free(shmcoll_team *team);
@@ -246,7 +250,9 @@ shmcoll_status shmcoll_reduce_local(const shmcoll_reduction *reduction, const vo
 
 /* ---- Collectives ---- */
 
-/* Layouts may differ between ranks; every other argument but the buffers must be the same. */
+/* Layouts may differ between ranks; every other argument but the buffers must be the same. A rank
+ * that needs data from one with another operation, root or size gets SHMCOLL_ERR_MISMATCH. If the
+ * two calls took different room in shared memory, later calls on the team fail too. */
 
 shmcoll_status shmcoll_barrier(shmcoll_team *team);
 
@@ -266,9 +272,9 @@ shmcoll_status shmcoll_allreduce(shmcoll_team *team, const void *in, void *out, 
 
 /* What `in` and `out` hold: one block (1), one for each rank (n), or nothing that is read (-).
  * "root" marks what only the root passes. Blocks are equally long, except in the operations
- * marked "uneven". To work in place, describe the same memory in both. In gatherv, scatterv,
- * alltoallv and alltoallw any block may be shorter, by whole elements, than the room for it; a
- * longer one is cut short, and the receiver gets SHMCOLL_ERR_MISMATCH. */
+ * marked "uneven". To work in place, describe the same memory in both. In the gathers, scatters
+ * and alltoalls a block may be shorter than the room for it; a longer one is cut short, and the
+ * receiver gets SHMCOLL_ERR_MISMATCH. The allgathers pass the whole room on. */
 typedef enum {
     /*                               in      out */
     SHMCOLL_BARRIER,              /* -       - */
@@ -353,6 +359,10 @@ void shmcoll_request_free(shmcoll_request *request);
  * Never waits and never calls a host's `progress`. Returns whether any request is still pending;
  * while none is, it costs one load. */
 bool shmcoll_progress(void);
+
+/* The same, but leaves the completions to the next thread that tests, waits or makes progress.
+ * Returns whether any request came further. */
+bool shmcoll_advance(void);
 
 /* ---- Counted signals ---- */
 

@@ -40,13 +40,17 @@ static inline void shmcoll_store_release(shmcoll_word *word, uint32_t value)
     AO_int_store_release(&word->bits, value);
 }
 
-/* A full barrier. Returns the value before the addition. */
+/* The read-modify-writes acquire and release, and no more: on POWER, and on Arm without LSE, a
+ * store before one can pass a later load of another word. So two threads of which one must see the
+ * other have to change the same word. */
+
+/* Returns the value before the addition. */
 static inline uint32_t shmcoll_fetch_add(shmcoll_word *word, int32_t amount)
 {
     return AO_int_fetch_and_add_full(&word->bits, (unsigned) amount);
 }
 
-/* A full barrier when it succeeds. */
+/* Orders nothing if it fails. */
 static inline bool shmcoll_compare_and_swap(shmcoll_word *word, uint32_t expected, uint32_t value)
 {
     return AO_int_compare_and_swap_full(&word->bits, expected, value) != 0;
@@ -67,7 +71,7 @@ static inline void shmcoll_pointer_store_release(shmcoll_pointer *pointer, const
     AO_store_release(&pointer->bits, (AO_t) value);
 }
 
-/* A full barrier when it succeeds. */
+/* Orders nothing if it fails. */
 static inline bool shmcoll_pointer_compare_and_swap(shmcoll_pointer *pointer, const void *expected,
                                                     const void *value)
 {

@@ -8,6 +8,8 @@ SHMCOLL_INLINE shmcoll_status check_block(const shmcoll_call *call, shmcoll_bloc
     const shmcoll_layout *layout = block.layout;
     if (block.bytes == 0)
         return SHMCOLL_OK;
+    if (block.bytes > PTRDIFF_MAX)
+        return SHMCOLL_REFUSE("no buffer can have %zu bytes", block.bytes);
     if (!layout && !block.buffer)
         return SHMCOLL_REFUSE("a buffer of %zu bytes is NULL", block.bytes);
     if (layout && (!layout->pack || !layout->unpack))
@@ -102,7 +104,7 @@ shmcoll_status shmcoll_call_init(shmcoll_call *call, shmcoll_team *team,
 
     const size_t given = shmcoll_stream_block(&call->input, team->rank).bytes;
     const size_t taken = shmcoll_stream_block(&call->output, team->rank).bytes;
-    if (call->gives && call->takes && given != taken && shape->lengths != SHMCOLL_OWN_ONLY)
+    if (call->gives && call->takes && given != taken && shape->combines)
         return SHMCOLL_REFUSE("%s: rank %d's own block has %zu bytes going in and %zu coming out",
                               shape->name, (int) team->rank, given, taken);
     return SHMCOLL_OK;

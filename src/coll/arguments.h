@@ -34,6 +34,14 @@ SHMCOLL_INLINE shmcoll_status shmcoll_combiner_from(shmcoll_combiner *combiner,
     return SHMCOLL_OK;
 }
 
+SHMCOLL_INLINE shmcoll_status shmcoll_check_count(const shmcoll_combiner *combiner, size_t count,
+                                                  size_t *bytes)
+{
+    if (__builtin_mul_overflow(count, combiner->element_bytes, bytes) || *bytes > PTRDIFF_MAX)
+        return SHMCOLL_REFUSE("%zu elements are too many", count);
+    return SHMCOLL_OK;
+}
+
 SHMCOLL_INLINE shmcoll_status shmcoll_combiner_init(shmcoll_combiner *combiner,
                                                     const shmcoll_team *team,
                                                     const shmcoll_reduction *reduction)

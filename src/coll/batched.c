@@ -6,7 +6,7 @@
 SHMCOLL_INLINE bool send_pieces(shmcoll_call *call, const shmcoll_batch *batch)
 {
     shmcoll_team *team = call->team;
-    if (!shmcoll_batch_claim(&call->step))
+    if (!shmcoll_step_claim(&call->step))
         return false;
 
     if (!call->shape->in.per_rank) {
@@ -17,7 +17,11 @@ SHMCOLL_INLINE bool send_pieces(shmcoll_call *call, const shmcoll_batch *batch)
         for (int32_t turn = batch->first; turn < batch->end; turn++) {
             const shmcoll_piece piece =
                 shmcoll_call_piece(call, &call->input, batch->partner[turn]);
-            if (piece.bytes && piece.rank != team->rank)
+            /* Every rank reads a scatter's first line for its length, even if it is the root's. */
+            const bool heads = call->operation == SHMCOLL_SCATTER && turn == 0 &&
+                               call->bytes == call->chunk_bytes &&
+                               call->step.carrier == SHMCOLL_IN_LINES;
+            if (piece.bytes && (piece.rank != team->rank || heads))
                 shmcoll_batch_write(&call->step, shmcoll_batch_slot(batch, turn),
                                     shmcoll_stream_read(&call->input, piece, team->scratch.source),
                                     piece.bytes);
@@ -56,12 +60,6 @@ SHMCOLL_INLINE void take_piece(void *context, const shmcoll_receive *receive, co
         deliver(call, receive->peer, piece, receive->bytes);
 }
 
-/* Two layouts can reach different memory from one buffer, as with MPI_BOTTOM. */
-SHMCOLL_INLINE bool same_memory(shmcoll_block a, shmcoll_block b)
-{
-    return a.buffer == b.buffer && a.layout == b.layout;
-}
-
 /* Done after sending, when the peers' pieces are on their way. */
 SHMCOLL_INLINE void take_own_piece(shmcoll_call *call)
 {
@@ -71,7 +69,7 @@ SHMCOLL_INLINE void take_own_piece(shmcoll_call *call)
     if (call->shape->combines) {
         call->step.count = piece.bytes / call->combiner.element_bytes;
         call->step.value = shmcoll_stream_read(&call->input, piece, call->sink);
-    } else if (same_memory(piece.block, shmcoll_stream_block(&call->output, team->rank))) {
+    } else if (shmcoll_same_memory(piece.block, shmcoll_stream_block(&call->output, team->rank))) {
         call->sink = NULL; /* in place, so there is nothing to write back */
     } else {
         deliver(call, team->rank,
@@ -149,6 +147,19 @@ SHMCOLL_INLINE void open_plainly(shmcoll_stream *stream, void *buffer, size_t by
     stream->data = (shmcoll_data){buffer, bytes, NULL, per_rank ? (ptrdiff_t) bytes : 0, NULL};
 }
 
+/* Whether the senders of a gather or a scatter have `bytes` for this rank. */
+SHMCOLL_INLINE bool senders_agree(shmcoll_team *team, shmcoll_operation operation, int root,
+                                  size_t bytes)
+{
+    if (operation == SHMCOLL_SCATTER && team->rank != root)
+        return shmcoll_team_hears_length(team, root, bytes);
+    for (int32_t rank = 0; operation == SHMCOLL_GATHER && team->rank == root && rank < team->size;
+         rank++)
+        if (rank != root && !shmcoll_team_hears_length(team, rank, bytes))
+            return false;
+    return true;
+}
+
 /* The same code as any call runs, but the compiler knows the shape, and that there is one chunk
  * and no layout. */
 SHMCOLL_INLINE shmcoll_status go_straight(shmcoll_team *team, shmcoll_operation operation,
@@ -169,8 +180,13 @@ SHMCOLL_INLINE shmcoll_status go_straight(shmcoll_team *team, shmcoll_operation 
                             !combiner.loop || bytes % combiner.element_bytes))
         return SHMCOLL_PENDING;
 
+    shmcoll_team_sign(team, operation, root, bytes);
+    if (!senders_agree(team, operation, root, bytes))
+        return SHMCOLL_PENDING;
+
     shmcoll_call call;
     call.team = team;
+    call.operation = operation;
     call.shape = shape;
     call.root = root;
     call.gives = gives;

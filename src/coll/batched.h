@@ -6,6 +6,7 @@
 #define SHMCOLL_COLL_BATCHED_H
 
 #include "coll/call.h"
+#include "coll/lengths.h"
 #include "sync/batch.h"
 
 /* The call's phase within a batch. */
@@ -29,6 +30,9 @@ SHMCOLL_INLINE shmcoll_batch shmcoll_call_begin_batch(shmcoll_call *call, size_t
         batch.first = turn;
     }
     call->step.bytes = one_slot ? slot_bytes : slot_bytes * (size_t) count;
+    if (call->operation == SHMCOLL_GATHER && call->step.carrier == SHMCOLL_IN_LINES)
+        call->step.slack =
+            slot_bytes < SHMCOLL_GATHER_SPAN_BYTES ? SHMCOLL_GATHER_SPAN_BYTES - slot_bytes : 0;
     shmcoll_step_begin(&call->step, call->step.value);
     return batch;
 }

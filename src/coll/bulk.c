@@ -71,7 +71,7 @@ static bool join_region(shmcoll_team *team)
 static void conclude(shmcoll_team *team)
 {
     shmcoll_bulk *bulk = &team->bulk;
-    if (bulk->failed) {
+    if (bulk->failed || shmcoll_signature_spoilt(&team->channel.signature)) {
         shmcoll_region_leave(&bulk->region);
         free(bulk->scratch.source);
     } else {
@@ -98,7 +98,7 @@ bool shmcoll_bulk_attempt(shmcoll_team *team)
     if (bulk->phase == ANNOUNCE) {
         if (!shmcoll_notice_spread(&bulk->notice, team, LEADER, &bulk->ticket, sizeof bulk->ticket))
             return false;
-        if (bulk->ticket.bytes) {
+        if (bulk->ticket.bytes && !shmcoll_signature_spoilt(&team->channel.signature)) {
             bulk->failed = !join_region(team);
             bulk->phase = AGREE;
         }

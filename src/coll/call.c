@@ -7,18 +7,7 @@
 #include "coll/progress.h"
 
 /* A call passes through these in order, and leaves out what it does not need. */
-enum {
-    START,
-    CHECK,
-    HEAR_COUNT,
-    PASS_COUNT_ON,
-    TELL_LENGTHS,
-    ADD_BULK,
-    CATCH_UP,
-    OPEN_CHUNK,
-    MOVE_CHUNK,
-    OVER
-};
+enum { START, CHECK, AGREE_ON_LENGTH, ADD_BULK, CATCH_UP, OPEN_CHUNK, MOVE_CHUNK, OVER };
 
 /* ---- Before the first chunk ---- */
 
@@ -48,8 +37,13 @@ static int plan(shmcoll_call *call)
     team->calls[call->operation][call->algorithm - shmcoll_algorithms[call->operation]]++;
     call->combiner.spare = team->scratch.spare;
     call->offset = 0;
-    /* An empty bcast still carries its count, so that a rank that expects more gets an error. */
-    return call->bytes || call->operation <= SHMCOLL_BCAST ? next_chunk(call) : OVER;
+    if (call->bytes == 0 && call->operation > SHMCOLL_BCAST)
+        return OVER;
+    team->channel.signature.calls++;
+    /* What this rank sends is cut short, so those who receive it must get an error too. */
+    if (SHMCOLL_RARELY(call->status != SHMCOLL_OK) && !shmcoll_shape_tells_lengths(call->shape))
+        shmcoll_signature_spoil(&team->channel.signature, team->rank, 0);
+    return next_chunk(call);
 }
 
 static int find_room(shmcoll_call *call)
@@ -57,40 +51,27 @@ static int find_room(shmcoll_call *call)
     return shmcoll_bulk_wanted(call->team, shmcoll_select_span_bytes(call)) ? ADD_BULK : plan(call);
 }
 
-/* Whatever this rank expected, it takes the path that the agreed length leads to. */
-static int follow_agreement(shmcoll_call *call)
+/* After the engine's own messages. If one came from another call, this rank cannot know how its
+ * peers cut this one, and will never be in step with them again. */
+static bool loses_step(shmcoll_call *call)
 {
-    if (call->operation == SHMCOLL_BCAST && call->agreed_bytes != call->bytes) {
-        shmcoll_call_note_mismatch(call, call->root, call->bytes, call->agreed_bytes);
-        /* Its children must not be left waiting, so it carries on without its buffer. */
-        call->output.data = (shmcoll_data){0};
-    }
-    call->bytes = (size_t) call->agreed_bytes;
-    return find_room(call);
+    if (!SHMCOLL_RARELY(shmcoll_signature_spoilt(&call->team->channel.signature)))
+        return false;
+    shmcoll_watch_lose_step(call->team, call->team->channel.signature.peer);
+    shmcoll_call_abandon(call);
+    return true;
 }
 
-/* The first line of a bcast carries its byte count: as its note, or as a notice ahead of the data.
- */
-static int hear_count(shmcoll_call *call)
+static int agree_on_length(shmcoll_call *call)
 {
-    shmcoll_team *team = call->team;
-    const shmcoll_ranks *parent = &team->routes.down[call->root].parent;
-    const bool in_lines = call->bytes < team->choices.lines_below[SHMCOLL_BCAST];
-    uint32_t note = in_lines ? (uint32_t) call->bytes : SHMCOLL_NOTE_NOTICE;
-
-    if (parent->count && !shmcoll_lines_peek(&team->channel.lines, parent->rank[0],
-                                             in_lines ? call->bytes : 0, &note))
-        return HEAR_COUNT;
-    call->agreed_bytes = note == SHMCOLL_NOTE_NOTICE ? call->bytes : note;
-    return note == SHMCOLL_NOTE_NOTICE ? PASS_COUNT_ON : follow_agreement(call);
+    const bool agreed = shmcoll_lengths_agree(call);
+    return loses_step(call) ? OVER : agreed ? find_room(call) : AGREE_ON_LENGTH;
 }
 
-static int pass_count_on(shmcoll_call *call)
+static int add_bulk(shmcoll_call *call)
 {
-    return shmcoll_notice_spread(&call->notice, call->team, call->root, &call->agreed_bytes,
-                                 sizeof call->agreed_bytes)
-               ? follow_agreement(call)
-               : PASS_COUNT_ON;
+    const bool tried = shmcoll_bulk_attempt(call->team);
+    return loses_step(call) ? OVER : tried ? plan(call) : ADD_BULK;
 }
 
 /* A root that cannot pack its elements sends nothing, so that the others get an error too. */
@@ -104,15 +85,10 @@ static void prepare_bcast(shmcoll_call *call)
 
 static int find_length(shmcoll_call *call)
 {
-    call->agreed_bytes = call->bytes = call->own_bytes;
-    if (call->operation == SHMCOLL_BCAST) {
-        prepare_bcast(call);
-        return HEAR_COUNT;
-    }
-    if (call->shape->lengths != SHMCOLL_OWN_ONLY)
-        return find_room(call);
     shmcoll_lengths_begin(call);
-    return TELL_LENGTHS;
+    if (call->operation == SHMCOLL_BCAST)
+        prepare_bcast(call);
+    return shmcoll_shape_tells_lengths(call->shape) ? AGREE_ON_LENGTH : find_room(call);
 }
 
 static int check(shmcoll_call *call)
@@ -166,8 +142,7 @@ static int open_chunk(shmcoll_call *call)
     }
     call->phase = 0;
     call->turn = 0;
-    shmcoll_step_init(&call->step, &team->channel, call->algorithm->carrier, &call->combiner,
-                      (uint32_t) call->chunk_bytes);
+    shmcoll_step_init(&call->step, &team->channel, call->algorithm->carrier, &call->combiner, 0);
     shmcoll_call_size_step(call, call->chunk_bytes);
     return MOVE_CHUNK;
 }
@@ -191,7 +166,11 @@ static int move_chunk(shmcoll_call *call)
     call->offset += call->chunk_bytes;
     if (call->offset < call->bytes)
         return next_chunk(call);
-    close_streams(call);
+    /* The next call may begin before this one's result is asked for. */
+    if (SHMCOLL_RARELY(shmcoll_signature_spoilt(&team->channel.signature)) && !call->status) {
+        call->status = SHMCOLL_ERR_MISMATCH;
+        call->signature = team->channel.signature;
+    }
     return OVER;
 }
 
@@ -203,14 +182,10 @@ static int work_on_stage(shmcoll_call *call)
         return start(call);
     case CHECK:
         return check(call);
-    case HEAR_COUNT:
-        return hear_count(call);
-    case PASS_COUNT_ON:
-        return pass_count_on(call);
-    case TELL_LENGTHS:
-        return shmcoll_lengths_exchange(call) ? follow_agreement(call) : TELL_LENGTHS;
+    case AGREE_ON_LENGTH:
+        return agree_on_length(call);
     case ADD_BULK:
-        return shmcoll_bulk_attempt(call->team) ? plan(call) : ADD_BULK;
+        return add_bulk(call);
     case CATCH_UP:
         return shmcoll_notice_largest(&call->notice, call->team, &call->agreed_bytes) ? OPEN_CHUNK
                                                                                       : CATCH_UP;
@@ -225,17 +200,18 @@ bool shmcoll_call_advance(shmcoll_call *call)
 {
     while (call->stage != OVER) {
         const int next = work_on_stage(call);
-        if (next == call->stage)
+        if (next == call->stage && next != OVER)
             return false;
         call->stage = next;
     }
+    close_streams(call);
     return true;
 }
 
 void shmcoll_call_abandon(shmcoll_call *call)
 {
     close_streams(call);
-    call->status = SHMCOLL_ERR_PEER;
+    call->status = SHMCOLL_ERR_PEER; /* shmcoll_watch_failure knows the cause */
     call->stage = OVER;
 }
 
@@ -252,6 +228,8 @@ shmcoll_status shmcoll_call_result(const shmcoll_call *call)
         return shmcoll_fail(SHMCOLL_ERR_MEMORY, "%s: no memory to pack an element", name);
     if (call->status == SHMCOLL_ERR_MISMATCH && call->team->check && call->finding.subject)
         return shmcoll_check_failure(&call->finding);
+    if (call->status == SHMCOLL_ERR_MISMATCH && shmcoll_signature_spoilt(&call->signature))
+        return shmcoll_mismatch_failure(call->team, call->operation, &call->signature);
     if (call->status == SHMCOLL_ERR_MISMATCH)
         return shmcoll_fail(call->status,
                             "%s: rank %d expects %" PRIu64 " bytes, but %s %d sends %" PRIu64, name,

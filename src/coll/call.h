@@ -38,8 +38,9 @@ struct shmcoll_call {
     struct {
         int32_t peer;
         uint64_t expected_bytes, sent_bytes;
-    } mismatch;              /* if that is the status, and there is no finding */
-    shmcoll_finding finding; /* if the team checks its calls */
+    } mismatch;                  /* if that is the status, and the next two do not explain it */
+    shmcoll_signature signature; /* if that is the status: spoilt if a peer is in another call */
+    shmcoll_finding finding;     /* if the team checks its calls */
 };
 
 /* Checks the arguments and makes the call ready to advance. Touches nothing that a pending call
@@ -74,6 +75,7 @@ static inline void shmcoll_call_note_mismatch(shmcoll_call *call, int32_t peer,
                                               uint64_t expected_bytes, uint64_t sent_bytes)
 {
     call->status = SHMCOLL_ERR_MISMATCH;
+    call->signature = (shmcoll_signature){0};
     call->mismatch.peer = peer;
     call->mismatch.expected_bytes = expected_bytes;
     call->mismatch.sent_bytes = sent_bytes;

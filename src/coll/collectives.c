@@ -64,6 +64,7 @@ shmcoll_status shmcoll_barrier(shmcoll_team *team)
 {
     if (!shmcoll_team_goes_straight(team, SHMCOLL_BARRIER, 0, 0))
         return run(team, SHMCOLL_BARRIER, 0, NULL, NULL, 0, NULL, NULL);
+    shmcoll_team_sign(team, SHMCOLL_BARRIER, 0, 0);
     return shmcoll_team_went_straight(
         team, SHMCOLL_BARRIER,
         exchange_lines(team, team->scratch.sink, team->scratch.sink, 0, 0, NULL));
@@ -71,19 +72,14 @@ shmcoll_status shmcoll_barrier(shmcoll_team *team)
 
 /* False, with nothing done, if the root sends some other number of bytes; or if a peer is lost,
  * which any further call then reports. */
-SHMCOLL_INLINE bool bcast_lines(shmcoll_team *team, void *buffer, size_t bytes,
-                                const shmcoll_links *links)
+SHMCOLL_INLINE bool bcast_lines(shmcoll_team *team, void *buffer, size_t bytes, int root)
 {
-    shmcoll_step step = {&team->channel, SHMCOLL_IN_LINES, .bytes = bytes,
-                         .note = (uint32_t) bytes};
+    const shmcoll_links *links = &team->routes.down[root];
+    shmcoll_step step = {&team->channel, SHMCOLL_IN_LINES, .bytes = bytes};
     shmcoll_wait wait = {0};
-    uint32_t note = step.note;
 
-    while (links->parent.count &&
-           !shmcoll_lines_peek(&team->channel.lines, links->parent.rank[0], bytes, &note))
-        if (!shmcoll_team_wait(team, &wait))
-            return false;
-    if (note != step.note)
+    shmcoll_team_sign(team, SHMCOLL_BCAST, root, bytes);
+    if (links->parent.count && !shmcoll_team_hears_length(team, links->parent.rank[0], bytes))
         return false;
     while (!shmcoll_release(&step, links, buffer, buffer))
         if (!shmcoll_team_wait(team, &wait))
@@ -95,7 +91,7 @@ shmcoll_status shmcoll_bcast(shmcoll_team *team, void *buffer, size_t bytes,
                              const shmcoll_layout *layout, int root)
 {
     if (buffer && !layout && shmcoll_team_goes_straight(team, SHMCOLL_BCAST, root, bytes) &&
-        FOR_ONE_LINE_OR_MORE(bytes, bcast_lines(team, buffer, bytes, &team->routes.down[root])))
+        FOR_ONE_LINE_OR_MORE(bytes, bcast_lines(team, buffer, bytes, root)))
         return shmcoll_team_went_straight(team, SHMCOLL_BCAST, true);
     return run(team, SHMCOLL_BCAST, root, buffer, buffer, bytes, NULL, layout);
 }
@@ -123,15 +119,17 @@ SHMCOLL_INLINE shmcoll_status reduce(shmcoll_team *team, shmcoll_operation opera
     shmcoll_status status;
 
     if ((status = shmcoll_check_team(team, root)) ||
-        (status = shmcoll_combiner_init(&combiner, team, reduction)))
+        (status = shmcoll_combiner_init(&combiner, team, reduction)) ||
+        (status = shmcoll_check_count(&combiner, count, &bytes)))
         return status;
-    if (__builtin_mul_overflow(count, combiner.element_bytes, &bytes))
-        return SHMCOLL_REFUSE("%zu elements are too many", count);
 
-    void *work = operation == SHMCOLL_REDUCE && root != team->rank ? team->scratch.sink : out;
-    if (!in || !work || layout || !combiner.loop || bytes == 0 ||
+    const bool takes = operation == SHMCOLL_ALLREDUCE || root == team->rank;
+    if (!in || (takes && !out) || layout || !combiner.loop || bytes == 0 ||
         !shmcoll_team_goes_straight(team, operation, root, bytes))
         return run(team, operation, root, in, out, bytes, reduction, layout);
+    /* Read only now that no call is pending: one that adds bulk cells replaces the scratch. */
+    void *work = takes ? out : team->scratch.sink;
+    shmcoll_team_sign(team, operation, root, bytes);
     const bool ended =
         operation == SHMCOLL_ALLREDUCE
             ? FOR_ONE_LINE_OR_MORE(bytes, exchange_lines(team, in, work, count, bytes, &combiner))

@@ -61,9 +61,10 @@ shmcoll_status shmcoll_reduce_local(const shmcoll_reduction *reduction, const vo
                                     void *right, size_t count)
 {
     shmcoll_combiner combiner;
-    const shmcoll_status status =
+    size_t bytes;
+    shmcoll_status status =
         shmcoll_combiner_from(&combiner, shmcoll_kernels_select(SHMCOLL_ISA_BASELINE), reduction);
-    if (status != SHMCOLL_OK || count == 0)
+    if (status || (status = shmcoll_check_count(&combiner, count, &bytes)) || count == 0)
         return status;
     if (!left || !right || left == right)
         return SHMCOLL_REFUSE("a local reduction needs two buffers");

@@ -28,6 +28,7 @@ shmcoll_status shmcoll_team_copy(shmcoll_team *team, shmcoll_team **copy)
     if (status == SHMCOLL_OK) {
         (*copy)->progress = team->progress;
         (*copy)->context = team->context;
+        (*copy)->accepts_shorter_bcasts = team->accepts_shorter_bcasts;
         shmcoll_team_rename(*copy, team->watch.name);
     }
     return status < 0 && team->watch.lost ? shmcoll_watch_failure(team, SHMCOLL_ALLGATHER) : status;

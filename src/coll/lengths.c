@@ -1,25 +1,10 @@
 #include "coll/lengths.h"
 
+#include <sys/param.h>
+
 #include "coll/batched.h"
 
-typedef struct {
-    uint64_t longest, for_you;
-} lengths;
-
-enum { MOST_TURNS_IN_LINES = 8, MOST_TURNS = SHMCOLL_SMALL_SPAN_BYTES / sizeof(lengths) };
-
-static bool tell(shmcoll_call *call, const shmcoll_batch *batch)
-{
-    if (!shmcoll_batch_claim(&call->step))
-        return false;
-    for (int32_t turn = batch->first; turn < batch->end; turn++) {
-        const lengths mine = {call->own_bytes,
-                              shmcoll_stream_block(&call->input, batch->partner[turn]).bytes};
-        shmcoll_batch_write(&call->step, shmcoll_batch_slot(batch, turn), &mine, sizeof mine);
-    }
-    shmcoll_batch_publish(&call->step, batch);
-    return true;
-}
+/* ---- Fitting a block to its room ---- */
 
 static void shorten_output(shmcoll_call *call, int32_t peer, size_t bytes)
 {
@@ -40,13 +25,189 @@ static void shorten_output(shmcoll_call *call, int32_t peer, size_t bytes)
 
 static void expect(shmcoll_call *call, int32_t peer, uint64_t bytes)
 {
-    const shmcoll_block room = shmcoll_stream_block(&call->output, peer);
-    if (bytes < room.bytes)
+    const size_t room = shmcoll_stream_block(&call->output, peer).bytes;
+    if (bytes < room)
         shorten_output(call, peer, (size_t) bytes);
-    /* A layout cannot unpack part of an element. */
-    if (bytes < room.bytes ? room.layout && bytes % room.layout->element_bytes
-                           : bytes > room.bytes && call->takes)
-        shmcoll_call_note_mismatch(call, peer, room.bytes, bytes);
+    else if (bytes > room && call->takes)
+        shmcoll_call_note_mismatch(call, peer, room, bytes);
+}
+
+static size_t own_input_bytes(const shmcoll_call *call)
+{
+    return shmcoll_stream_block(&call->input, call->team->rank).bytes;
+}
+
+/* For an own block that cannot be cut like the others, because its length is not the call's. */
+static void move_own_block_now(shmcoll_call *call)
+{
+    const shmcoll_team *team = call->team;
+    const size_t room = shmcoll_stream_block(&call->output, team->rank).bytes;
+    if (own_input_bytes(call) > room)
+        shmcoll_call_note_mismatch(call, team->rank, room, own_input_bytes(call));
+    shmcoll_stream_transfer(&call->input, &call->output, team->rank, team->scratch.source,
+                            SHMCOLL_SMALL_SPAN_BYTES);
+}
+
+/* ---- Without communication ---- */
+
+/* Every rank knows the room for each block, so the whole of that is sent from the output. */
+static void fit_allgather(shmcoll_call *call)
+{
+    const shmcoll_block room = shmcoll_stream_block(&call->output, call->team->rank);
+    move_own_block_now(call);
+    call->input.data = (shmcoll_data){.buffer = room.buffer, room.bytes, room.layout};
+    call->bytes = 0;
+    for (int32_t rank = 0; rank < call->team->size; rank++)
+        call->bytes = MAX(call->bytes, shmcoll_stream_block(&call->output, rank).bytes);
+}
+
+static void fit_alltoall(shmcoll_call *call)
+{
+    call->bytes = MIN(own_input_bytes(call), shmcoll_stream_block(&call->output, 0).bytes);
+    for (int32_t rank = 0; rank < call->team->size; rank++)
+        expect(call, rank, own_input_bytes(call));
+}
+
+/* ---- From the root ---- */
+
+static shmcoll_links links_from_root(const shmcoll_call *call)
+{
+    const shmcoll_team *team = call->team;
+    if (call->operation == SHMCOLL_BCAST)
+        return team->routes.down[call->root];
+    if (team->rank == call->root)
+        return (shmcoll_links){.children = {team->routes.ascending, team->size}};
+    return (shmcoll_links){.parent = shmcoll_team_only(team, call->root)};
+}
+
+/* Whether a message of the call's length is one span of lines, whose note then gives the length. */
+static bool goes_in_lines(const shmcoll_call *call)
+{
+    return call->bytes < shmcoll_select_one_span_below(call->team, call->operation) &&
+           (call->bytes > 0 || call->operation == SHMCOLL_BCAST);
+}
+
+static void follow_root(shmcoll_call *call)
+{
+    const size_t room = call->own_bytes;
+    /* An empty bcast is how a root that has failed tells the others. */
+    const bool tolerated =
+        call->team->accepts_shorter_bcasts && call->agreed_bytes > 0 && call->agreed_bytes < room;
+    call->bytes = (size_t) call->agreed_bytes;
+    if (call->operation != SHMCOLL_BCAST || tolerated) {
+        expect(call, call->root, call->agreed_bytes);
+    } else if (call->agreed_bytes != room && call->takes) {
+        shmcoll_call_note_mismatch(call, call->root, room, call->agreed_bytes);
+        /* Its children must not be left waiting, so it carries on without its buffer. */
+        call->output.data = (shmcoll_data){0};
+    }
+}
+
+static bool hear_root(shmcoll_call *call)
+{
+    enum { PEEK, PASS_NOTICE_ON };
+    shmcoll_channel *channel = &call->team->channel;
+    const shmcoll_links links = links_from_root(call);
+
+    if (call->phase == PEEK) {
+        uint32_t length = goes_in_lines(call) ? (uint32_t) call->bytes : SHMCOLL_NOTE_NOTICE;
+        if (links.parent.count) {
+            const shmcoll_line *first =
+                shmcoll_lines_peek(&channel->lines, &channel->signature, links.parent.rank[0],
+                                   length == SHMCOLL_NOTE_NOTICE ? 0 : length);
+            if (!first)
+                return false;
+            length = shmcoll_line_length(first);
+        }
+        call->agreed_bytes = length == SHMCOLL_NOTE_NOTICE ? call->bytes : length;
+        call->phase = length == SHMCOLL_NOTE_NOTICE ? PASS_NOTICE_ON : PEEK;
+    }
+    if (call->phase == PASS_NOTICE_ON &&
+        !shmcoll_notice_release(&call->notice, call->team, &links, &call->agreed_bytes,
+                                sizeof call->agreed_bytes))
+        return false;
+    follow_root(call);
+    return true;
+}
+
+/* ---- To the root ---- */
+
+/* The span in which a gather's senders announce blocks that do not go in lines. */
+static shmcoll_step *begin_announcement(shmcoll_call *call)
+{
+    shmcoll_step *step = &call->step;
+    step->bytes = sizeof call->agreed_bytes;
+    step->slack = SHMCOLL_GATHER_SPAN_BYTES - step->bytes;
+    shmcoll_step_begin(step, NULL);
+    return step;
+}
+
+static bool tell_root(shmcoll_call *call)
+{
+    const shmcoll_ranks root = shmcoll_team_only(call->team, call->root);
+    if (goes_in_lines(call))
+        return true;
+    call->agreed_bytes = call->bytes;
+    return shmcoll_step_post(begin_announcement(call), &call->agreed_bytes, &root) &&
+           shmcoll_step_end(&call->step);
+}
+
+/* `turn` is the sender to hear next, and `agreed_bytes` the longest block so far, or 0. */
+static bool hear_sender(shmcoll_call *call)
+{
+    shmcoll_channel *channel = &call->team->channel;
+    const shmcoll_line *first =
+        shmcoll_lines_peek(&channel->lines, &channel->signature, call->turn, 0);
+    if (!first)
+        return false;
+    uint64_t bytes = shmcoll_line_length(first);
+    if (bytes == SHMCOLL_NOTE_NOTICE)
+        memcpy(&bytes, first->payload, sizeof bytes);
+    expect(call, call->turn, bytes);
+
+    const uint64_t before = call->agreed_bytes;
+    call->bytes = (size_t) (call->agreed_bytes = MAX(before, bytes));
+    if (before && before != bytes && !goes_in_lines(call))
+        shmcoll_signature_spoil(&channel->signature, call->turn, 0);
+    return true;
+}
+
+static bool hear_senders(shmcoll_call *call)
+{
+    const shmcoll_team *team = call->team;
+    for (; call->turn < team->size; call->turn++)
+        if (call->turn != team->rank && !hear_sender(call))
+            return false;
+    if (!goes_in_lines(call))
+        shmcoll_step_end(begin_announcement(call));
+    if (own_input_bytes(call) != call->bytes ||
+        shmcoll_stream_block(&call->output, team->rank).bytes != call->bytes) {
+        move_own_block_now(call);
+        call->input.data = (shmcoll_data){0};
+        call->gives = false;
+    }
+    return true;
+}
+
+/* ---- Among all ranks ---- */
+
+typedef struct {
+    uint64_t longest, for_you;
+} lengths;
+
+enum { MOST_TURNS_IN_LINES = 8, MOST_TURNS = SHMCOLL_SMALL_SPAN_BYTES / sizeof(lengths) };
+
+static bool tell(shmcoll_call *call, const shmcoll_batch *batch)
+{
+    if (!shmcoll_step_claim(&call->step))
+        return false;
+    for (int32_t turn = batch->first; turn < batch->end; turn++) {
+        const lengths mine = {call->own_bytes,
+                              shmcoll_stream_block(&call->input, batch->partner[turn]).bytes};
+        shmcoll_batch_write(&call->step, shmcoll_batch_slot(batch, turn), &mine, sizeof mine);
+    }
+    shmcoll_batch_publish(&call->step, batch);
+    return true;
 }
 
 static void hear(void *context, const shmcoll_receive *receive, const void *piece)
@@ -55,26 +216,12 @@ static void hear(void *context, const shmcoll_receive *receive, const void *piec
     lengths theirs;
 
     memcpy(&theirs, piece, sizeof theirs);
-    if (call->shape->rooted ? receive->peer == call->root : theirs.longest > call->agreed_bytes)
-        call->agreed_bytes = theirs.longest;
+    if (call->shape->rooted ? receive->peer == call->root : theirs.longest > call->bytes)
+        call->bytes = (size_t) theirs.longest;
     expect(call, receive->peer, theirs.for_you);
 }
 
-void shmcoll_lengths_begin(shmcoll_call *call)
-{
-    shmcoll_team *team = call->team;
-    const bool few = team->routes.turns->count <= MOST_TURNS_IN_LINES;
-
-    if (call->gives && call->takes)
-        expect(call, team->rank, shmcoll_stream_block(&call->input, team->rank).bytes);
-    call->phase = SHMCOLL_BATCH_SEND;
-    call->turn = 0;
-    call->cut.turns = MOST_TURNS;
-    shmcoll_step_init(&call->step, &team->channel, few ? SHMCOLL_IN_LINES : SHMCOLL_IN_CELLS, NULL,
-                      SHMCOLL_NOTE_NOTICE);
-}
-
-bool shmcoll_lengths_exchange(shmcoll_call *call)
+static bool exchange(shmcoll_call *call)
 {
     shmcoll_team *team = call->team;
     /* The root of a scatter has nothing to learn. */
@@ -97,4 +244,51 @@ bool shmcoll_lengths_exchange(shmcoll_call *call)
         call->phase = SHMCOLL_BATCH_SEND;
     }
     return true;
+}
+
+/* ---- Any operation ---- */
+
+void shmcoll_lengths_begin(shmcoll_call *call)
+{
+    shmcoll_team *team = call->team;
+    const bool uneven = call->shape->lengths == SHMCOLL_OWN_ONLY;
+    const bool told = shmcoll_shape_tells_lengths(call->shape);
+
+    call->bytes = call->own_bytes;
+    if (call->gives && call->takes &&
+        own_input_bytes(call) != shmcoll_stream_block(&call->output, team->rank).bytes) {
+        if (uneven)
+            expect(call, team->rank, own_input_bytes(call));
+        else if (told)
+            call->bytes = own_input_bytes(call);
+        else if (call->shape->in.per_rank)
+            fit_alltoall(call);
+        else
+            fit_allgather(call);
+    }
+    shmcoll_signature_begin(&team->channel.signature, call->operation, (uint32_t) call->root,
+                            told ? 0 : call->bytes);
+    if (!told)
+        return;
+
+    const bool in_lines = !uneven || team->routes.turns->count <= MOST_TURNS_IN_LINES;
+    call->agreed_bytes = 0;
+    call->phase = call->turn = 0;
+    call->cut.turns = MOST_TURNS;
+    shmcoll_step_init(&call->step, &team->channel, in_lines ? SHMCOLL_IN_LINES : SHMCOLL_IN_CELLS,
+                      NULL, SHMCOLL_NOTE_NOTICE);
+}
+
+bool shmcoll_lengths_agree(shmcoll_call *call)
+{
+    if (call->shape->lengths == SHMCOLL_OWN_ONLY)
+        return exchange(call);
+    /* An empty bcast still carries its length, so that a rank that expects more gets an error. */
+    if (call->operation == SHMCOLL_BCAST)
+        return hear_root(call);
+    if (call->own_bytes == 0)
+        return true;
+    if (call->operation == SHMCOLL_SCATTER)
+        return hear_root(call);
+    return call->takes ? hear_senders(call) : tell_root(call);
 }

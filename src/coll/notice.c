@@ -9,14 +9,21 @@ static shmcoll_step *step_of(shmcoll_notice *notice, shmcoll_team *team, size_t 
     step->channel = &team->channel;
     step->carrier = SHMCOLL_IN_LINES;
     step->bytes = bytes;
+    step->slack = 0;
     step->note = SHMCOLL_NOTE_NOTICE;
     return step;
+}
+
+bool shmcoll_notice_release(shmcoll_notice *notice, shmcoll_team *team, const shmcoll_links *links,
+                            void *value, size_t bytes)
+{
+    return shmcoll_release(step_of(notice, team, bytes), links, value, value);
 }
 
 bool shmcoll_notice_spread(shmcoll_notice *notice, shmcoll_team *team, int32_t root, void *value,
                            size_t bytes)
 {
-    return shmcoll_release(step_of(notice, team, bytes), &team->routes.down[root], value, value);
+    return shmcoll_notice_release(notice, team, &team->routes.down[root], value, bytes);
 }
 
 bool shmcoll_notice_largest(shmcoll_notice *notice, shmcoll_team *team, uint64_t *value)

@@ -18,12 +18,11 @@ static inline void shmcoll_notice_init(shmcoll_notice *notice)
     notice->phase = 0;
 }
 
-/* The note of a notice. As a bcast's first note, it says that the byte count comes as a notice. */
-#define SHMCOLL_NOTE_NOTICE UINT32_MAX
-
-/* The root's `value`, of up to a line, reaches all. */
+/* The root's `value`, of up to a line, reaches all: down the usual tree, or along `links`. */
 bool shmcoll_notice_spread(shmcoll_notice *notice, shmcoll_team *team, int32_t root, void *value,
                            size_t bytes);
+bool shmcoll_notice_release(shmcoll_notice *notice, shmcoll_team *team, const shmcoll_links *links,
+                            void *value, size_t bytes);
 
 /* Every rank's `value` becomes the largest of all. */
 bool shmcoll_notice_largest(shmcoll_notice *notice, shmcoll_team *team, uint64_t *value);

@@ -68,6 +68,12 @@ static const shmcoll_shape shmcoll_shapes[SHMCOLL_OPERATION_COUNT] = {
 #undef EACH
 /* clang-format on */
 
+/* Whether the ranks learn the call's length from the senders; see lengths.h. */
+static inline bool shmcoll_shape_tells_lengths(const shmcoll_shape *shape)
+{
+    return shape->lengths == SHMCOLL_OWN_ONLY || (shape->rooted && !shape->combines);
+}
+
 static inline const char *shmcoll_operation_name(shmcoll_operation operation)
 {
     return shmcoll_shapes[operation].name;

@@ -7,10 +7,11 @@ static struct {
     _Alignas(SHMCOLL_LINE_BYTES) shmcoll_word outstanding;
     shmcoll_pointer submitted;
 
-    /* Whoever changes it from 0 to 1 is the poller, and alone uses the next two fields. */
+    /* Whoever changes it from 0 to 1 is the poller, and alone uses the next three fields. */
     _Alignas(SHMCOLL_LINE_BYTES) shmcoll_word polling;
     shmcoll_team *busy_teams;
     shmcoll_request *ended; /* and not yet given a slot */
+    bool moved;             /* a call has come further in this poll */
 
     /* The ready queue. The poller fills slots and raises `put`; a taker raises `taken`. */
     _Alignas(SHMCOLL_LINE_BYTES) shmcoll_word put;
@@ -57,7 +58,11 @@ static void queue_submitted(void)
 
 static bool ends(shmcoll_call *call)
 {
-    if (shmcoll_call_advance(call))
+    const size_t offset = call->offset;
+    const int stage = call->stage;
+    const bool over = shmcoll_call_advance(call);
+    engine.moved |= call->offset != offset || call->stage != stage;
+    if (over)
         return true;
     if (shmcoll_watch_look(call->team))
         return false;
@@ -94,13 +99,14 @@ static void make_ready(void)
     engine.ended = reversed(request);
 }
 
-void shmcoll_progress_poll(void)
+bool shmcoll_advance(void)
 {
     /* The swap pairs with the release below. The loads only save a swap that would be in vain. */
     if (shmcoll_load_relaxed(&engine.outstanding) == 0 || shmcoll_load_relaxed(&engine.polling) ||
         !shmcoll_compare_and_swap(&engine.polling, 0, 1))
-        return;
+        return false;
 
+    engine.moved = false;
     queue_submitted();
     for (shmcoll_team **link = &engine.busy_teams; *link;) {
         shmcoll_queue *queue = &(*link)->queue;
@@ -112,13 +118,15 @@ void shmcoll_progress_poll(void)
     }
     if (engine.ended)
         make_ready();
+    const bool moved = engine.moved;
     shmcoll_store_release(&engine.polling, 0);
+    return moved;
 }
 
 void shmcoll_progress_wait_for(shmcoll_team *team)
 {
     shmcoll_wait wait = {0};
-    for (shmcoll_progress_poll(); !shmcoll_progress_idle(team); shmcoll_progress_poll())
+    for (shmcoll_advance(); !shmcoll_progress_idle(team); shmcoll_advance())
         shmcoll_wait_once(&team->wait, &wait);
 }
 
@@ -143,7 +151,7 @@ bool shmcoll_progress(void)
 {
     if (shmcoll_load_relaxed(&engine.outstanding) == 0)
         return false;
-    shmcoll_progress_poll();
+    shmcoll_advance();
     for (shmcoll_request *request; (request = take_ready());) {
         shmcoll_fetch_add(&engine.outstanding, -1);
         shmcoll_request_complete(request);

@@ -6,6 +6,7 @@
 #include "coll/call.h"
 #include "coll/exchange.h"
 #include "coll/fold.h"
+#include "coll/lengths.h"
 #include "coll/relayed.h"
 #include "coll/release_gather.h"
 #include "coll/scan.h"
@@ -196,7 +197,9 @@ shmcoll_choices shmcoll_choices_for(const shmcoll_team *team)
 
 size_t shmcoll_select_one_span_below(const shmcoll_team *team, shmcoll_operation operation)
 {
-    const size_t lines = SHMCOLL_LINES_MOST_BYTES / SHMCOLL_LINE_PAYLOAD;
+    const size_t lines =
+        (operation == SHMCOLL_GATHER ? SHMCOLL_GATHER_SPAN_BYTES : SHMCOLL_LINES_MOST_BYTES) /
+        SHMCOLL_LINE_PAYLOAD;
     return MIN(team->choices.lines_below[operation],
                lines / slots_of(team, &shmcoll_shapes[operation]) * SHMCOLL_LINE_PAYLOAD + 1);
 }

@@ -1,6 +1,7 @@
 #include "coll/stream.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 bool shmcoll_stream_reserve(shmcoll_stream *stream, int32_t rank, size_t element_bytes)
 {
@@ -78,10 +79,33 @@ void shmcoll_stream_unpack(shmcoll_stream *stream, shmcoll_piece piece, const ch
                                                next.whole, packed + done));
         } else if (shmcoll_stream_reserve(stream, piece.rank, layout->element_bytes)) {
             char *element = stream->split_elements[piece.rank];
+            /* A short block may end inside an element, the rest of which keeps its value. */
+            const size_t left = piece.block.bytes - next.first * layout->element_bytes;
+            if (next.skip == 0 && left < layout->element_bytes)
+                note_result(stream, layout->pack(layout->context, piece.block.buffer, next.first, 1,
+                                                 element));
             memcpy(element + next.skip, packed + done, next.bytes);
-            if (next.skip + next.bytes == layout->element_bytes)
+            if (next.skip + next.bytes == MIN(left, layout->element_bytes))
                 note_result(stream, layout->unpack(layout->context, piece.block.buffer, next.first,
                                                    1, element));
         }
     }
+}
+
+void shmcoll_stream_transfer(shmcoll_stream *from, shmcoll_stream *to, int32_t rank, char *room,
+                             size_t room_bytes)
+{
+    shmcoll_block source = shmcoll_stream_block(from, rank), sink = shmcoll_stream_block(to, rank);
+    if (shmcoll_same_memory(source, sink))
+        return;
+    source.bytes = sink.bytes = MIN(source.bytes, sink.bytes);
+    for (size_t offset = 0; offset < sink.bytes; offset += room_bytes) {
+        const size_t bytes = MIN(sink.bytes - offset, room_bytes);
+        const char *data =
+            shmcoll_stream_read(from, (shmcoll_piece){source, rank, offset, bytes}, room);
+        shmcoll_stream_write(to, (shmcoll_piece){sink, rank, offset, bytes}, data);
+    }
+    /* The input may go on with a block of another layout, whose elements need other room. */
+    free(from->split_elements[rank]);
+    from->split_elements[rank] = NULL;
 }

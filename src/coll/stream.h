@@ -31,6 +31,12 @@ SHMCOLL_INLINE shmcoll_block shmcoll_stream_block(const shmcoll_stream *stream, 
     return (shmcoll_block){buffer, data->bytes, data->layout};
 }
 
+/* Two layouts can reach different memory from one buffer, as with MPI_BOTTOM. */
+SHMCOLL_INLINE bool shmcoll_same_memory(shmcoll_block a, shmcoll_block b)
+{
+    return a.buffer == b.buffer && a.layout == b.layout;
+}
+
 SHMCOLL_INLINE shmcoll_piece shmcoll_stream_piece(const shmcoll_stream *stream, int32_t rank,
                                                   size_t offset, size_t most_bytes)
 {
@@ -48,6 +54,10 @@ void shmcoll_stream_close(shmcoll_stream *stream, int32_t size);
 void shmcoll_stream_pack(shmcoll_stream *stream, shmcoll_piece piece, char *packed);
 
 void shmcoll_stream_unpack(shmcoll_stream *stream, shmcoll_piece piece, const char *packed);
+
+/* Copies as much of that rank's block as fits, through `room`. */
+void shmcoll_stream_transfer(shmcoll_stream *from, shmcoll_stream *to, int32_t rank, char *room,
+                             size_t room_bytes);
 
 /* The piece's bytes: where they are, or packed into `room`. */
 SHMCOLL_INLINE const char *shmcoll_stream_read(shmcoll_stream *stream, shmcoll_piece piece,

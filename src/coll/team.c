@@ -3,13 +3,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "coll/arguments.h"
 #include "coll/progress.h"
 
 /* A rank that waits here may be what a peer is waiting for, on another team or in the host. */
 static void serve_others(void *context)
 {
     const shmcoll_team *team = context;
-    shmcoll_progress_poll();
+    shmcoll_advance();
     if (team->progress)
         team->progress(team->context);
 }
@@ -53,9 +54,17 @@ void shmcoll_team_detour(shmcoll_team *team)
     memset(team->straight_below, 0, sizeof team->straight_below);
 }
 
+shmcoll_status shmcoll_team_accept_shorter_bcasts(shmcoll_team *team)
+{
+    if (!team)
+        return shmcoll_check_team(team, 0);
+    team->accepts_shorter_bcasts = true;
+    return SHMCOLL_OK;
+}
+
 void shmcoll_team_free(shmcoll_team *team)
 {
-    /* The full barrier pairs with itself: the last holder sees all that the others did. */
+    /* The addition pairs with itself: the last holder sees all that the others did. */
     if (!team || shmcoll_fetch_add(&team->other_holders, -1) != 0)
         return;
     shmcoll_watch_end(team);

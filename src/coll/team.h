@@ -46,6 +46,7 @@ struct shmcoll_team {
     shmcoll_scratch scratch;
     char **split_elements;           /* for the input's blocks, then for the output's */
     shmcoll_block *shortened_blocks; /* the output, when peers send less than there is room for */
+    bool accepts_shorter_bcasts;
     uint64_t met_at; /* the position at which all ranks last caught up with each other */
     uint64_t calls[SHMCOLL_OPERATION_COUNT][SHMCOLL_MOST_ALGORITHMS];
     shmcoll_bulk bulk;

@@ -3,6 +3,7 @@
 #include "coll/watch.h"
 
 #include <stdio.h>
+#include <sys/param.h>
 #include <time.h>
 
 #include "coll/arguments.h"
@@ -76,14 +77,18 @@ static bool is_gone(const shmcoll_team *team, int32_t rank)
            shmcoll_process_ended(&seats[rank].process, &seats[team->rank].process);
 }
 
+static uint32_t drained_in(const shmcoll_ring *ring, int32_t rank)
+{
+    /* Pairs with the release in shmcoll_counter_raise: the next poll sees what the rank wrote. */
+    return shmcoll_load_acquire(&shmcoll_ring_head_of(ring, rank)->drained.low_bits);
+}
+
 static uint32_t drained_by(const shmcoll_team *team, int32_t rank)
 {
-    /* Relaxed: no data is read on the strength of it. */
-    return shmcoll_load_relaxed(
-               &shmcoll_ring_head_of(&team->channel.lines, rank)->drained.low_bits) +
-           shmcoll_load_relaxed(
-               &shmcoll_ring_head_of(&team->channel.cells, rank)->drained.low_bits);
+    return drained_in(&team->channel.lines, rank) + drained_in(&team->channel.cells, rank);
 }
+
+/* ---- A peer that is gone ---- */
 
 static bool is_needed(const shmcoll_team *team, int32_t rank)
 {
@@ -104,9 +109,71 @@ static bool next_suspect_is_gone(shmcoll_team *team)
     return false;
 }
 
+/* ---- A peer that is in another call ---- */
+
+static bool is_ahead_in(const shmcoll_ring *ring, int32_t peer)
+{
+    return (int32_t) (drained_in(ring, peer) - drained_in(ring, ring->rank)) > 0;
+}
+
+/* A peer that has finished the step owes this rank nothing more. It may have finished just after
+ * the last poll, so it takes two looks in a row to be sure. */
+static bool has_overtaken(shmcoll_team *team, int32_t peer)
+{
+    shmcoll_watch *watch = &team->watch;
+    if (watch->overtaken_by == peer)
+        return true;
+    const bool ahead =
+        is_ahead_in(&team->channel.lines, peer) || is_ahead_in(&team->channel.cells, peer);
+    watch->overtaken_by = ahead ? peer : -1;
+    return false;
+}
+
+/* Two ranks that wait in the same step must have the same signature. */
+static bool stalls_in_another_call(const shmcoll_team *team, int32_t peer)
+{
+    shmcoll_seat *own = &team->watch.seats[team->rank];
+    const shmcoll_seat *other = &team->watch.seats[peer];
+    const uint32_t mine[SHMCOLL_STALL_WORDS] = {drained_by(team, team->rank),
+                                                team->channel.signature.expected | 1};
+    uint32_t theirs[SHMCOLL_STALL_WORDS];
+
+    shmcoll_slate_put(&own->slate, team->rank, own->stall, mine, SHMCOLL_STALL_WORDS);
+    /* The lowest bit tells a signature from memory that was never written. */
+    return shmcoll_slate_read(&other->slate, other->stall, theirs, SHMCOLL_STALL_WORDS) &&
+           theirs[SHMCOLL_STALL_SIGNATURE] &&
+           theirs[SHMCOLL_STALL_DRAINED] == mine[SHMCOLL_STALL_DRAINED] &&
+           theirs[SHMCOLL_STALL_SIGNATURE] != mine[SHMCOLL_STALL_SIGNATURE];
+}
+
+/* The peer that the polls since the last time have waited for, or -1. */
+static int32_t take_awaited(shmcoll_channel *channel)
+{
+    const int32_t peer = MAX(channel->lines.awaited, channel->cells.awaited);
+    channel->lines.awaited = channel->cells.awaited = -1;
+    return peer;
+}
+
+void shmcoll_watch_lose_step(shmcoll_team *team, int32_t peer)
+{
+    shmcoll_watch *watch = &team->watch;
+    watch->lost = watch->out_of_step = true;
+    watch->suspect = peer;
+    shmcoll_store_relaxed(&watch->seats[team->rank].out_of_step, 1);
+    shmcoll_team_detour(team);
+}
+
+/* ---- Looking ---- */
+
 static void look_at_peers(shmcoll_team *team, uint64_t now)
 {
     shmcoll_watch *watch = &team->watch;
+    const int32_t peer = take_awaited(&team->channel);
+    if (peer >= 0 && (has_overtaken(team, peer) || stalls_in_another_call(team, peer) ||
+                      shmcoll_load_relaxed(&watch->seats[peer].out_of_step))) {
+        shmcoll_watch_lose_step(team, peer);
+        return;
+    }
     if (!watch->gone_since_ns && next_suspect_is_gone(team))
         watch->gone_since_ns = now;
     if (watch->gone_since_ns && (!team->progress || now - watch->gone_since_ns >= HOST_GRACE_NS)) {
@@ -132,7 +199,9 @@ bool shmcoll_watch_look(shmcoll_team *team)
         watch->since_ns = now;
         watch->next_look_ns = now + LOOK_EVERY_NS;
         watch->reported = false;
-    } else if (now >= watch->next_look_ns) {
+        watch->overtaken_by = -1;
+        take_awaited(&team->channel);
+    } else if (now >= watch->next_look_ns && !watch->lost) {
         watch->next_look_ns = now + LOOK_EVERY_NS;
         look_at_peers(team, now);
     }
@@ -142,9 +211,27 @@ bool shmcoll_watch_look(shmcoll_team *team)
 shmcoll_status shmcoll_watch_failure(const shmcoll_team *team, shmcoll_operation operation)
 {
     const shmcoll_watch *watch = &team->watch;
+    if (watch->out_of_step)
+        return shmcoll_fail(SHMCOLL_ERR_MISMATCH,
+                            "%s: the ranks of %s have made calls that do not match, and are out "
+                            "of step for good; SHMCOLL_CHECK=1 says how they differ",
+                            shmcoll_operation_name(operation), watch->name);
     return shmcoll_fail(SHMCOLL_ERR_PEER, "%s: rank %d of %s %s", shmcoll_operation_name(operation),
                         (int) watch->suspect, watch->name,
                         has_left(team, watch->suspect) ? "has freed it" : "has died");
+}
+
+shmcoll_status shmcoll_mismatch_failure(const shmcoll_team *team, shmcoll_operation operation,
+                                        const shmcoll_signature *signature)
+{
+    const uint32_t theirs = signature->theirs >> SHMCOLL_OPERATION_SHIFT;
+    const bool other_operation = theirs != operation && theirs < SHMCOLL_OPERATION_COUNT;
+    return shmcoll_fail(SHMCOLL_ERR_MISMATCH, "%s: rank %d of %s %s%s; SHMCOLL_CHECK=1 says more",
+                        shmcoll_operation_name(operation), (int) signature->peer, team->watch.name,
+                        other_operation       ? "calls "
+                        : theirs == operation ? "has another root or size, or is in another call"
+                                              : "has found that the ranks' calls do not match",
+                        other_operation ? shmcoll_operation_name((shmcoll_operation) theirs) : "");
 }
 
 bool shmcoll_watch_await(const shmcoll_team *team, int32_t peer, shmcoll_vigil *vigil)

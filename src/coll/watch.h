@@ -1,22 +1,29 @@
-/* What a rank does about a wait that does not end: it finds out whether a peer is gone for good,
- * and with SHMCOLL_TIMEOUT it says whom it is waiting for. All of it happens between rests. */
+/* What a rank does about a wait that does not end: it finds out whether a peer is gone for good
+ * or is in another call, and with SHMCOLL_TIMEOUT it says whom it is waiting for. All of it happens
+ * between rests. */
 #ifndef SHMCOLL_COLL_WATCH_H
 #define SHMCOLL_COLL_WATCH_H
 
 #include "shm/process.h"
 #include "shmcoll.h"
+#include "sync/signature.h"
 #include "sync/slate.h"
 #include "sync/wait.h"
 
 /* The words that say which call a rank began last. */
 enum { SHMCOLL_CALL_NUMBER, SHMCOLL_CALL_OPERATION, SHMCOLL_CALL_ROOT, SHMCOLL_CALL_WORDS };
 
+/* The words that say where a rank last waited for long: its drained counters, and its signature. */
+enum { SHMCOLL_STALL_DRAINED, SHMCOLL_STALL_SIGNATURE, SHMCOLL_STALL_WORDS };
+
 /* A rank's place on the team's board. Only that rank writes it. */
 typedef struct {
     _Alignas(64) shmcoll_process process; /* written before set-up ends */
     shmcoll_word left; /* whoever sees 1 sees all that the rank did before it freed the team */
+    shmcoll_word out_of_step; /* 1 once the rank has given up on the team; orders nothing */
     shmcoll_slate slate;
-    shmcoll_word call[SHMCOLL_CALL_WORDS]; /* with SHMCOLL_TIMEOUT only; on the slate */
+    shmcoll_word stall[SHMCOLL_STALL_WORDS]; /* on the slate */
+    shmcoll_word call[SHMCOLL_CALL_WORDS];   /* with SHMCOLL_TIMEOUT only; on the slate */
 } shmcoll_seat;
 
 /* After set-up, it belongs to whoever may use the team's channel. */
@@ -30,7 +37,9 @@ typedef struct {
     /* The peer to look at next. One that is gone stays here for good. */
     int32_t suspect;
     uint64_t gone_since_ns;
-    bool lost; /* no call can end any more */
+    int32_t overtaken_by; /* the awaited peer, if it was ahead at the last look; or -1 */
+    bool lost;            /* no call can end any more */
+    bool out_of_step;     /* and that is because the calls of the suspect are not this rank's */
     char name[128];
 } shmcoll_watch;
 
@@ -46,8 +55,16 @@ void shmcoll_watch_announce(shmcoll_team *team, shmcoll_operation operation, int
 /* For a call that cannot go on for now. False if it never will. */
 bool shmcoll_watch_look(shmcoll_team *team);
 
-/* SHMCOLL_ERR_PEER, with its cause, after shmcoll_watch_look has returned false. */
+/* Fails this call and all later ones, since this rank and `peer` disagree on the rings' positions.
+ */
+void shmcoll_watch_lose_step(shmcoll_team *team, int32_t peer);
+
+/* SHMCOLL_ERR_PEER or SHMCOLL_ERR_MISMATCH, with its cause, once the team is lost. */
 shmcoll_status shmcoll_watch_failure(const shmcoll_team *team, shmcoll_operation operation);
+
+/* SHMCOLL_ERR_MISMATCH, with its cause, for a call that ended with a spoilt signature. */
+shmcoll_status shmcoll_mismatch_failure(const shmcoll_team *team, shmcoll_operation operation,
+                                        const shmcoll_signature *signature);
 
 /* One wait of any thread, outside the team's calls. Starts zeroed. */
 typedef struct {

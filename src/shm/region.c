@@ -6,7 +6,7 @@
 #define REGION_MAGIC UINT32_C(0x73686d52)
 
 /* Raised whenever the layout of the header, the note or a slab changes. */
-enum { REGION_VERSION = 3 };
+enum { REGION_VERSION = 4 };
 
 /* The first pages. The leader writes all of it before it hands out the ticket. */
 typedef struct {

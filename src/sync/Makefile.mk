@@ -10,6 +10,7 @@ engine_sources += \
     src/sync/receives.h \
     src/sync/ring.c \
     src/sync/ring.h \
+    src/sync/signature.h \
     src/sync/slate.h \
     src/sync/slices.c \
     src/sync/slices.h \

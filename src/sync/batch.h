@@ -39,19 +39,14 @@ SHMCOLL_INLINE shmcoll_span shmcoll_batch_lines(const shmcoll_step *step, uint32
     return (shmcoll_span){start, start + shmcoll_lines_needed(bytes), .bytes = bytes};
 }
 
-/* Whether the pieces may be written now. */
-SHMCOLL_INLINE bool shmcoll_batch_claim(shmcoll_step *step)
-{
-    return shmcoll_ring_claim(shmcoll_step_ring(step), &step->span);
-}
-
+/* The span must be claimed. */
 SHMCOLL_INLINE void shmcoll_batch_write(shmcoll_step *step, uint32_t offset, const void *data,
                                         size_t bytes)
 {
     shmcoll_channel *channel = step->channel;
     if (step->carrier == SHMCOLL_IN_LINES) {
         const shmcoll_span lines = shmcoll_batch_lines(step, offset, bytes);
-        shmcoll_lines_write(&channel->lines, &lines, data, step->note);
+        shmcoll_lines_write(&channel->lines, &lines, data, channel->signature.written | step->note);
     } else {
         shmcoll_cells_write(&channel->writer, &channel->cells,
                             shmcoll_cells_own(&channel->cells, &step->span) + offset, data, bytes);
@@ -74,9 +69,11 @@ SHMCOLL_INLINE const void *shmcoll_batch_read(const shmcoll_step *step,
     shmcoll_channel *channel = step->channel;
     if (step->carrier == SHMCOLL_IN_LINES) {
         const shmcoll_span lines = shmcoll_batch_lines(step, receive->offset, receive->bytes);
-        return shmcoll_lines_read(&channel->lines, receive->peer, &lines, channel->joined_lines);
+        return shmcoll_lines_read(&channel->lines, &channel->signature, receive->peer, &lines,
+                                  channel->joined_lines);
     }
-    const char *cell = shmcoll_cells_read(&channel->cells, receive->peer, &step->span);
+    const char *cell =
+        shmcoll_cells_read(&channel->cells, &channel->signature, receive->peer, &step->span);
     return cell ? cell + receive->offset : NULL;
 }
 

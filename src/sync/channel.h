@@ -9,7 +9,8 @@
 enum {
     /* They make the slab three pages long. */
     SHMCOLL_SMALL_CELLS_BYTES = 8192 - 2 * sizeof(shmcoll_ring_head),
-    SHMCOLL_SMALL_SPAN_BYTES = SHMCOLL_SMALL_CELLS_BYTES / SHMCOLL_RING_SPANS
+    /* The data of the longest of them, which its header leaves room for. */
+    SHMCOLL_SMALL_SPAN_BYTES = SHMCOLL_SMALL_CELLS_BYTES / SHMCOLL_RING_SPANS - SHMCOLL_LINE_BYTES
 };
 
 /* What each rank contributes to a channel. */
@@ -28,6 +29,7 @@ _Static_assert(offsetof(shmcoll_channel_slab, second_bank) ==
 typedef enum { SHMCOLL_IN_LINES, SHMCOLL_IN_CELLS } shmcoll_carrier;
 
 typedef struct {
+    shmcoll_signature signature;
     shmcoll_ring lines, cells;
     shmcoll_cell_writer writer;
     shmcoll_receives receives;
@@ -42,13 +44,13 @@ bool shmcoll_channel_init(shmcoll_channel *channel, int32_t rank, int32_t size,
 /* Also accepts a zeroed channel. */
 void shmcoll_channel_destroy(shmcoll_channel *channel);
 
-/* The longest span. */
+/* The most data that one span holds. */
 static inline size_t shmcoll_channel_most_bytes(const shmcoll_channel *channel,
                                                 shmcoll_carrier carrier)
 {
     return carrier == SHMCOLL_IN_LINES
                ? SHMCOLL_LINES_MOST_BYTES
-               : (size_t) (channel->cells.capacity / SHMCOLL_RING_SPANS) * SHMCOLL_LINE_BYTES;
+               : (size_t) (channel->cells.capacity / SHMCOLL_RING_SPANS - 1) * SHMCOLL_LINE_BYTES;
 }
 
 #endif

@@ -8,6 +8,7 @@
 #define SHMCOLL_SYNC_LINES_H
 
 #include "sync/ring.h"
+#include "sync/signature.h"
 
 enum {
     SHMCOLL_LINE_PAYLOAD = 56,
@@ -21,13 +22,17 @@ enum {
 /* The owner writes all three fields, the stamp last. */
 typedef struct {
     _Alignas(SHMCOLL_LINE_BYTES) char payload[SHMCOLL_LINE_PAYLOAD];
-    /* What the span is, for a reader that must not trust its own idea of the size. */
+    /* The call's signature, and below it the message's length or SHMCOLL_NOTE_NOTICE. */
     uint32_t note;
     /* The line's position plus one, so that zeroed memory holds no message. */
     shmcoll_word stamp;
 } shmcoll_line;
 
 _Static_assert(sizeof(shmcoll_line) == SHMCOLL_LINE_BYTES, "a stamp shares a line with its data");
+
+/* In place of a length: the line holds a notice, and none of the user's data. */
+#define SHMCOLL_NOTE_NOTICE SHMCOLL_LENGTH_MASK
+_Static_assert(SHMCOLL_LINES_MOST_BYTES < SHMCOLL_NOTE_NOTICE, "a note holds any length");
 
 /* Renews the stamps of lines that no reader can still want. */
 void shmcoll_lines_refresh(shmcoll_ring *ring);
@@ -57,13 +62,14 @@ SHMCOLL_INLINE uint32_t shmcoll_lines_needed(size_t bytes)
                : ((uint32_t) bytes + SHMCOLL_LINE_PAYLOAD - 1) / SHMCOLL_LINE_PAYLOAD;
 }
 
-SHMCOLL_INLINE shmcoll_span shmcoll_lines_next(shmcoll_ring *ring, size_t bytes)
+/* The ring moves on as for `slack` more bytes. */
+SHMCOLL_INLINE shmcoll_span shmcoll_lines_next(shmcoll_ring *ring, size_t bytes, size_t slack)
 {
-    const uint64_t start = ring->position, end = start + shmcoll_lines_needed(bytes);
+    const uint64_t start = ring->position, end = start + shmcoll_lines_needed(bytes + slack);
     /* Reading several lines draws in others from all over their page, so the next span starts a
      * new run. */
-    ring->position = bytes <= SHMCOLL_LINE_PAYLOAD ? end : end + -end % SHMCOLL_RUN_LINES;
-    return (shmcoll_span){.start = start, .end = end, .bytes = bytes};
+    ring->position = bytes + slack <= SHMCOLL_LINE_PAYLOAD ? end : end + -end % SHMCOLL_RUN_LINES;
+    return (shmcoll_span){start, start + shmcoll_lines_needed(bytes), .bytes = bytes};
 }
 
 SHMCOLL_INLINE void shmcoll_line_write(shmcoll_ring *ring, uint64_t position, const char *data,
@@ -82,26 +88,43 @@ SHMCOLL_INLINE void shmcoll_lines_write(shmcoll_ring *ring, const shmcoll_span *
 {
     uint64_t position = span->start;
     size_t left = span->bytes;
+    note |= (uint32_t) span->bytes;
     for (; left > SHMCOLL_LINE_PAYLOAD; left -= SHMCOLL_LINE_PAYLOAD, data += SHMCOLL_LINE_PAYLOAD)
         shmcoll_line_write(ring, position++, data, SHMCOLL_LINE_PAYLOAD, note);
     shmcoll_line_write(ring, position, data, left, note);
 }
 
+/* The line at `position`, or NULL if `writer` has not written it yet. */
+SHMCOLL_INLINE const shmcoll_line *shmcoll_line_read(shmcoll_ring *ring,
+                                                     shmcoll_signature *signature, int32_t writer,
+                                                     uint64_t position)
+{
+    const shmcoll_line *line = shmcoll_line_at(ring, writer, position);
+    if (!shmcoll_line_arrived(line, position)) {
+        ring->awaited = writer;
+        return NULL;
+    }
+    shmcoll_signature_compare(signature, writer, line->note);
+    return line;
+}
+
 /* The bytes of a span that `writer` wrote, or NULL if they have not all arrived. Those of several
  * lines are put together in `joined`. */
-SHMCOLL_INLINE const void *shmcoll_lines_read(const shmcoll_ring *ring, int32_t writer,
-                                              const shmcoll_span *span, char *joined)
+SHMCOLL_INLINE const void *shmcoll_lines_read(shmcoll_ring *ring, shmcoll_signature *signature,
+                                              int32_t writer, const shmcoll_span *span,
+                                              char *joined)
 {
-    if (span->bytes <= SHMCOLL_LINE_PAYLOAD) {
-        const shmcoll_line *line = shmcoll_line_at(ring, writer, span->start);
-        return shmcoll_line_arrived(line, span->start) ? line->payload : NULL;
-    }
+    const shmcoll_line *first = shmcoll_line_read(ring, signature, writer, span->start);
+    if (span->bytes <= SHMCOLL_LINE_PAYLOAD)
+        return first ? first->payload : NULL;
     /* No early exit, so that the lines travel side by side. */
-    bool arrived = true;
-    for (uint64_t position = span->start; position < span->end; position++)
+    bool arrived = first != NULL;
+    for (uint64_t position = span->start + 1; position < span->end; position++)
         arrived &= shmcoll_line_arrived(shmcoll_line_at(ring, writer, position), position);
-    if (!arrived)
+    if (!arrived) {
+        ring->awaited = writer;
         return NULL;
+    }
     uint64_t position = span->start;
     size_t done = 0;
     for (; position < span->end - 1; done += SHMCOLL_LINE_PAYLOAD)
@@ -112,18 +135,19 @@ SHMCOLL_INLINE const void *shmcoll_lines_read(const shmcoll_ring *ring, int32_t 
     return joined;
 }
 
-/* Reads the note of the span that `writer` writes next, without moving on to it. The reader
- * expects `bytes`. */
-SHMCOLL_INLINE bool shmcoll_lines_peek(const shmcoll_ring *ring, int32_t writer, size_t bytes,
-                                       uint32_t *note)
+/* The first line of the span that `writer` writes next, or NULL for now. The ring does not move on.
+ * The lines that would follow in a message of `bytes` are fetched meanwhile. */
+SHMCOLL_INLINE const shmcoll_line *
+shmcoll_lines_peek(shmcoll_ring *ring, shmcoll_signature *signature, int32_t writer, size_t bytes)
 {
-    const shmcoll_line *first = shmcoll_line_at(ring, writer, ring->position);
     for (uint32_t i = 1, lines = shmcoll_lines_needed(bytes); i < lines; i++)
         shmcoll_prefetch_for_read(shmcoll_line_at(ring, writer, ring->position + i));
-    if (!shmcoll_line_arrived(first, ring->position))
-        return false;
-    *note = first->note;
-    return true;
+    return shmcoll_line_read(ring, signature, writer, ring->position);
+}
+
+SHMCOLL_INLINE uint32_t shmcoll_line_length(const shmcoll_line *line)
+{
+    return line->note & SHMCOLL_LENGTH_MASK;
 }
 
 /* Drains the ring. Expecting another span of `bytes`, it also starts to take those lines back from

@@ -3,7 +3,7 @@
 void shmcoll_ring_init(shmcoll_ring *ring, int32_t rank, shmcoll_spread heads,
                        shmcoll_ring_seen *seen)
 {
-    *ring = (shmcoll_ring){.heads = heads, .rank = rank, .seen = seen};
+    *ring = (shmcoll_ring){.heads = heads, .rank = rank, .awaited = -1, .seen = seen};
 }
 
 void shmcoll_ring_place(shmcoll_ring *ring, shmcoll_spread memory, size_t bytes)
@@ -25,9 +25,13 @@ static bool repaid(shmcoll_ring *ring, const shmcoll_loan *loan, bool look)
         uint64_t *seen = &ring->seen[reader].drained;
         if (*seen >= loan->end || reader == ring->rank)
             continue;
-        if (!look || !shmcoll_counter_reached(&shmcoll_ring_head_of(ring, reader)->drained, seen,
-                                              ring->position, loan->end))
+        if (!look)
             return false;
+        if (!shmcoll_counter_reached(&shmcoll_ring_head_of(ring, reader)->drained, seen,
+                                     ring->position, loan->end)) {
+            ring->awaited = reader;
+            return false;
+        }
     }
     return true;
 }

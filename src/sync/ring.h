@@ -67,6 +67,7 @@ typedef struct {
     uint64_t free_below;     /* spans that end here or earlier overlap no loan */
     uint64_t drained_by_all; /* known without looking at any counter */
     uint64_t refresh_at;
+    int32_t awaited;         /* the peer that was last found not ready, for coll/watch.c; or -1 */
     shmcoll_ring_seen *seen; /* by rank */
     shmcoll_loan loans[SHMCOLL_RING_LOANS];
 } shmcoll_ring;

@@ -38,7 +38,7 @@ static bool stage_others(shmcoll_step *step, const shmcoll_slices *slices, const
     const size_t own = shmcoll_slices_own_offset(slices);
     const size_t rest = offset_of(slices, slices->lanes->seat + 1);
 
-    if (!shmcoll_ring_claim(&channel->cells, &step->span))
+    if (!shmcoll_step_claim(step))
         return false;
     char *cell = shmcoll_cells_own(&channel->cells, &step->span);
     shmcoll_cells_write(&channel->writer, &channel->cells, cell, source, own);

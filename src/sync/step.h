@@ -16,7 +16,7 @@ typedef struct {
     size_t slack;               /* spans must be equal where ranks move unequal `bytes` */
     size_t count;               /* of elements; with 0 the steps only synchronise */
     shmcoll_combiner *combiner; /* needed if `count` is not 0 */
-    uint32_t note;              /* goes with stamped lines */
+    uint32_t note;              /* SHMCOLL_NOTE_NOTICE, or 0 for the user's data */
 
     /* How far the current step has come. */
     bool begun, posted, own_turn_came;
@@ -55,7 +55,7 @@ SHMCOLL_INLINE void shmcoll_step_begin(shmcoll_step *step, const void *value)
     step->peers_read = 0;
     step->value = value;
     step->span = step->carrier == SHMCOLL_IN_LINES
-                     ? shmcoll_lines_next(&step->channel->lines, step->bytes)
+                     ? shmcoll_lines_next(&step->channel->lines, step->bytes, step->slack)
                      : shmcoll_cells_next(&step->channel->cells, step->bytes + step->slack);
 }
 
@@ -72,6 +72,15 @@ SHMCOLL_INLINE bool shmcoll_step_end(shmcoll_step *step)
     return true;
 }
 
+/* Whether this rank may write the span now. */
+SHMCOLL_INLINE bool shmcoll_step_claim(shmcoll_step *step)
+{
+    shmcoll_channel *channel = step->channel;
+    return step->carrier == SHMCOLL_IN_LINES
+               ? shmcoll_ring_claim(&channel->lines, &step->span)
+               : shmcoll_cells_claim(&channel->cells, &channel->signature, &step->span);
+}
+
 /* Writes the span once, if anybody reads it. */
 SHMCOLL_INLINE bool shmcoll_step_post(shmcoll_step *step, const void *data,
                                       const shmcoll_ranks *readers)
@@ -79,10 +88,10 @@ SHMCOLL_INLINE bool shmcoll_step_post(shmcoll_step *step, const void *data,
     shmcoll_ring *ring = shmcoll_step_ring(step);
     if (step->posted || readers->count == 0)
         return true;
-    if (!shmcoll_ring_claim(ring, &step->span))
+    if (!shmcoll_step_claim(step))
         return false;
     if (step->carrier == SHMCOLL_IN_LINES) {
-        shmcoll_lines_write(ring, &step->span, data, step->note);
+        shmcoll_lines_write(ring, &step->span, data, step->channel->signature.written | step->note);
     } else {
         shmcoll_cells_write(&step->channel->writer, ring, shmcoll_cells_own(ring, &step->span),
                             data, step->bytes);
@@ -98,9 +107,10 @@ SHMCOLL_INLINE bool shmcoll_step_post(shmcoll_step *step, const void *data,
 SHMCOLL_INLINE const void *shmcoll_step_read_with(const shmcoll_step *step, int32_t writer,
                                                   void *room)
 {
+    shmcoll_channel *channel = step->channel;
     return step->carrier == SHMCOLL_IN_LINES
-               ? shmcoll_lines_read(&step->channel->lines, writer, &step->span, room)
-               : shmcoll_cells_read(&step->channel->cells, writer, &step->span);
+               ? shmcoll_lines_read(&channel->lines, &channel->signature, writer, &step->span, room)
+               : shmcoll_cells_read(&channel->cells, &channel->signature, writer, &step->span);
 }
 
 /* Valid until the next read. */

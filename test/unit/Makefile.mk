@@ -45,6 +45,10 @@ test_unit_test_faults_LDFLAGS = \
 	-Wl,--wrap=open,--wrap=link,--wrap=pread,--wrap=mmap,--wrap=madvise \
 	-Wl,--wrap=hwloc_topology_init,--wrap=hwloc_topology_load,--wrap=hwloc_bitmap_alloc
 
+unit_tests += test/unit/test_mismatch
+test_unit_test_mismatch_LDADD = $(team_ldadd)
+test_unit_test_mismatch_LDFLAGS = $(team_ldflags)
+
 unit_tests += test/unit/test_tuned
 test_unit_test_tuned_LDADD = $(team_ldadd)
 test_unit_test_tuned_LDFLAGS = $(team_ldflags)

@@ -269,10 +269,11 @@ static shmcoll_team *join_with_timeout(const test_rank *self)
     return team;
 }
 
-/* Those of ranks 0 and 1; all ranks write to one file. */
-static void await_reports(shmcoll_request *pending)
+/* Those of ranks 0 to `last`, which is 0 or 1; all ranks write to one file. */
+static void await_reports(int last, shmcoll_request *pending)
 {
-    for (char text[4096] = ""; !strstr(text, "rank 0 of") || !strstr(text, "rank 1 of");) {
+    for (char text[4096] = "";
+         !strstr(text, "rank 0 of") || (last && !strstr(text, "rank 1 of"));) {
         CHECK(!pending || shmcoll_request_test(pending) == SHMCOLL_PENDING);
         CHECK(pread(STDERR_FILENO, text, sizeof text - 1, 0) >= 0);
         usleep(5000);
@@ -286,10 +287,10 @@ static void hang_in_allreduce(test_rank *self)
     shmcoll_team *team = join_with_timeout(self);
     uint8_t value = 1;
     if (rank == 4)
-        await_reports(NULL);
+        await_reports(1, NULL);
     CHECK(shmcoll_bcast(team, &value, 1, NULL, 1) == SHMCOLL_OK);
     if (rank >= 2)
-        await_reports(NULL);
+        await_reports(1, NULL);
 
     const shmcoll_data one = {.buffer = &value, .bytes = 1};
     const shmcoll_collective allreduce = {SHMCOLL_ALLREDUCE, .in = one, .out = one,
@@ -322,7 +323,8 @@ static void wait_for_each_other(test_rank *self)
     shmcoll_request *request;
     const shmcoll_collective bcast = {SHMCOLL_BCAST, 1 - self->host.rank, .out = {data, 1}};
     CHECK(shmcoll_start(team, &bcast, NULL, &request) == SHMCOLL_OK);
-    await_reports(request);
+    /* If rank 1 polled too, the two would find out that their calls differ. */
+    await_reports(0, self->host.rank == 0 ? request : NULL);
     meet(self);
 }
 

@@ -1,0 +1,62 @@
+/* A call's signature: its operation, and a hash of its root, its size and its place in the team's
+ * sequence of calls. Every line and every cell carries its writer's, and the reader compares it
+ * with its own, so ranks that are in different calls get an error instead of a wrong value.
+ *
+ * A rank that finds a difference goes on with the call, because its peers wait for it. From then
+ * on it writes a signature that matches nobody's, so the error reaches all who use its data. */
+#ifndef SHMCOLL_SYNC_SIGNATURE_H
+#define SHMCOLL_SYNC_SIGNATURE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/compiler.h"
+
+/* The operation is in the highest bits. The lowest are left to a line, for its message's length. */
+enum { SHMCOLL_OPERATION_SHIFT = 27, SHMCOLL_LENGTH_BITS = 10 };
+#define SHMCOLL_LENGTH_MASK ((UINT32_C(1) << SHMCOLL_LENGTH_BITS) - 1)
+#define SHMCOLL_SIGNATURE_SPOILT (~SHMCOLL_LENGTH_MASK)
+
+typedef struct {
+    uint32_t expected; /* this rank's, for the current call */
+    uint32_t written;  /* the same, or SHMCOLL_SIGNATURE_SPOILT */
+    uint32_t calls;    /* earlier calls that moved something */
+    /* If it is spoilt: the first peer that differed, and what that peer wrote. */
+    int32_t peer;
+    uint32_t theirs;
+} shmcoll_signature;
+
+/* `bytes` is 0 for a call whose ranks tell each other their lengths. */
+SHMCOLL_INLINE void shmcoll_signature_begin(shmcoll_signature *signature, uint32_t operation,
+                                            uint32_t root, uint64_t bytes)
+{
+    const uint64_t mixed = (bytes + ((uint64_t) root << 24) + ((uint64_t) signature->calls << 40)) *
+                           UINT64_C(0x9e3779b97f4a7c15);
+    const uint32_t hash = (uint32_t) (mixed >> (64 - SHMCOLL_OPERATION_SHIFT));
+    signature->expected = (operation << SHMCOLL_OPERATION_SHIFT | hash) & ~SHMCOLL_LENGTH_MASK;
+    signature->written = signature->expected;
+}
+
+SHMCOLL_INLINE bool shmcoll_signature_spoilt(const shmcoll_signature *signature)
+{
+    return signature->written != signature->expected;
+}
+
+SHMCOLL_INLINE void shmcoll_signature_spoil(shmcoll_signature *signature, int32_t peer,
+                                            uint32_t theirs)
+{
+    if (shmcoll_signature_spoilt(signature))
+        return;
+    signature->written = SHMCOLL_SIGNATURE_SPOILT;
+    signature->peer = peer;
+    signature->theirs = theirs & ~SHMCOLL_LENGTH_MASK;
+}
+
+SHMCOLL_INLINE void shmcoll_signature_compare(shmcoll_signature *signature, int32_t peer,
+                                              uint32_t theirs)
+{
+    if (SHMCOLL_RARELY((theirs ^ signature->expected) > SHMCOLL_LENGTH_MASK))
+        shmcoll_signature_spoil(signature, peer, theirs);
+}
+
+#endif
