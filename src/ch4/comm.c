@@ -8,6 +8,7 @@
 #include "ch4/lock.h"
 #include "ch4/progress.h"
 #include "mpi/datatype.h"
+#include "mpi/progress_thread.h"
 #include "mpi/report.h"
 #include "mpi/setup.h"
 
@@ -39,10 +40,15 @@ static int exchange(void *context, const void *mine, void *all, size_t bytes)
     return mpi_errno;
 }
 
+void shmcoll_front_progress(void)
+{
+    INSIDE_MPICH(MPID_Progress_test(NULL));
+}
+
 static void progress(void *unused)
 {
     (void) unused;
-    INSIDE_MPICH(MPID_Progress_test(NULL));
+    shmcoll_front_progress();
 }
 
 /* NULL stands for this process alone. */
@@ -60,6 +66,11 @@ shmcoll_status shmcoll_front_comm_host(shmcoll_mpi_comm *comm, shmcoll_host *hos
     *host = host_of(comm_of(comm->handle));
     MPL_strncpy(comm->name, comm_of(comm->handle)->name, sizeof comm->name);
     return SHMCOLL_OK;
+}
+
+bool shmcoll_front_accepts_shorter_bcasts(void)
+{
+    return false;
 }
 
 bool shmcoll_front_uses_gpu(void)
@@ -107,8 +118,10 @@ shmcoll_mpi_comm *shmcoll_front_comm_find(MPI_Comm handle)
     return state ? &state->shared : NULL;
 }
 
-int shmcoll_front_comm_add(MPI_Comm handle, shmcoll_mpi_comm **comm)
+/* NOLINTNEXTLINE(readability-non-const-parameter): here every communicator can have a state. */
+int shmcoll_front_comm_add(MPI_Comm handle, shmcoll_mpi_comm **comm, shmcoll_mpi_reason *reason)
 {
+    (void) reason;
     static pthread_once_t types_once = PTHREAD_ONCE_INIT;
     pthread_once(&types_once, shmcoll_mpi_types_init);
     MPIDI_SHMCOLL_cvars_complain();
@@ -128,6 +141,8 @@ int shmcoll_front_comm_add(MPI_Comm handle, shmcoll_mpi_comm **comm)
     if (!local)
         shmcoll_mpi_comm_bypass(&state->shared,
                                 inter ? SHMCOLL_MPI_INTERCOMM : SHMCOLL_MPI_MULTI_NODE);
+    else if (MPIR_CVAR_ENABLE_FT)
+        shmcoll_mpi_comm_bypass(&state->shared, SHMCOLL_MPI_FAULT_TOLERANCE);
 
     pthread_mutex_lock(&job.lock);
     DL_APPEND(job.states, state);
@@ -146,7 +161,7 @@ shmcoll_mpi_comm *MPIDI_SHMCOLL_comm_adopt(MPIR_Comm *comm, int *result)
     shmcoll_mpi_comm *state = NULL;
     *result = !ready || alone || has_streams_or_threads(comm)
                   ? SHMCOLL_MPI_USE_HOST
-                  : shmcoll_front_comm_add(comm->handle, &state);
+                  : shmcoll_front_comm_add(comm->handle, &state, NULL);
     return state;
 }
 
@@ -217,6 +232,7 @@ void MPIDI_SHMCOLL_comm_free(MPIR_Comm *comm)
 void MPIDI_SHMCOLL_finalize(void)
 {
     begin_ending();
+    shmcoll_mpi_progress_thread_stop();
     while (job.states)
         discard(job.states);
     MPIDI_SHMCOLL_progress_stop();

@@ -21,7 +21,8 @@ static struct {
 static int advance(VCI_PARAMETER int *made_progress)
 {
     uint32_t before = shmcoll_load_relaxed(&hook.open);
-    shmcoll_mpi_progress();
+    if (before > 0)
+        shmcoll_mpi_progress();
     uint32_t after = shmcoll_load_relaxed(&hook.open);
     *made_progress = after < before;
     if (after > 0)
@@ -55,8 +56,11 @@ void MPIDI_SHMCOLL_progress_stop(void)
 
 /* ---- Our requests ---- */
 
-bool shmcoll_front_takes_requests(void)
+/* NOLINTNEXTLINE(readability-non-const-parameter) */
+bool shmcoll_front_takes_requests(shmcoll_operation operation, shmcoll_mpi_reason *reason)
 {
+    (void) operation;
+    (void) reason;
     return true;
 }
 

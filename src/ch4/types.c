@@ -141,17 +141,6 @@ void shmcoll_front_type_release(MPI_Datatype hold)
     INSIDE_MPICH(MPIR_Datatype_release_if_not_builtin(hold));
 }
 
-int shmcoll_front_op_hold(MPI_Op op)
-{
-    INSIDE_MPICH(MPIR_Op_add_ref_if_not_builtin(op));
-    return MPI_SUCCESS;
-}
-
-void shmcoll_front_op_release(MPI_Op op)
-{
-    INSIDE_MPICH(MPIR_Op_release_if_not_builtin(op));
-}
-
 /* ---- Operations ---- */
 
 int shmcoll_front_op_commutes(MPI_Op op, bool *commutes)
@@ -164,8 +153,10 @@ int shmcoll_front_op_commutes(MPI_Op op, bool *commutes)
 }
 
 /* If MPICH objected to them, the call would not have come this far. */
-bool shmcoll_front_allows_aliases(void)
+bool shmcoll_front_allows_aliases(shmcoll_operation operation, bool several)
 {
+    (void) operation;
+    (void) several;
     return true;
 }
 

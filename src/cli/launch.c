@@ -7,10 +7,12 @@
 #include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "base/rows.h"
+#include "cli/child.h"
 #include "cli/command.h"
 #include "cli/home.h"
 
@@ -92,17 +94,52 @@ static char *find_program(const char *name)
     return NULL;
 }
 
-/* Every MPI has an mpiexec, but it is a link to a file with a name of its own. */
-static bool is_open_mpi_launcher(const char *program)
+/* The ompi_info that belongs to a launcher, or NULL if that is not Open MPI's. Every MPI has an
+ * mpiexec, but it is a link to a file with a name of its own. */
+static char *ompi_info_beside(const char *launcher)
 {
-    char *path = find_program(program);
+    char *path = find_program(launcher);
     if (!path)
-        return false;
+        return NULL;
     const char *name = strrchr(path, '/') + 1;
-    if (strcmp(name, "orterun") == 0)
-        return true;
-    return (strcmp(name, "mpirun") == 0 || strcmp(name, "mpirun.openmpi") == 0) &&
-           access(cli_format("%s/ompi_info", dirname(path)), F_OK) == 0;
+    const bool certain = strcmp(name, "orterun") == 0;
+    if (!certain && strcmp(name, "mpirun") != 0 && strcmp(name, "mpirun.openmpi") != 0)
+        return NULL;
+    char *info = cli_format("%s/ompi_info", dirname(path));
+    return certain || access(info, F_OK) == 0 ? info : NULL;
+}
+
+/* Open MPI's parameter files may set its list too. Copies that, and its delimiter, into the
+ * environment, which overrides the files. */
+static void adopt_list_from_files(char *ompi_info)
+{
+    static const char start[] = "mca:mca:base:param:", middle[] = ":value:";
+    char *command[] = {ompi_info, "--param", "mca", "base", "--level", "9", "--parsable", NULL};
+    cli_child child;
+    if (!cli_child_start(&child, command, NULL, false))
+        return;
+    char *line = NULL;
+    for (size_t capacity = 0; getline(&line, &capacity, child.output) > 0;) {
+        char *value = strstr(line, middle);
+        if (!starts_with(line, start) || !value)
+            continue;
+        *value = '\0';
+        value += strlen(middle);
+        value[strcspn(value, "\n")] = '\0';
+        /* A value with a colon comes in quotes. */
+        if (value[0] == '"' && strchr(value, ':')) {
+            value[strlen(value) - 1] = '\0';
+            value++;
+        }
+        const char *variable = cli_format("OMPI_MCA_%s", line + strlen(start));
+        if (value[0] && (strcmp(variable, OPEN_MPI_LIST) == 0 ||
+                         strcmp(variable, OPEN_MPI_LIST "_delimiter") == 0))
+            setenv(variable, value, 1);
+    }
+    free(line);
+    /* If it has failed, the launcher will have more to say than we do. */
+    fclose(child.output);
+    waitpid(child.pid, NULL, 0);
 }
 
 static bool has_word(char **command, const char *pattern)
@@ -145,9 +182,12 @@ char **cli_launch_prepare(char **command)
     extend_list(PMIX_LIST, "OMPI_*,OPAL_*", ",", &names);
 
     /* Open MPI refuses -x together with its list. */
+    char *ompi_info = ompi_info_beside(command[0]);
+    if (ompi_info && !variable_or(OPEN_MPI_LIST, NULL))
+        adopt_list_from_files(ompi_info);
     if (variable_or(OPEN_MPI_LIST, NULL))
         extend_list(OPEN_MPI_LIST, "", variable_or(OPEN_MPI_LIST "_delimiter", ";"), &names);
-    else if (is_open_mpi_launcher(command[0]) && !has_word(command, "mca_base_env_list"))
+    else if (ompi_info && !has_word(command, "mca_base_env_list"))
         return with_exports(command, &names);
     return command;
 }

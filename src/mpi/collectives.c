@@ -14,7 +14,7 @@ INLINE int leave(shmcoll_mpi_comm *comm, shmcoll_mpi_operation operation, shmcol
 {
     if (status != SHMCOLL_OK)
         return shmcoll_mpi_comm_leave(comm, operation, status, empty);
-    comm->counts.shm[operation]++;
+    shmcoll_mpi_comm_count(comm, operation);
     return MPI_SUCCESS;
 }
 
@@ -112,6 +112,13 @@ INLINE bool plain_blocks(const shmcoll_mpi_side *side, shmcoll_data *data)
     return true;
 }
 
+INLINE bool may_be_aliased(const shmcoll_collective *blocks, int rank)
+{
+    const uintptr_t in = (uintptr_t) blocks->in.buffer, out = (uintptr_t) blocks->out.buffer;
+    const uintptr_t own = (uintptr_t) rank * blocks->in.bytes;
+    return in == out || in == out + own || out == in + own;
+}
+
 int shmcoll_mpi_run_even(const shmcoll_mpi_call *call, MPI_Comm handle)
 {
     shmcoll_mpi_comm *comm = with_team(handle, call->root);
@@ -122,7 +129,7 @@ int shmcoll_mpi_run_even(const shmcoll_mpi_call *call, MPI_Comm handle)
     shmcoll_collective blocks = {call->operation, .root = call->root};
     if ((gives && !plain_blocks(&call->in, &blocks.in)) ||
         (takes && !plain_blocks(&call->out, &blocks.out)) ||
-        (gives && takes && blocks.in.bytes != blocks.out.bytes))
+        (gives && takes && may_be_aliased(&blocks, comm->rank)))
         return shmcoll_mpi_run(call, handle);
     return leave(comm, (shmcoll_mpi_operation) call->operation, shmcoll_run(comm->team, &blocks),
                  false);

@@ -5,6 +5,7 @@
 #define SHMCOLL_MPI_COLLECTIVES_H
 
 #include "mpi/comm.h"
+#include "mpi/progress_thread.h"
 
 #define SHMCOLL_MPI_AS(form, OPERATION, ARGUMENTS, ...) \
     SHMCOLL_MPI_WITH_##ARGUMENTS(shmcoll_mpi_##form, SHMCOLL_##OPERATION, __VA_ARGS__)
@@ -47,9 +48,11 @@ int shmcoll_mpi_allreduce(const void *in, void *out, MPI_Count count, MPI_Dataty
 /* Waits for nobody, and keeps no pointer into `call`. USE_HOST is decided here or never. */
 int shmcoll_mpi_start(const shmcoll_mpi_call *call, MPI_Comm handle, MPI_Request *request);
 
-/* Never waits. Returns whether any request is still pending. */
+/* Only while one of our requests is open. Never waits. Returns whether any request is still
+ * pending. */
 static inline bool shmcoll_mpi_progress(void)
 {
+    shmcoll_mpi_progress_thread_defer();
     return shmcoll_progress();
 }
 

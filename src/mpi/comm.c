@@ -2,8 +2,10 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/atomic.h"
+#include "base/clock.h"
 #include "mpi/report.h"
 #include "mpi/setup.h"
 
@@ -154,15 +156,15 @@ shmcoll_mpi_comm *shmcoll_mpi_comm_enter(MPI_Comm handle, shmcoll_mpi_operation 
                                          int *result)
 {
     shmcoll_mpi_comm *comm = shmcoll_front_comm_find(handle);
-    if (!comm && handle == MPI_COMM_NULL) {
-        shmcoll_mpi_counts counts = {0};
-        shmcoll_mpi_report_host_call(&counts, operation, SHMCOLL_MPI_INVALID);
-        shmcoll_mpi_report_add(&counts, NULL);
-        *result = SHMCOLL_MPI_USE_HOST;
-        return NULL;
+    if (!comm) {
+        shmcoll_mpi_reason reason = SHMCOLL_MPI_INVALID;
+        *result = handle == MPI_COMM_NULL ? SHMCOLL_MPI_USE_HOST
+                                          : shmcoll_front_comm_add(handle, &comm, &reason);
+        if (*result == SHMCOLL_MPI_USE_HOST && reason != SHMCOLL_MPI_REASON_COUNT)
+            shmcoll_mpi_report_stray_call(operation, reason);
+        if (*result != MPI_SUCCESS)
+            return NULL;
     }
-    if (!comm && (*result = shmcoll_front_comm_add(handle, &comm)) != MPI_SUCCESS)
-        return NULL;
     if (!comm->bypassed)
         return comm;
     *result = shmcoll_mpi_comm_decline(comm, operation, comm->reason);
@@ -214,6 +216,10 @@ int shmcoll_mpi_comm_admit(shmcoll_mpi_comm *comm, shmcoll_mpi_form form,
     static const shmcoll_reduction of_nothing = {.op = SHMCOLL_BOR, .type = SHMCOLL_UINT8};
     if (plan->empty && plan->engine.reduction)
         plan->engine.reduction = &of_nothing;
+    /* The progress thread may not call the host, and MPI has no way to keep an operation alive
+     * that the user frees. */
+    if (form != SHMCOLL_MPI_TO_RUN && plan->engine.reduction && plan->engine.reduction->apply)
+        return shmcoll_mpi_comm_decline(comm, operation, SHMCOLL_MPI_USER_OP);
     *team = comm->team;
     return *team ? SHMCOLL_MPI_USE_TEAM : warm_up(comm, form, operation, plan->empty, team);
 }
@@ -234,14 +240,29 @@ int shmcoll_mpi_error_class(shmcoll_status status)
     }
 }
 
+/* As often as makes the cost small beside the time between calls. */
+void shmcoll_mpi_comm_drive_host(shmcoll_mpi_comm *comm)
+{
+    enum { WANTED_INTERVAL_NS = 100000, MOST_CALLS = 256 };
+    const uint64_t now = shmcoll_now_ns();
+    const uint64_t calls =
+        (uint64_t) comm->calls_per_progress * WANTED_INTERVAL_NS / (now - comm->progress_at_ns + 1);
+    comm->calls_until_progress = comm->calls_per_progress =
+        (int32_t) MAX(MIN(calls, MOST_CALLS), 1);
+    comm->progress_at_ns = now;
+    shmcoll_front_progress();
+}
+
 int shmcoll_mpi_comm_leave(shmcoll_mpi_comm *comm, shmcoll_mpi_operation operation,
                            shmcoll_status status, bool empty)
 {
     if (status > 0)
         return empty ? MPI_SUCCESS
                      : shmcoll_mpi_comm_decline(comm, operation, shmcoll_mpi_reason_for(status));
+    if (status == SHMCOLL_OK) {
+        shmcoll_mpi_comm_count(comm, operation);
+        return MPI_SUCCESS;
+    }
     comm->counts.shm[operation]++;
-    return status == SHMCOLL_OK ? MPI_SUCCESS
-                                : shmcoll_front_raise(comm->handle, shmcoll_mpi_error_class(status),
-                                                      shmcoll_last_error());
+    return shmcoll_front_raise(comm->handle, shmcoll_mpi_error_class(status), shmcoll_last_error());
 }

@@ -44,10 +44,13 @@ struct shmcoll_mpi_comm {
     unsigned short_cut_roots;
     /* No call is looked at, and the host gets them all. */
     bool bypassed;
+    int32_t calls_until_progress; /* see shmcoll_mpi_comm_count() */
     shmcoll_mpi_counts counts;
     shmcoll_mpi_space space; /* for the blocking call that is running */
 
     MPI_Comm handle;
+    uint64_t progress_at_ns; /* when a call last drove the host without waiting */
+    int32_t calls_per_progress;
     uint64_t calls;                /* made while there was no team */
     uint64_t set_up_at;            /* the call that makes the next attempt, or 0 for none */
     shmcoll_mpi_attempt *attempt;  /* one that no blocking call has settled yet */
@@ -102,6 +105,18 @@ shmcoll_mpi_comm *shmcoll_mpi_comm_enter(MPI_Comm handle, shmcoll_mpi_operation 
 int shmcoll_mpi_comm_admit(shmcoll_mpi_comm *comm, shmcoll_mpi_form form,
                            const shmcoll_mpi_call *call, shmcoll_mpi_plan *plan,
                            shmcoll_team **team);
+
+/* The slow half of the next. */
+void shmcoll_mpi_comm_drive_host(shmcoll_mpi_comm *comm);
+
+/* Counts a call in shared memory. The host's own collective would have served the rank's pending
+ * messages and one-sided calls, so a rank that never has to wait does that now and then. */
+static inline void shmcoll_mpi_comm_count(shmcoll_mpi_comm *comm, shmcoll_mpi_operation operation)
+{
+    comm->counts.shm[operation]++;
+    if (--comm->calls_until_progress <= 0)
+        shmcoll_mpi_comm_drive_host(comm);
+}
 
 /* Counts a call that was given to the engine, and turns its status into a result. */
 int shmcoll_mpi_comm_leave(shmcoll_mpi_comm *comm, shmcoll_mpi_operation operation,

@@ -47,10 +47,18 @@
         "free communicators sooner")                                                               \
     ROW(INTERCOMM, "intercomm", "the communicator is an intercommunicator", "")                    \
     ROW(OTHER_JOB, "other-job", "the communicator has spawned or connected processes", "")         \
-    ROW(NO_HOOK, "no-hook", "this MPI gives no way to advance a nonblocking call",                 \
+    ROW(NO_HOOK, "no-hook", "this MPI gives no safe way to advance a nonblocking call",            \
         "use MPICH 5, Open MPI, or shmcoll built into MPICH")                                      \
-    ROW(GPU, "gpu", "a buffer may be in a GPU's memory",                                           \
-        "if none ever is, set SHMCOLL_HOST_BUFFERS=1")                                             \
+    ROW(HOST_REQUEST, "host-request",                                                              \
+        "Open MPI needs a request of its own for a nonblocking call with arrays of counts", "")    \
+    ROW(USER_OP, "user-op",                                                                        \
+        "only the MPI can apply this operation after the call that starts it has returned", "")    \
+    ROW(THREADS, "threadcomm", "the communicator's ranks are threads", "")                         \
+    ROW(STREAMS, "streams", "the job may have MPIX streams, which only the MPI advances", "")      \
+    ROW(FAULT_TOLERANCE, "fault-tolerance",                                                        \
+        "the job may survive a rank's death, or the communicator is revoked", "")                  \
+    ROW(GPU, "gpu", "the MPI accepts buffers in a GPU's memory",                                   \
+        "if no collective is given one, set SHMCOLL_HOST_BUFFERS=1")                                             \
     ROW(ELEMENT, "element", "one element of the reduction is larger than a cell",                  \
         "use more and smaller elements")                                                           \
     ROW(INVALID, "invalid", "the MPI standard does not allow these arguments", "")

@@ -140,24 +140,36 @@ const shmcoll_mpi_type *shmcoll_mpi_type_describe(MPI_Datatype handle, shmcoll_m
 
 /* ---- The predefined types ---- */
 
-static const struct {
-    MPI_Datatype handle;
-    shmcoll_mpi_family family;
-} named[] = {
-#define TYPE(handle, family) {handle, SHMCOLL_MPI_##family},
+enum {
+#define TYPE(handle, family) POSITION_OF_##handle,
 #include "mpi/types.def"
 #undef TYPE
+    NAMED_COUNT
 };
-
-enum { NAMED_COUNT = sizeof named / sizeof named[0] };
 _Static_assert(4 * NAMED_COUNT <= SHMCOLL_MPI_TYPE_SLOTS, "most look-ups should take one probe");
 
 const shmcoll_mpi_type *shmcoll_mpi_predefined[SHMCOLL_MPI_TYPE_SLOTS];
+MPI_Op shmcoll_mpi_ops[SHMCOLL_MPI_OP_COUNT];
 
+/* The handles are not constants in every ABI. */
 void shmcoll_mpi_types_init(void)
 {
     static shmcoll_mpi_type described[NAMED_COUNT];
+    const struct {
+        MPI_Datatype handle;
+        shmcoll_mpi_family family;
+    } named[NAMED_COUNT] = {
+#define TYPE(handle, family) {handle, SHMCOLL_MPI_##family},
+#include "mpi/types.def" /* NOLINT(readability-duplicate-include) */
+#undef TYPE
+    };
+    const MPI_Op ops[SHMCOLL_MPI_OP_COUNT] = {
+        [SHMCOLL_SUM] = MPI_SUM,   [SHMCOLL_PROD] = MPI_PROD,     [SHMCOLL_MIN] = MPI_MIN,
+        [SHMCOLL_MAX] = MPI_MAX,   [SHMCOLL_LAND] = MPI_LAND,     [SHMCOLL_LOR] = MPI_LOR,
+        [SHMCOLL_LXOR] = MPI_LXOR, [SHMCOLL_BAND] = MPI_BAND,     [SHMCOLL_BOR] = MPI_BOR,
+        [SHMCOLL_BXOR] = MPI_BXOR, [SHMCOLL_MINLOC] = MPI_MINLOC, [SHMCOLL_MAXLOC] = MPI_MAXLOC};
 
+    memcpy(shmcoll_mpi_ops, ops, sizeof ops);
     for (size_t i = 0; i < NAMED_COUNT; i++) {
         const shmcoll_mpi_type **slot = shmcoll_mpi_type_slot(named[i].handle);
         /* Two names may share a handle, and a host may lack an optional type. */

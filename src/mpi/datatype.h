@@ -24,6 +24,10 @@ enum { SHMCOLL_MPI_TYPE_SLOT_BITS = 9, SHMCOLL_MPI_TYPE_SLOTS = 1 << SHMCOLL_MPI
 /* The predefined types, by open addressing. Written only by shmcoll_mpi_types_init(). */
 extern const shmcoll_mpi_type *shmcoll_mpi_predefined[SHMCOLL_MPI_TYPE_SLOTS];
 
+/* The predefined operations, by shmcoll_op. Written only by shmcoll_mpi_types_init(). */
+enum { SHMCOLL_MPI_OP_COUNT = SHMCOLL_MAXLOC + 1 };
+extern MPI_Op shmcoll_mpi_ops[SHMCOLL_MPI_OP_COUNT];
+
 /* A front end calls this once, before any communicator has a state that calls will look at. */
 void shmcoll_mpi_types_init(void);
 

@@ -1,4 +1,4 @@
-/* What a front end does for this folder. The preload answers with PMPI_ calls; inside MPICH, where
+/* What a front end does for this folder. The preload answers with MPI calls; inside MPICH, where
  * those are not allowed under the global lock, the answers come from its internals. Nothing else
  * here calls the host. A function that returns an int returns MPI_SUCCESS or an MPI error code. */
 #ifndef SHMCOLL_MPI_FRONT_H
@@ -10,9 +10,25 @@
 
 #include <mpi.h>
 
+#include "base/atomic.h"
+#include "mpi/counts.h"
 #include "shmcoll.h"
 
 /* ---- Handles ---- */
+
+/* Open MPI's predefined handles are addresses in its library, which the preload is not linked to.
+ * Each use looks its own up once. */
+#ifdef OPEN_MPI
+void *shmcoll_front_find_object(shmcoll_pointer *known, const char *name) __attribute__((cold));
+
+#undef OMPI_PREDEFINED_GLOBAL
+#define OMPI_PREDEFINED_GLOBAL(type, global)                                     \
+    __extension__({                                                              \
+        static shmcoll_pointer known_;                                           \
+        void *object_ = shmcoll_pointer_load_acquire(&known_);                   \
+        (type)(object_ ? object_ : shmcoll_front_find_object(&known_, #global)); \
+    })
+#endif
 
 /* A handle is an int in one ABI and a pointer in another. Tables use it as this word. */
 #define SHMCOLL_MPI_KEY(handle) ((uintptr_t) (handle))
@@ -30,8 +46,10 @@ typedef struct shmcoll_mpi_comm shmcoll_mpi_comm;
 /* NULL if the communicator has no state yet. This one is on the path of every call. */
 shmcoll_mpi_comm *shmcoll_front_comm_find(MPI_Comm handle);
 
-/* Gives a communicator its state, without communication. An error has been raised already. */
-int shmcoll_front_comm_add(MPI_Comm handle, shmcoll_mpi_comm **comm);
+/* Gives a communicator its state, without communication. An error has been raised already. Returns
+ * SHMCOLL_MPI_USE_HOST if it can have none, and `reason` then says why, or is REASON_COUNT if the
+ * call is not for this host at all. */
+int shmcoll_front_comm_add(MPI_Comm handle, shmcoll_mpi_comm **comm, shmcoll_mpi_reason *reason);
 
 /* Fills in `host`, or says why the ranks cannot be a team. It may be collective only if the
  * communicator's `may_block` is set. */
@@ -44,7 +62,13 @@ int shmcoll_front_exchange_start(MPI_Comm handle, const void *mine, void *all, s
                                  MPI_Request *request);
 int shmcoll_front_exchange_finish(MPI_Request *request, bool wait, bool *done);
 
-/* Whether this process might pass a pointer to a GPU's memory. Ranks may answer differently. */
+/* One round of the host's progress engine. Only for a communicator that has a state. */
+void shmcoll_front_progress(void);
+
+/* Whether the host takes a bcast that is shorter than a receiver's buffer for no error. */
+bool shmcoll_front_accepts_shorter_bcasts(void);
+
+/* Whether the host accepts pointers to a GPU's memory. Ranks may answer differently. */
 bool shmcoll_front_uses_gpu(void);
 
 /* Calls the communicator's error handler, and returns the code that it was given. */
@@ -54,8 +78,9 @@ int shmcoll_front_raise(MPI_Comm handle, int error_class, const char *message);
 
 typedef struct shmcoll_front_request shmcoll_front_request;
 
-/* False if the host would not advance them. The same on all ranks. */
-bool shmcoll_front_takes_requests(void);
+/* Whether the operation's nonblocking form can be served, and if not, why. The same on all ranks.
+ */
+bool shmcoll_front_takes_requests(shmcoll_operation operation, shmcoll_mpi_reason *reason);
 
 /* Until the request is completed, the host's progress engine calls shmcoll_mpi_progress(). An error
  * has been raised already. */
@@ -68,12 +93,10 @@ int shmcoll_front_request_create_complete(MPI_Comm handle, MPI_Request *request)
 /* Any thread may call this. `error_class` is what waiting for the request will give. */
 void shmcoll_front_request_complete(shmcoll_front_request *token, int error_class);
 
-/* Keep a derived type or a user's operation usable, under its own handle, after the user has freed
- * it. Any thread may release them. These raise no error. */
+/* Keeps a derived type usable, under its own handle, after the user has freed it. Any thread may
+ * release it. These raise no error. */
 int shmcoll_front_type_hold(MPI_Datatype type, MPI_Datatype *hold);
 void shmcoll_front_type_release(MPI_Datatype hold);
-int shmcoll_front_op_hold(MPI_Op op);
-void shmcoll_front_op_release(MPI_Op op);
 
 /* ---- Datatypes ---- */
 
@@ -121,8 +144,9 @@ int shmcoll_front_unpack(void *buffer, size_t count, MPI_Datatype type, const vo
 
 int shmcoll_front_op_commutes(MPI_Op op, bool *commutes);
 
-/* Whether the host lets a reduction have one buffer for both operands, as MPICH can be told to. */
-bool shmcoll_front_allows_aliases(void);
+/* Whether the host accepts one buffer for input and output where MPI_IN_PLACE was due, with one
+ * element or with several. */
+bool shmcoll_front_allows_aliases(shmcoll_operation operation, bool several);
 
 int shmcoll_front_reduce_local(const void *in, void *inout, int count, MPI_Datatype type,
                                MPI_Op op);

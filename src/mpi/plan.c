@@ -1,6 +1,7 @@
 /* Some arguments matter on one rank only. If that rank went to a host that then accepted them, it
  * would wait there for ranks that have gone to shared memory. So only what every host refuses is
- * invalid here, and buffers that are aliased where MPI_IN_PLACE was due mostly work in place. */
+ * invalid here. Buffers that are aliased where MPI_IN_PLACE was due work in place, unless this
+ * host is known to refuse them. */
 #include "mpi/plan.h"
 
 #include <stdlib.h>
@@ -171,7 +172,7 @@ INLINE bool read_fan(shmcoll_mpi_plan *plan, bool holds_all, const shmcoll_mpi_s
         set_block(own, shmcoll_mpi_block_of(all, plan->rank));
     else if (!read_one(plan, own_side, own))
         return false;
-    plan->empty = !all_side->arrays && own->bytes == 0;
+    plan->empty = !all_side->arrays && own->bytes == 0 && all->bytes == 0 && !all->each;
     return true;
 }
 
@@ -184,15 +185,9 @@ INLINE bool read_alltoall(shmcoll_mpi_plan *plan, const shmcoll_mpi_call *call)
         engine->in = engine->out;
     else if (!read_each(plan, &call->in, &engine->in))
         return false;
-    plan->empty = !call->out.arrays && shmcoll_mpi_block_of(&engine->out, 0).bytes == 0;
+    plan->empty = !call->out.arrays && shmcoll_mpi_block_of(&engine->out, 0).bytes == 0 &&
+                  shmcoll_mpi_block_of(&engine->in, 0).bytes == 0;
     return true;
-}
-
-/* Blocks that differ in length are wrong on every rank alike, so the host can have its say. */
-INLINE bool lengths_match(const shmcoll_mpi_plan *plan)
-{
-    return shmcoll_mpi_block_of(&plan->engine.in, 0).bytes ==
-           shmcoll_mpi_block_of(&plan->engine.out, 0).bytes;
 }
 
 /* ---- Reductions ---- */
@@ -228,8 +223,7 @@ INLINE bool read_reduction(shmcoll_mpi_plan *plan, const shmcoll_mpi_call *call,
         !read_operands(plan, call->out.buffer, receives ? count : 0, &engine->out))
         return false;
     plan->empty = engine->in.bytes == 0;
-    return plan->empty || !receives || call->operation > SHMCOLL_ALLREDUCE ||
-           call->in.buffer != call->out.buffer || shmcoll_front_allows_aliases();
+    return true;
 }
 
 static bool list_operands(shmcoll_mpi_plan *plan, const void *in, shmcoll_mpi_array counts)
@@ -267,9 +261,40 @@ INLINE bool read_reduce_scatter(shmcoll_mpi_plan *plan, const shmcoll_mpi_call *
            repeat(plan, &engine->in, extents(plan->type, count));
 }
 
+/* ---- Aliased buffers ---- */
+
+/* No more than the hosts themselves look for: equal addresses, with equal types and counts. */
+static bool is_aliased(const shmcoll_mpi_plan *plan, const shmcoll_mpi_call *call)
+{
+    const shmcoll_mpi_side *in = &call->in, *out = &call->out;
+    const bool same_buffer = in->buffer == out->buffer && in->buffer && !plan->empty;
+    switch (call->operation) {
+    case SHMCOLL_BARRIER:
+    case SHMCOLL_BCAST:
+        return false;
+    case SHMCOLL_REDUCE:
+        return same_buffer && plan->rank == call->root;
+    case SHMCOLL_ALLTOALL:
+        return same_buffer && in->type == out->type && in->count == out->count;
+    case SHMCOLL_ALLTOALLV:
+    case SHMCOLL_ALLTOALLW:
+        return same_buffer && in->type == out->type && in->arrays->types == out->arrays->types &&
+               in->arrays->counts.values == out->arrays->counts.values;
+    default:
+        if (plan->engine.reduction)
+            return same_buffer;
+    }
+    const shmcoll_block given = shmcoll_mpi_block_of(&plan->engine.in, plan->rank);
+    const shmcoll_block taken = shmcoll_mpi_block_of(&plan->engine.out, plan->rank);
+    return given.buffer == taken.buffer && given.bytes && taken.bytes && in->type == out->type &&
+           !shmcoll_mpi_in_place(in->buffer) && !shmcoll_mpi_in_place(out->buffer) &&
+           (in->arrays || out->arrays || in->count == out->count) &&
+           plan->type->bounds.extent == plan->type->bounds.size;
+}
+
 /* ---- Any operation ---- */
 
-bool shmcoll_mpi_plan_make(shmcoll_mpi_plan *plan, const shmcoll_mpi_call *call, int rank, int size)
+INLINE bool read_call(shmcoll_mpi_plan *plan, const shmcoll_mpi_call *call, int rank, int size)
 {
     shmcoll_collective *engine = &plan->engine;
     /* Field by field, because most of a plan is for rare cases. */
@@ -296,8 +321,7 @@ bool shmcoll_mpi_plan_make(shmcoll_mpi_plan *plan, const shmcoll_mpi_call *call,
         return read_fan(plan, false, in, &engine->in, out, &engine->out) && plan->type;
     case SHMCOLL_ALLGATHER:
     case SHMCOLL_ALLGATHERV:
-        return read_fan(plan, true, out, &engine->out, in, &engine->in) &&
-               (out->arrays || lengths_match(plan));
+        return read_fan(plan, true, out, &engine->out, in, &engine->in);
     case SHMCOLL_GATHER:
     case SHMCOLL_GATHERV:
         return read_fan(plan, is_root, out, &engine->out, in, &engine->in);
@@ -308,7 +332,7 @@ bool shmcoll_mpi_plan_make(shmcoll_mpi_plan *plan, const shmcoll_mpi_call *call,
     case SHMCOLL_ALLTOALLV:
     case SHMCOLL_ALLTOALLW:
         return (call->operation != SHMCOLL_ALLTOALLW || make_room_for_types(plan)) &&
-               read_alltoall(plan, call) && (out->arrays || lengths_match(plan));
+               read_alltoall(plan, call);
     case SHMCOLL_REDUCE_SCATTER:
     case SHMCOLL_REDUCE_SCATTER_BLOCK:
         return read_reduce_scatter(plan, call);
@@ -318,4 +342,11 @@ bool shmcoll_mpi_plan_make(shmcoll_mpi_plan *plan, const shmcoll_mpi_call *call,
                                   ? is_root
                                   : call->operation != SHMCOLL_EXSCAN || rank > 0);
     }
+}
+
+bool shmcoll_mpi_plan_make(shmcoll_mpi_plan *plan, const shmcoll_mpi_call *call, int rank, int size)
+{
+    return read_call(plan, call, rank, size) &&
+           (!is_aliased(plan, call) ||
+            shmcoll_front_allows_aliases(call->operation, call->out.count != 1));
 }

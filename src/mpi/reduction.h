@@ -13,20 +13,6 @@ typedef struct {
     MPI_Op op;
 } shmcoll_mpi_reduction;
 
-static const MPI_Op shmcoll_mpi_ops[] = {
-    [SHMCOLL_SUM] = MPI_SUM,   [SHMCOLL_PROD] = MPI_PROD,     [SHMCOLL_MIN] = MPI_MIN,
-    [SHMCOLL_MAX] = MPI_MAX,   [SHMCOLL_LAND] = MPI_LAND,     [SHMCOLL_LOR] = MPI_LOR,
-    [SHMCOLL_LXOR] = MPI_LXOR, [SHMCOLL_BAND] = MPI_BAND,     [SHMCOLL_BOR] = MPI_BOR,
-    [SHMCOLL_BXOR] = MPI_BXOR, [SHMCOLL_MINLOC] = MPI_MINLOC, [SHMCOLL_MAXLOC] = MPI_MAXLOC};
-
-static inline bool shmcoll_mpi_op_predefined(MPI_Op op)
-{
-    for (size_t i = 0; i < sizeof shmcoll_mpi_ops / sizeof shmcoll_mpi_ops[0]; i++)
-        if (shmcoll_mpi_ops[i] == op)
-            return true;
-    return false;
-}
-
 static inline void shmcoll_mpi_reduction_init_loop(shmcoll_mpi_reduction *reduction, shmcoll_op op,
                                                    const shmcoll_mpi_type *type)
 {
@@ -48,7 +34,7 @@ static inline bool shmcoll_mpi_reduction_init(shmcoll_mpi_reduction *reduction, 
 {
     unsigned which = 0;
     while (shmcoll_mpi_ops[which] != op)
-        if (++which == sizeof shmcoll_mpi_ops / sizeof shmcoll_mpi_ops[0])
+        if (++which == SHMCOLL_MPI_OP_COUNT)
             return shmcoll_mpi_reduction_init_user(reduction, op, type, count);
 
     if (!(type->element.looped >> which & 1) || type->element.family == SHMCOLL_MPI_FORTRAN_LOGICAL)

@@ -82,6 +82,13 @@ void shmcoll_mpi_report_host_call(shmcoll_mpi_counts *counts, shmcoll_mpi_operat
     counts->host[operation]++;
 }
 
+void shmcoll_mpi_report_stray_call(shmcoll_mpi_operation operation, shmcoll_mpi_reason reason)
+{
+    pthread_mutex_lock(&totals.lock);
+    totals.counts.host[operation][reason]++;
+    pthread_mutex_unlock(&totals.lock);
+}
+
 static void print_calls(FILE *out, const char *name, uint64_t shm, const uint64_t *by_reason)
 {
     uint64_t host = 0;

@@ -15,6 +15,9 @@ void shmcoll_mpi_report_add(const shmcoll_mpi_counts *counts, const shmcoll_team
 void shmcoll_mpi_report_host_call(shmcoll_mpi_counts *counts, shmcoll_mpi_operation operation,
                                   shmcoll_mpi_reason reason);
 
+/* The same for a communicator that has no state. */
+void shmcoll_mpi_report_stray_call(shmcoll_mpi_operation operation, shmcoll_mpi_reason reason);
+
 /* Writes the report if the settings ask for one. The next report counts from here. */
 void shmcoll_mpi_report_write(const shmcoll_node_state *node);
 

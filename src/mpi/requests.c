@@ -1,18 +1,19 @@
 /* Nonblocking and persistent collectives. They are admitted as the blocking ones are, but their
- * plan outlives the call, and holds on to the types and the operation that it names. Nothing that
- * runs later touches the communicator's state, so the user may free that too. */
+ * plan outlives the call, and holds on to the types that it names. Nothing that runs later
+ * touches the communicator's state, so the user may free that too. */
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "base/atomic.h"
 #include "mpi/collectives.h"
+#include "mpi/staging.h"
 #include "mpi/typemap.h"
 
 typedef struct {
     shmcoll_mpi_plan plan;
     shmcoll_mpi_space space;
+    shmcoll_mpi_staging *staging;
     size_t types_held; /* the first so many of the plan's derived ones */
-    MPI_Op op_held;
     shmcoll_front_request *token;
 } lasting_plan;
 
@@ -23,26 +24,30 @@ static void lasting_init(lasting_plan *lasting)
     lasting->plan.space = &lasting->space;
     lasting->space = (shmcoll_mpi_space){0};
     lasting->types_held = 0;
-    lasting->op_held = MPI_OP_NULL;
+    lasting->staging = NULL;
     lasting->token = NULL;
 }
 
-static bool hold(lasting_plan *lasting, MPI_Op op)
+/* Only a staged call uses its types after it has started. */
+static bool hold_types(lasting_plan *lasting)
 {
-    for (; lasting->types_held < lasting->plan.derived_count; lasting->types_held++) {
+    for (; lasting->staging && lasting->types_held < lasting->plan.derived_count;
+         lasting->types_held++) {
         shmcoll_mpi_type *type = &lasting->plan.derived[lasting->types_held];
         type->hold = MPI_DATATYPE_NULL;
         if (!shmcoll_mpi_combiner_predefined(shmcoll_front_type_combiner(type->handle)) &&
             shmcoll_front_type_hold(type->handle, &type->hold) != MPI_SUCCESS)
             return false;
     }
-    const shmcoll_reduction *reduction = lasting->plan.engine.reduction;
-    if (!reduction || !reduction->apply || shmcoll_mpi_op_predefined(op))
-        return true;
-    if (shmcoll_front_op_hold(op) != MPI_SUCCESS)
-        return false;
-    lasting->op_held = op;
     return true;
+}
+
+/* The error class of a run that has ended. */
+static int conclude(const lasting_plan *lasting, shmcoll_status status)
+{
+    if (status == SHMCOLL_OK && lasting->staging)
+        status = shmcoll_mpi_staging_unpack(lasting->staging);
+    return shmcoll_mpi_error_class(status);
 }
 
 static void lasting_destroy(lasting_plan *lasting)
@@ -50,8 +55,8 @@ static void lasting_destroy(lasting_plan *lasting)
     for (size_t i = 0; i < lasting->types_held; i++)
         if (lasting->plan.derived[i].hold != MPI_DATATYPE_NULL)
             shmcoll_front_type_release(lasting->plan.derived[i].hold);
-    if (lasting->op_held != MPI_OP_NULL)
-        shmcoll_front_op_release(lasting->op_held);
+    if (lasting->staging)
+        free(lasting->staging);
     if (lasting->space.blocks || lasting->space.types)
         shmcoll_mpi_space_free(&lasting->space);
 }
@@ -59,6 +64,20 @@ static void lasting_destroy(lasting_plan *lasting)
 static int no_memory(MPI_Comm handle)
 {
     return shmcoll_front_raise(handle, MPI_ERR_NO_MEM, "no memory for a request");
+}
+
+/* These two return an error code that has been raised, or SHMCOLL_MPI_USE_TEAM. */
+static int stage(lasting_plan *lasting, MPI_Comm handle)
+{
+    return shmcoll_mpi_staging_create(&lasting->plan, &lasting->staging) ? SHMCOLL_MPI_USE_TEAM
+                                                                         : no_memory(handle);
+}
+
+static int pack(const lasting_plan *lasting, MPI_Comm handle)
+{
+    return shmcoll_mpi_staging_pack(lasting->staging) == SHMCOLL_OK
+               ? SHMCOLL_MPI_USE_TEAM
+               : shmcoll_front_raise(handle, MPI_ERR_TYPE, "the host failed to pack a datatype");
 }
 
 /* ---- Nonblocking ---- */
@@ -74,7 +93,7 @@ typedef struct {
 static void finish(pending *call)
 {
     shmcoll_front_request *token = call->lasting.token;
-    const int error_class = shmcoll_mpi_error_class(call->status);
+    const int error_class = conclude(&call->lasting, call->status);
     lasting_destroy(&call->lasting);
     free(call);
     if (token)
@@ -96,24 +115,26 @@ static void on_end(void *context, shmcoll_status status)
 }
 
 /* For a call that the engine has taken. The user can free nothing until this returns. */
-static int hand_over(pending *call, MPI_Op op, MPI_Comm handle, MPI_Request *request)
+static int hand_over(pending *call, MPI_Comm handle, MPI_Request *request)
 {
     /* Pairs with the addition in arrive(). */
     const bool over = shmcoll_load_acquire(&call->arrivals) == 1;
-    if (over && call->status == SHMCOLL_OK) {
+    if (over && call->status == SHMCOLL_OK && !call->lasting.staging) {
         finish(call);
         return shmcoll_front_request_create_complete(handle, request);
     }
     shmcoll_front_request *token = NULL;
-    const int error = over || hold(&call->lasting, op)
+    const int error = over || hold_types(&call->lasting)
                           ? shmcoll_front_request_create(handle, request, &token)
                           : no_memory(handle);
     if (error == MPI_SUCCESS)
         call->lasting.token = token;
-    if (over)
+    if (over) {
         finish(call);
-    else
+    } else {
+        shmcoll_mpi_progress_thread_defer();
         arrive(call);
+    }
     return error;
 }
 
@@ -125,9 +146,9 @@ static int start(const shmcoll_mpi_call *call, MPI_Comm handle, MPI_Request *req
     shmcoll_mpi_comm *comm = shmcoll_mpi_comm_enter(handle, operation, &result);
     if (!comm)
         return result;
-    if (!request || !shmcoll_front_takes_requests())
-        return shmcoll_mpi_comm_decline(comm, operation,
-                                        request ? SHMCOLL_MPI_NO_HOOK : SHMCOLL_MPI_INVALID);
+    shmcoll_mpi_reason reason = SHMCOLL_MPI_INVALID;
+    if (!request || !shmcoll_front_takes_requests(call->operation, &reason))
+        return shmcoll_mpi_comm_decline(comm, operation, reason);
     pending *started = malloc(sizeof *started);
     if (!started)
         return no_memory(handle);
@@ -137,12 +158,15 @@ static int start(const shmcoll_mpi_call *call, MPI_Comm handle, MPI_Request *req
     shmcoll_mpi_plan *plan = &started->lasting.plan;
     shmcoll_team *team;
     result = shmcoll_mpi_comm_admit(comm, SHMCOLL_MPI_TO_START, call, plan, &team);
+    if (result == SHMCOLL_MPI_USE_TEAM && plan->derived_count &&
+        (result = stage(&started->lasting, handle)) == SHMCOLL_MPI_USE_TEAM)
+        result = pack(&started->lasting, handle);
     if (result == SHMCOLL_MPI_USE_TEAM) {
         const shmcoll_status status =
             shmcoll_start(team, &plan->engine, &(shmcoll_completion){on_end, started}, NULL);
         result = shmcoll_mpi_comm_leave(comm, operation, status, plan->empty);
         if (status == SHMCOLL_OK)
-            return hand_over(started, call->op, handle, request);
+            return hand_over(started, handle, request);
     }
     lasting_destroy(&started->lasting);
     free(started);
@@ -182,7 +206,7 @@ struct shmcoll_mpi_persistent {
 static void on_persistent_end(void *context, shmcoll_status status)
 {
     const shmcoll_mpi_persistent *made = context;
-    shmcoll_front_request_complete(made->lasting.token, shmcoll_mpi_error_class(status));
+    shmcoll_front_request_complete(made->lasting.token, conclude(&made->lasting, status));
 }
 
 int shmcoll_mpi_prepare(const shmcoll_mpi_call *call, MPI_Comm handle,
@@ -205,13 +229,15 @@ int shmcoll_mpi_prepare(const shmcoll_mpi_call *call, MPI_Comm handle,
     shmcoll_mpi_plan *plan = &persistent->lasting.plan;
     shmcoll_team *team;
     result = shmcoll_mpi_comm_admit(comm, SHMCOLL_MPI_TO_PREPARE, call, plan, &team);
+    if (result == SHMCOLL_MPI_USE_TEAM)
+        result = stage(&persistent->lasting, handle);
     if (result == SHMCOLL_MPI_USE_TEAM) {
         const shmcoll_completion completion = {on_persistent_end, persistent};
         const shmcoll_status status =
             shmcoll_prepare(team, &plan->engine, &completion, &persistent->engine);
         result = shmcoll_mpi_comm_leave(comm, operation, status, plan->empty);
     }
-    if (persistent->engine && !hold(&persistent->lasting, call->op))
+    if (persistent->engine && !hold_types(&persistent->lasting))
         result = no_memory(handle);
     if (result == MPI_SUCCESS)
         *made = persistent;
@@ -222,9 +248,12 @@ int shmcoll_mpi_prepare(const shmcoll_mpi_call *call, MPI_Comm handle,
 
 int shmcoll_mpi_persistent_start(shmcoll_mpi_persistent *made, MPI_Request *inner)
 {
-    const int error = shmcoll_front_request_create(made->comm, inner, &made->lasting.token);
+    int error = pack(&made->lasting, made->comm);
+    if (error == SHMCOLL_MPI_USE_TEAM)
+        error = shmcoll_front_request_create(made->comm, inner, &made->lasting.token);
     if (error != MPI_SUCCESS)
         return error;
+    shmcoll_mpi_progress_thread_defer();
     const shmcoll_status status = made->engine ? shmcoll_request_start(made->engine) : SHMCOLL_OK;
     if (!made->engine || status != SHMCOLL_OK)
         on_persistent_end(made, status);

@@ -129,10 +129,13 @@ static void join(const shmcoll_mpi_comm *comm, shmcoll_mpi_attempt *attempt)
         shmcoll_setup_join(attempt->team, &attempt->host, attempt->cards,
                            call > attempt->grace_calls ? call : attempt->grace_calls);
     attempt->answered = true;
-    if (status == SHMCOLL_OK)
-        shmcoll_mpi_name_team(comm, attempt->team, "");
-    else
+    if (status != SHMCOLL_OK) {
         object(attempt, shmcoll_mpi_reason_for(status));
+        return;
+    }
+    shmcoll_mpi_name_team(comm, attempt->team, "");
+    if (shmcoll_front_accepts_shorter_bcasts())
+        shmcoll_team_accept_shorter_bcasts(attempt->team);
 }
 
 /* The lowest rank's objection is the verdict. */

@@ -5,7 +5,7 @@ libshmcoll_mpi_la_SOURCES = \
 	src/preload/bind.h \
 	src/preload/collectives.def src/preload/entries.def \
 	src/preload/entry.c \
-	src/preload/fortran.c src/preload/fortran.h \
+	src/preload/callers.c src/preload/callers.h \
 	src/preload/loader.c src/preload/loader.h
 libshmcoll_mpi_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
 libshmcoll_mpi_la_LIBADD = -ldl
@@ -13,12 +13,12 @@ libshmcoll_mpi_la_LDFLAGS = -shared -avoid-version -Wl,--no-undefined
 
 noinst_LTLIBRARIES += libbackend.la
 libbackend_la_SOURCES = $(mpi_sources) \
+	src/preload/aliases.c \
 	src/preload/aside.c src/preload/aside.h \
 	src/preload/backend.c src/preload/backend.h \
 	src/preload/errors.c \
-	src/preload/holds.c \
 	src/preload/hook.c src/preload/hook.h \
-	src/preload/gpu.c \
+	src/preload/host.c src/preload/host.h src/preload/host.def \
 	src/preload/lifetime.c \
 	src/preload/narrow.c src/preload/narrow.h \
 	src/preload/registry.c src/preload/registry.h \
@@ -33,12 +33,12 @@ libbackend_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
 # config.h changes when the tree is configured for another MPI.
 $(libbackend_la_OBJECTS): config.h
 
-# The back end, named after its ABI. Its MPI symbols stay undefined until it is loaded,
-# and it finds the engine in the directory above its own.
+# The back end, named after its ABI. It refers to no symbol of the MPI, which may have been loaded
+# privately, and it finds the engine in the directory above its own.
 backenddir = $(libdir)/shmcoll
 backend_LTLIBRARIES =
-backend_libadd = libbackend.la libshmcoll.la
-backend_ldflags = -module -shared -avoid-version -Wl,-rpath,'$$ORIGIN/..'
+backend_libadd = libbackend.la libshmcoll.la -ldl
+backend_ldflags = -module -shared -avoid-version -Wl,--no-undefined -Wl,-rpath,'$$ORIGIN/..'
 
 if ABI_MPICH
 backend_LTLIBRARIES += mpich.la

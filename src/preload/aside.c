@@ -8,10 +8,12 @@
 enum { NEVER_SENT_TAG = 0, LEAST_TAG_BOUND = 32767 };
 
 static struct {
-    /* Guards the next two, and changes to the handles, which happen only while nobody uses them. */
+    /* Guards the next three, and changes to the handles, which happen only while nobody uses them.
+     */
     pthread_mutex_t lock;
     long holders;
     bool anchored;
+    bool open;
     MPI_Comm comm;
     /* Testing a receive that nothing matches makes progress on every host. A probe does not: on
      * one's own communicator it may do nothing, and on the user's it stops at a waiting message. */
@@ -19,29 +21,29 @@ static struct {
     /* 1 while a thread tests that receive, which MPI lets only one do at a time. */
     shmcoll_word testing;
     shmcoll_word tags;
-} aside = {.lock = PTHREAD_MUTEX_INITIALIZER, .comm = MPI_COMM_NULL, .receive = MPI_REQUEST_NULL};
+} aside = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static int derive_from(MPI_Comm parent)
 {
     /* MPICH 4.0 crashes in MPI_Comm_create_group unless MPI_Init has been called. */
     int size = 0;
-    PMPI_Comm_size(parent, &size);
+    shmcoll_pmpi.Comm_size(parent, &size);
     if (size == 1)
-        return PMPI_Comm_split(parent, 0, 0, &aside.comm);
+        return shmcoll_pmpi.Comm_split(parent, 0, 0, &aside.comm);
 
     int rank = 0;
     MPI_Group all = MPI_GROUP_NULL;
     MPI_Group self = MPI_GROUP_NULL;
-    PMPI_Comm_rank(parent, &rank);
-    int error = PMPI_Comm_group(parent, &all);
+    shmcoll_pmpi.Comm_rank(parent, &rank);
+    int error = shmcoll_pmpi.Comm_group(parent, &all);
     if (error != MPI_SUCCESS)
         return error;
-    error = PMPI_Group_incl(all, 1, &rank, &self);
-    PMPI_Group_free(&all);
+    error = shmcoll_pmpi.Group_incl(all, 1, &rank, &self);
+    shmcoll_pmpi.Group_free(&all);
     if (error != MPI_SUCCESS)
         return error;
-    error = PMPI_Comm_create_group(parent, self, LEAST_TAG_BOUND, &aside.comm);
-    PMPI_Group_free(&self);
+    error = shmcoll_pmpi.Comm_create_group(parent, self, LEAST_TAG_BOUND, &aside.comm);
+    shmcoll_pmpi.Group_free(&self);
     return error;
 }
 
@@ -51,27 +53,29 @@ static int open_from(MPI_Comm parent)
     if (error != MPI_SUCCESS)
         return error;
 
-    error = PMPI_Irecv(NULL, 0, MPI_BYTE, 0, NEVER_SENT_TAG, aside.comm, &aside.receive);
-    if (error == MPI_SUCCESS)
-        PMPI_Comm_set_errhandler(aside.comm, MPI_ERRORS_RETURN);
+    error = shmcoll_pmpi.Irecv(NULL, 0, MPI_BYTE, 0, NEVER_SENT_TAG, aside.comm, &aside.receive);
+    aside.open = error == MPI_SUCCESS;
+    if (aside.open)
+        shmcoll_pmpi.Comm_set_errhandler(aside.comm, MPI_ERRORS_RETURN);
     else
-        PMPI_Comm_free(&aside.comm);
+        shmcoll_pmpi.Comm_free(&aside.comm);
     return error;
 }
 
 static void close_if_open(void)
 {
-    if (aside.comm == MPI_COMM_NULL)
+    if (!aside.open)
         return;
-    PMPI_Cancel(&aside.receive);
-    PMPI_Wait(&aside.receive, MPI_STATUS_IGNORE);
-    PMPI_Comm_free(&aside.comm);
+    aside.open = false;
+    shmcoll_pmpi.Cancel(&aside.receive);
+    shmcoll_pmpi.Wait(&aside.receive, MPI_STATUS_IGNORE);
+    shmcoll_pmpi.Comm_free(&aside.comm);
 }
 
 int shmcoll_aside_hold(MPI_Comm parent)
 {
     pthread_mutex_lock(&aside.lock);
-    int error = aside.comm == MPI_COMM_NULL ? open_from(parent) : MPI_SUCCESS;
+    int error = aside.open ? MPI_SUCCESS : open_from(parent);
     if (error == MPI_SUCCESS)
         aside.holders++;
     pthread_mutex_unlock(&aside.lock);
@@ -117,13 +121,13 @@ int shmcoll_aside_tag(void)
     return NEVER_SENT_TAG + 1 + (int) (shmcoll_fetch_add(&aside.tags, 1) % LEAST_TAG_BOUND);
 }
 
-void shmcoll_aside_progress(void *unused)
+void shmcoll_front_progress(void)
 {
-    (void) unused;
     /* If another thread is at it, that serves us too. */
     if (!shmcoll_compare_and_swap(&aside.testing, 0, 1))
         return;
     int done = 0;
-    PMPI_Test(&aside.receive, &done, MPI_STATUS_IGNORE);
+    if (aside.open)
+        shmcoll_pmpi.Test(&aside.receive, &done, MPI_STATUS_IGNORE);
     shmcoll_store_release(&aside.testing, 0); /* pairs with the next thread's compare-and-swap */
 }

@@ -1,9 +1,10 @@
 /* One private communicator of this process alone, whose errors are returned and not raised. It
- * drives the host's progress, and takes the questions that the host might refuse. */
+ * drives the host in shmcoll_front_progress(), and takes the questions that the host might refuse.
+ */
 #ifndef SHMCOLL_PRELOAD_ASIDE_H
 #define SHMCOLL_PRELOAD_ASIDE_H
 
-#include <mpi.h>
+#include "preload/host.h"
 
 /* It exists while it has holders. A program on MPI Sessions has no MPI_COMM_SELF and must free
  * what it derives from a session, so the first holder's intracommunicator gives birth to it.
@@ -22,8 +23,5 @@ MPI_Comm shmcoll_aside(void);
 
 /* A tag for a message on it, which no other thread is using. */
 int shmcoll_aside_tag(void);
-
-/* The `progress` of a shmcoll_host, for holders. */
-void shmcoll_aside_progress(void *unused);
 
 #endif

@@ -2,15 +2,15 @@
 #include <pthread.h>
 #include <stdio.h>
 
-#include "preload/backend.h"
+#include "preload/host.h"
 
 static bool aborts(MPI_Comm handle)
 {
     MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
-    if (PMPI_Comm_get_errhandler(handle, &handler) != MPI_SUCCESS)
+    if (shmcoll_pmpi.Comm_get_errhandler(handle, &handler) != MPI_SUCCESS)
         return true;
     bool fatal = handler == MPI_ERRORS_ARE_FATAL;
-    PMPI_Errhandler_free(&handler);
+    shmcoll_pmpi.Errhandler_free(&handler);
     return fatal;
 }
 
@@ -27,8 +27,8 @@ static int code_with_message(int error_class, const char *message)
     snprintf(text, sizeof text, "shmcoll: %s", message);
     pthread_mutex_lock(&lock);
     int *code = &codes[error_class];
-    bool made = (*code != 0 || PMPI_Add_error_code(error_class, code) == MPI_SUCCESS) &&
-                PMPI_Add_error_string(*code, text) == MPI_SUCCESS;
+    bool made = (*code != 0 || shmcoll_pmpi.Add_error_code(error_class, code) == MPI_SUCCESS) &&
+                shmcoll_pmpi.Add_error_string(*code, text) == MPI_SUCCESS;
     int result = made ? *code : error_class;
     pthread_mutex_unlock(&lock);
     return result;
@@ -38,9 +38,9 @@ static int code_with_message(int error_class, const char *message)
  * MPI_Error_string turns into some unrelated message. */
 static int code_with_message(int error_class, const char *message)
 {
-    if (!shmcoll_next.Err_create_code)
+    if (!shmcoll_pmpi.Err_create_code)
         return error_class;
-    return shmcoll_next.Err_create_code(MPI_SUCCESS, 0, "shmcoll", 0, error_class, "**other", "%s",
+    return shmcoll_pmpi.Err_create_code(MPI_SUCCESS, 0, "shmcoll", 0, error_class, "**other", "%s",
                                         message);
 }
 #endif
@@ -51,6 +51,6 @@ int shmcoll_front_raise(MPI_Comm handle, int error_class, const char *message)
     /* A launcher that is told to abort may not wait for the host's message. */
     if (code == error_class || aborts(handle))
         fprintf(stderr, "shmcoll: %s\n", message);
-    PMPI_Comm_call_errhandler(handle, code);
+    shmcoll_pmpi.Comm_call_errhandler(handle, code);
     return code;
 }

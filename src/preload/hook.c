@@ -1,12 +1,15 @@
 #include "preload/hook.h"
 
-#include "base/atomic.h"
 #include "mpi/collectives.h"
+#include "preload/host.h"
 
-static shmcoll_word holders;
+/* The number of holders, and in the lowest bit whether MPICH has our task. They share a word so
+ * that a new holder and a task that is ending cannot miss each other. It orders nothing else. */
+enum { HAS_TASK = 1, HOLDER = 2 };
+static shmcoll_word state;
 
 /* Returns whether the hook was held. Progress calls the host, which may call the hook again. */
-__attribute__((unused)) static bool advance(void)
+static bool advance(void)
 {
     static _Thread_local bool inside;
     if (!shmcoll_hook_held())
@@ -19,17 +22,10 @@ __attribute__((unused)) static bool advance(void)
     return true;
 }
 
-/* Each kind of host has a `host_hook`, its name, and attach(), which gets the number of holders
- * before this one. */
-#if defined(MPICH_NUMVERSION)
+/* ---- MPICH ---- */
 
 /* As in MPICH 4.3 and later. The mpi.h that we are built with may be older than the host. */
 enum { STREAM_NULL = 0x3c000000, ASYNC_NOPROGRESS = 0, ASYNC_DONE = 1 };
-static int (*host_hook)(int (*poll)(void *thing), void *state, int stream);
-static const char *const hook_name = "PMPIX_Async_start";
-
-/* 1 while the host has our task. Whoever sets it gives the host one, or keeps the one it has. */
-static shmcoll_word attached;
 
 /* The task costs the host a lock in each round of progress, and MPI_Finalize waits for it to end.
  * It still lingers for a while, since starting it costs more and requests come in loops. */
@@ -43,29 +39,18 @@ static int poll_task(void *thing)
     if (idle_polls < LINGERING_POLLS)
         return ASYNC_NOPROGRESS;
     idle_polls = 0;
-
-    /* A full barrier, like the addition in shmcoll_hook_hold(): either a new holder sees that the
-     * task is gone, or we see the holder. */
-    shmcoll_compare_and_swap(&attached, 1, 0);
-    bool kept = shmcoll_hook_held() && shmcoll_compare_and_swap(&attached, 0, 1);
-    return kept ? ASYNC_NOPROGRESS : ASYNC_DONE;
+    return shmcoll_compare_and_swap(&state, HAS_TASK, 0) ? ASYNC_DONE : ASYNC_NOPROGRESS;
 }
 
-static int attach(uint32_t earlier_holders)
+static int start_task(void)
 {
-    (void) earlier_holders;
-    if (shmcoll_load_relaxed(&attached) || !shmcoll_compare_and_swap(&attached, 0, 1))
-        return MPI_SUCCESS;
-    int error = host_hook(poll_task, NULL, STREAM_NULL);
+    const int error = shmcoll_pmpi.Async_start(poll_task, NULL, STREAM_NULL);
     if (error != MPI_SUCCESS)
-        shmcoll_compare_and_swap(&attached, 1, 0);
+        shmcoll_fetch_add(&state, -HAS_TASK);
     return error;
 }
 
-#elif defined(OPEN_MPI)
-
-static int (*host_hook)(int (*callback)(void));
-static const char *const hook_name = "opal_progress_register";
+/* ---- Open MPI ---- */
 
 /* Returns the number of events, by which the host decides whether to yield the CPU. */
 static int on_progress(void)
@@ -74,38 +59,22 @@ static int on_progress(void)
     return 0;
 }
 
-/* The host ignores a callback that it has, and forgets them all when its last session ends. */
-static int attach(uint32_t earlier_holders)
-{
-    return earlier_holders > 0 || host_hook(on_progress) == 0 ? MPI_SUCCESS : MPI_ERR_NO_MEM;
-}
-
-#else
-
-static void *host_hook;
-static const char *const hook_name = NULL;
-
-static int attach(uint32_t earlier_holders)
-{
-    (void) earlier_holders;
-    return MPI_ERR_UNSUPPORTED_OPERATION;
-}
-
-#endif
-
-void shmcoll_hook_bind(shmcoll_host_lookup *lookup)
-{
-    host_hook = hook_name ? (__typeof__(host_hook)) lookup(hook_name) : NULL;
-}
-
-bool shmcoll_hook_exists(void)
-{
-    return host_hook != NULL;
-}
+/* ---- Either ---- */
 
 int shmcoll_hook_hold(void)
 {
-    int error = attach(shmcoll_fetch_add(&holders, 1));
+    const uint32_t task = shmcoll_pmpi.Async_start ? HAS_TASK : 0;
+    uint32_t before;
+    do
+        before = shmcoll_load_relaxed(&state);
+    while (!shmcoll_compare_and_swap(&state, before, (before + HOLDER) | task));
+
+    int error = MPI_SUCCESS;
+    if (task && !(before & HAS_TASK))
+        error = start_task();
+    /* Open MPI ignores a callback that it has, and forgets them all when its last session ends. */
+    else if (!task && before == 0 && shmcoll_pmpi.Progress_register(on_progress) != 0)
+        error = MPI_ERR_NO_MEM;
     if (error != MPI_SUCCESS)
         shmcoll_hook_release();
     return error;
@@ -113,10 +82,10 @@ int shmcoll_hook_hold(void)
 
 void shmcoll_hook_release(void)
 {
-    shmcoll_fetch_add(&holders, -1);
+    shmcoll_fetch_add(&state, -HOLDER);
 }
 
 bool shmcoll_hook_held(void)
 {
-    return shmcoll_load_relaxed(&holders) > 0; /* orders nothing */
+    return shmcoll_load_relaxed(&state) >= HOLDER;
 }

@@ -4,6 +4,7 @@
  * session are finalized. Those may nest or overlap in any way. */
 #include <pthread.h>
 
+#include "mpi/progress_thread.h"
 #include "mpi/report.h"
 #include "preload/aside.h"
 #include "preload/backend.h"
@@ -35,6 +36,7 @@ static void begin(void)
 /* Teams need no host to be freed, so they served the user's callbacks to the last. */
 static void end(void)
 {
+    shmcoll_mpi_progress_thread_stop();
     shmcoll_node_state node = shmcoll_node_query();
     shmcoll_registry_retire_all();
     if (job.rank == 0)
@@ -69,7 +71,10 @@ static int on_finalize(MPI_Comm handle, int key, void *value, void *extra)
 
 static int start_world(int error)
 {
-    if (error != MPI_SUCCESS)
+    /* A profiler may have turned the call into another of ours, and a stand-in starts nothing. */
+    int initialized = 0;
+    if (error != MPI_SUCCESS || job.world ||
+        shmcoll_pmpi.Initialized(&initialized) != MPI_SUCCESS || !initialized)
         return error;
     pthread_mutex_lock(&job.lock);
     begin();
@@ -83,36 +88,38 @@ static int start_world(int error)
 
     int keyval = MPI_KEYVAL_INVALID;
     if (error == MPI_SUCCESS)
-        error = PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_finalize, &keyval, NULL);
+        error = shmcoll_pmpi.Comm_create_keyval(shmcoll_registry_copy_nothing, on_finalize, &keyval,
+                                                NULL);
     if (error == MPI_SUCCESS) {
-        error = PMPI_Comm_set_attr(LAST_TO_GO, keyval, NULL);
-        PMPI_Comm_free_keyval(&keyval);
+        error = shmcoll_pmpi.Comm_set_attr(LAST_TO_GO, keyval, NULL);
+        shmcoll_pmpi.Comm_free_keyval(&keyval);
     }
     return error;
 }
 
-int shmcoll_MPI_Init(int *argc, char ***argv)
+int shmcoll_on_Init(const shmcoll_entry_points *next, int *argc, char ***argv)
 {
-    return start_world(shmcoll_next.Init(argc, argv));
+    return start_world(next->Init(argc, argv));
 }
 
-int shmcoll_MPI_Init_thread(int *argc, char ***argv, int required, int *provided)
+int shmcoll_on_Init_thread(const shmcoll_entry_points *next, int *argc, char ***argv, int required,
+                           int *provided)
 {
-    return start_world(shmcoll_next.Init_thread(argc, argv, required, provided));
+    return start_world(next->Init_thread(argc, argv, required, provided));
 }
 
-int shmcoll_MPI_Finalize(void)
+int shmcoll_on_Finalize(const shmcoll_entry_points *next)
 {
     int initialized = 0;
     int finalized = 0;
-    PMPI_Initialized(&initialized);
-    PMPI_Finalized(&finalized);
+    shmcoll_pmpi.Initialized(&initialized);
+    shmcoll_pmpi.Finalized(&finalized);
     if (!initialized || finalized)
-        return shmcoll_next.Finalize();
+        return next->Finalize();
 
     /* The aside moves to whichever will last longer. */
     pthread_mutex_lock(&job.lock);
-    PMPI_Comm_rank(MPI_COMM_WORLD, &job.rank);
+    shmcoll_pmpi.Comm_rank(MPI_COMM_WORLD, &job.rank);
     if (job.sessions > 0) {
         shmcoll_session_open(&job.rank);
     } else if (shmcoll_session_is_open()) {
@@ -121,7 +128,7 @@ int shmcoll_MPI_Finalize(void)
     }
     pthread_mutex_unlock(&job.lock);
 
-    int error = shmcoll_next.Finalize();
+    int error = next->Finalize();
 
     pthread_mutex_lock(&job.lock);
     job.world = false;
@@ -134,12 +141,13 @@ int shmcoll_MPI_Finalize(void)
 /* ---- Sessions ---- */
 
 #ifdef MPI_SESSION_NULL
-int shmcoll_MPI_Session_init(MPI_Info info, MPI_Errhandler errhandler, MPI_Session *session)
+int shmcoll_on_Session_init(const shmcoll_entry_points *next, MPI_Info info,
+                            MPI_Errhandler errhandler, MPI_Session *session)
 {
     /* A program that looks for it at run time finds ours, even if the host has none. */
-    if (!shmcoll_next.Session_init)
+    if (!next->Session_init)
         return MPI_ERR_UNSUPPORTED_OPERATION;
-    int error = shmcoll_next.Session_init(info, errhandler, session);
+    int error = next->Session_init(info, errhandler, session);
     if (error != MPI_SUCCESS)
         return error;
     pthread_mutex_lock(&job.lock);
@@ -151,12 +159,12 @@ int shmcoll_MPI_Session_init(MPI_Info info, MPI_Errhandler errhandler, MPI_Sessi
     return error;
 }
 
-int shmcoll_MPI_Session_finalize(MPI_Session *session)
+int shmcoll_on_Session_finalize(const shmcoll_entry_points *next, MPI_Session *session)
 {
-    if (!shmcoll_next.Session_finalize)
+    if (!next->Session_finalize)
         return MPI_ERR_UNSUPPORTED_OPERATION;
     /* Our own session keeps the host running until after this. */
-    int error = shmcoll_next.Session_finalize(session);
+    int error = next->Session_finalize(session);
     pthread_mutex_lock(&job.lock);
     if (error == MPI_SUCCESS && job.sessions > 0 && --job.sessions == 0 && !job.world) {
         shmcoll_registry_leave_host();
@@ -172,12 +180,12 @@ int shmcoll_MPI_Session_finalize(MPI_Session *session)
 
 /* ---- Communicators ---- */
 
-int shmcoll_MPI_Comm_free(MPI_Comm *comm)
+int shmcoll_on_Comm_free(const shmcoll_entry_points *next, MPI_Comm *comm)
 {
-    return shmcoll_registry_free(comm, shmcoll_next.Comm_free);
+    return shmcoll_registry_free(comm, next->Comm_free);
 }
 
-int shmcoll_MPI_Comm_disconnect(MPI_Comm *comm)
+int shmcoll_on_Comm_disconnect(const shmcoll_entry_points *next, MPI_Comm *comm)
 {
-    return shmcoll_registry_free(comm, shmcoll_next.Comm_disconnect);
+    return shmcoll_registry_free(comm, next->Comm_disconnect);
 }

@@ -13,10 +13,14 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/atomic.h"
 #include "preload/bind.h"
 
 /* A function that every MPI has, and that no tool has a reason to take over. */
 static const char mpi_mark[] = "PMPI_Get_version";
+
+/* That function in the first MPI that was called. Set once. */
+static shmcoll_pointer chosen_mark;
 
 /* Written once, under `once`. */
 static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -40,13 +44,6 @@ static int copy_path(struct dl_phdr_info *object, size_t size, void *context)
     return 1;
 }
 
-static bool in_same_object(const void *one, const void *other)
-{
-    Dl_info first;
-    Dl_info second;
-    return dladdr(one, &first) && dladdr(other, &second) && first.dli_fbase == second.dli_fbase;
-}
-
 /* The first definition that is not ours, even in an object that was loaded privately; or NULL.
  * Objects are fetched one by one, because dlopen inside dl_iterate_phdr would take the dynamic
  * linker's locks in the wrong order. */
@@ -61,36 +58,46 @@ static void *find_anywhere(const char *name)
             continue;
         void *function = dlsym(object, name);
         dlclose(object);
-        if (function && !in_same_object(function, &once))
+        if (function && !shmcoll_in_same_object(function, &once))
             return function;
     }
 }
 
-/* Told by a symbol that the ABI's mpi.h refers to. Several libraries of the other ABIs have the
- * standard ABI's functions too, so that one comes last. */
-static const char *abi_of_mpi(void)
+/* dlsym also searches what a library depends on, and one ABI may be built on another. */
+static void *defined_by_mpi(const char *name)
 {
-    static const struct {
-        const char *symbol;
-        const char *abi;
-    } marks[] = {{"MPIR_Dup_fn", "mpich"},
-                 {"ompi_mpi_comm_world", "openmpi"},
-                 {"MPI_Abi_get_version", "standard"}};
+    void *symbol = dlsym(mpi, name);
+    return shmcoll_in_same_object(symbol, dlsym(mpi, mpi_mark)) ? symbol : NULL;
+}
 
-    /* dlsym also searches what a library depends on, and one ABI may be built on another. */
-    for (size_t i = 0; i < sizeof marks / sizeof marks[0]; i++)
-        if (in_same_object(dlsym(mpi, marks[i].symbol), dlsym(mpi, mpi_mark)))
-            return marks[i].abi;
-    return NULL;
+/* Libraries of other ABIs have this function too, and answer -1. The standard fixes the name of a
+ * library that has its ABI. */
+static bool has_standard_abi(const char *mpi_path)
+{
+    static const char stem[] = "libmpi_abi.";
+    int (*get_version)(int *, int *) =
+        (int (*)(int *, int *)) defined_by_mpi("MPI_Abi_get_version");
+    int major = 0;
+    int minor = 0;
+    return strncmp(basename(mpi_path), stem, strlen(stem)) == 0 && get_version &&
+           get_version(&major, &minor) == 0 && major == 1;
+}
+
+/* The first two are told by a symbol that their mpi.h refers to. The back end has the last word. */
+static const char *abi_of_mpi(const char *mpi_path)
+{
+    if (has_standard_abi(mpi_path))
+        return "standard";
+    if (defined_by_mpi("MPIR_Dup_fn"))
+        return "mpich";
+    return defined_by_mpi("ompi_mpi_comm_world") ? "openmpi" : NULL;
 }
 
 /* The next in line comes first, so that a profiler that is preloaded after us keeps working. */
 static void *host_function(const char *name)
 {
     void *next = dlsym(RTLD_NEXT, name);
-    if (next)
-        return next;
-    return mpi ? dlsym(mpi, name) : find_anywhere(name);
+    return next ? next : dlsym(mpi, name);
 }
 
 /* ---- The back end ---- */
@@ -179,32 +186,28 @@ static void open_backend(const char *mpi_path, const char *abi, const char *dire
         return;
     }
 
-    /* The back end is not linked to an MPI, and Python loads its own privately. */
-    dlopen(mpi_path, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL);
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    shmcoll_backend_binder *bind =
-        library ? (shmcoll_backend_binder *) dlsym(library, "shmcoll_backend_bind") : NULL;
-    if (!bind) {
-        complain(mpi_path, dlerror());
-        return;
-    }
-    bind(host_function);
-    backend = library;
+    shmcoll_backend_attacher *attach =
+        library ? (shmcoll_backend_attacher *) dlsym(library, "shmcoll_backend_attach") : NULL;
+    const char *obstacle = attach ? attach(mpi, host_function) : dlerror();
+    if (obstacle)
+        complain(mpi_path, obstacle);
+    else
+        backend = library;
 }
 
 static void load(void)
 {
     Dl_info library;
-    if (dladdr(find_anywhere(mpi_mark), &library))
-        mpi = dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
-    /* Serial programs bring stubs with MPI's names, and want to hear nothing from us. */
+    dladdr(shmcoll_pointer_load_acquire(&chosen_mark), &library);
+    mpi = dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
     if (!mpi)
         return;
 
-    const char *abi = abi_of_mpi();
+    const char *abi = abi_of_mpi(library.dli_fname);
     char directory[PATH_MAX];
     if (!abi)
-        complain(library.dli_fname, "its ABI is not MPICH's, Open MPI's or the standard's");
+        complain(library.dli_fname, "its ABI is not one that shmcoll knows");
     else if (!find_own_directory(directory))
         complain(library.dli_fname, "the preloaded library cannot find its own directory");
     else
@@ -213,27 +216,75 @@ static void load(void)
 
 /* ---- Targets ---- */
 
-void *shmcoll_loader_host(const char *name)
+static bool loaded_before(const void *one, const void *other)
 {
+    Dl_info info;
+    struct link_map *first = NULL;
+    struct link_map *second = NULL;
+    if (!dladdr1(one, &info, (void **) &first, RTLD_DL_LINKMAP) ||
+        !dladdr1(other, &info, (void **) &second, RTLD_DL_LINKMAP))
+        return false;
+    while (first && first != second)
+        first = first->l_next;
+    return first != NULL;
+}
+
+/* What the caller finds in itself and in the libraries that it was linked to, apart from us. */
+static void *find_in(void *scope, const char *name)
+{
+    void *symbol = scope ? dlsym(scope, name) : NULL;
+    return symbol && shmcoll_in_same_object(symbol, &once) ? dlsym(RTLD_NEXT, name) : symbol;
+}
+
+/* A function of that name from a library that is no MPI, if the dynamic linker would have bound the
+ * caller to it. An MPI may have become global only after the caller was loaded. */
+static void *find_stand_in(void *scope, const char *name)
+{
+    void *own = find_in(scope, mpi_mark) ? NULL : find_in(scope, name);
+    void *global = dlsym(RTLD_NEXT, name);
+    return own && (!global || loaded_before(own, global)) ? own : NULL;
+}
+
+/* Loads the back end if that has not been done. False if the mark is another MPI's, or none. */
+static bool is_ours(void *mark)
+{
+    if (!mark)
+        return false;
+    shmcoll_pointer_compare_and_swap(&chosen_mark, NULL, mark);
     pthread_once(&once, load);
-    void *function = host_function(name);
+    return mpi && shmcoll_pointer_load_acquire(&chosen_mark) == mark;
+}
+
+static void *find_in_mpi(void *scope, const char *name, const void *caller)
+{
+    void *mark = dlsym(RTLD_NEXT, mpi_mark);
+    if (!mark && !(mark = find_in(scope, mpi_mark)))
+        mark = find_anywhere(mpi_mark);
+    if (!is_ours(mark)) {
+        void *own = find_in(scope, name);
+        return own ? own : find_anywhere(name);
+    }
+    /* What the MPI calls inside itself is part of a call that has passed us already. */
+    char ours[64];
+    snprintf(ours, sizeof ours, "shmcoll_%s", name);
+    void *function = backend && !shmcoll_in_same_object(caller, mark) ? dlsym(backend, ours) : NULL;
+    return function ? function : host_function(name);
+}
+
+void *shmcoll_loader_resolve(const char *name, const void *caller, const char *path)
+{
+    void *scope = path ? dlopen(path[0] ? path : NULL, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    void *function = find_stand_in(scope, name);
+    /* An object with stand-ins stays open, so that no other comes to lie at its addresses. */
+    if (!function) {
+        function = find_in_mpi(scope, name, caller);
+        if (scope)
+            dlclose(scope);
+    }
     if (!function) {
         fprintf(stderr, "shmcoll: the program called %s, which no loaded library has\n", name);
         _exit(127);
     }
+    dlerror(); /* the program must not find our failed look-ups there */
     return function;
-}
-
-void *shmcoll_loader_resolve(const char *name)
-{
-    pthread_once(&once, load);
-    char ours[64];
-    snprintf(ours, sizeof ours, "shmcoll_%s", name);
-    void *function = backend ? dlsym(backend, ours) : NULL;
-    return function ? function : shmcoll_loader_host(name);
-}
-
-void *shmcoll_loader_foremost(const char *name)
-{
-    return dlsym(RTLD_DEFAULT, name);
 }

@@ -1,17 +1,11 @@
-/* Finds the MPI that the process has loaded, and loads the back end for its ABI.
- *
- * Each function takes a name such as "MPI_Bcast". If no library has it, they end the process as
- * the dynamic linker would have. */
+/* Finds the MPI that the process has loaded, and loads the back end for its ABI. */
 #ifndef SHMCOLL_PRELOAD_LOADER_H
 #define SHMCOLL_PRELOAD_LOADER_H
 
-/* What our entry point leads to: the back end's function, or else the host's. */
-void *shmcoll_loader_resolve(const char *name) __attribute__((cold));
-
-/* What the program would call without us. */
-void *shmcoll_loader_host(const char *name) __attribute__((cold));
-
-/* What the program does call: our entry point, unless a profiler comes before it. */
-void *shmcoll_loader_foremost(const char *name) __attribute__((cold));
+/* What an entry point such as "MPI_Bcast" leads to for the code at `caller`: the back end's
+ * function if that code means the MPI, or else whatever it would have called without us. `path`
+ * names the object that holds the code, is "" for the program, or is NULL. If no library has the
+ * function, this ends the process as the dynamic linker would have. */
+void *shmcoll_loader_resolve(const char *name, const void *caller, const char *path);
 
 #endif

@@ -19,14 +19,15 @@ typedef struct copies {
 static bool is_inter(MPI_Comm comm)
 {
     int inter = 0;
-    return comm != MPI_COMM_NULL && PMPI_Comm_test_inter(comm, &inter) == MPI_SUCCESS && inter;
+    return comm != MPI_COMM_NULL && shmcoll_pmpi.Comm_test_inter(comm, &inter) == MPI_SUCCESS &&
+           inter;
 }
 
 static int members(MPI_Comm comm)
 {
     int size = 0;
     if (comm != MPI_COMM_NULL)
-        PMPI_Comm_size(comm, &size);
+        shmcoll_pmpi.Comm_size(comm, &size);
     return size;
 }
 
@@ -34,7 +35,7 @@ static int peers(MPI_Comm comm)
 {
     int size = members(comm);
     if (is_inter(comm))
-        PMPI_Comm_remote_size(comm, &size);
+        shmcoll_pmpi.Comm_remote_size(comm, &size);
     return size;
 }
 
@@ -42,7 +43,7 @@ static int peers_at(int root, MPI_Comm comm)
 {
     int self = MPI_ROOT;
     if (comm != MPI_COMM_NULL && !is_inter(comm))
-        PMPI_Comm_rank(comm, &self);
+        shmcoll_pmpi.Comm_rank(comm, &self);
     return root == self ? peers(comm) : 0;
 }
 
@@ -156,7 +157,7 @@ static int refuse(const copies *made, MPI_Comm comm)
 
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-void shmcoll_narrow_fill_in(shmcoll_host_functions *host)
+void shmcoll_narrow_fill_in(shmcoll_entry_points *host)
 {
 #define HOOK(...)
 #define LARGE(name, ...) \

@@ -6,6 +6,6 @@
 #include "preload/backend.h"
 
 /* Gives each missing _c collective a stand-in that calls the host's int form. */
-void shmcoll_narrow_fill_in(shmcoll_host_functions *host);
+void shmcoll_narrow_fill_in(shmcoll_entry_points *host);
 
 #endif

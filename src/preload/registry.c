@@ -17,6 +17,7 @@
 #include "mpi/datatype.h"
 #include "mpi/setup.h"
 #include "preload/aside.h"
+#include "preload/session.h"
 #include "preload/span.h"
 #include "preload/types.h"
 #include "preload/world.h"
@@ -68,10 +69,17 @@ static record *search(const shmcoll_pointer *bucket, const void *key)
     return at;
 }
 
+static record *record_of(MPI_Comm handle)
+{
+    return key_of(handle) ? search(bucket_of(handle), key_of(handle)) : NULL;
+}
+
+/* Even without fault tolerance, Open MPI lets a rank revoke a communicator for itself. Its state is
+ * then hidden, so that the host can refuse its calls. */
 shmcoll_mpi_comm *shmcoll_front_comm_find(MPI_Comm handle)
 {
-    record *found = key_of(handle) ? search(bucket_of(handle), key_of(handle)) : NULL;
-    return found ? &found->comm : NULL;
+    record *found = record_of(handle);
+    return found && !shmcoll_host_is_revoked(handle) ? &found->comm : NULL;
 }
 
 static record *insert(const shmcoll_mpi_comm *comm, bool holds_aside)
@@ -105,6 +113,14 @@ static void discard(record *gone)
     pthread_mutex_unlock(&lock);
 }
 
+int shmcoll_registry_copy_nothing(MPI_Comm handle, int key, void *extra, void *value, void *copy,
+                                  int *kept)
+{
+    (void) handle, (void) key, (void) extra, (void) value, (void) copy;
+    *kept = 0;
+    return MPI_SUCCESS;
+}
+
 static int on_delete(MPI_Comm handle, int key, void *value, void *extra)
 {
     (void) handle;
@@ -118,7 +134,7 @@ static void create_keyvals(void)
 {
     pthread_mutex_lock(&keyval_lock);
     if (keyval == MPI_KEYVAL_INVALID) {
-        PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_delete, &keyval, NULL);
+        shmcoll_pmpi.Comm_create_keyval(shmcoll_registry_copy_nothing, on_delete, &keyval, NULL);
         shmcoll_types_create_keyval();
     }
     pthread_mutex_unlock(&keyval_lock);
@@ -138,11 +154,11 @@ static int make_state(MPI_Comm handle, shmcoll_mpi_comm *comm)
     int inter = 0;
     int rank = 0;
     int size = 0;
-    int error = PMPI_Comm_test_inter(handle, &inter);
+    int error = shmcoll_pmpi.Comm_test_inter(handle, &inter);
     if (error != MPI_SUCCESS)
         return error;
-    PMPI_Comm_rank(handle, &rank);
-    PMPI_Comm_size(handle, &size);
+    shmcoll_pmpi.Comm_rank(handle, &rank);
+    shmcoll_pmpi.Comm_size(handle, &size);
     shmcoll_mpi_comm_init(comm, handle, rank, size, shmcoll_world_warm_up());
     comm->spanner = &shmcoll_spanner;
     create_keyvals();
@@ -152,13 +168,39 @@ static int make_state(MPI_Comm handle, shmcoll_mpi_comm *comm)
         shmcoll_mpi_comm_bypass(comm, inter ? SHMCOLL_MPI_INTERCOMM : SHMCOLL_MPI_OTHER_JOB);
         return MPI_SUCCESS;
     }
+    shmcoll_mpi_reason reason;
+    if (shmcoll_host_keeps_job(&reason)) {
+        shmcoll_mpi_comm_bypass(comm, reason);
+        return MPI_SUCCESS;
+    }
     error = shmcoll_aside_hold(handle);
     if (error == MPI_SUCCESS)
         pthread_once(&types_once, shmcoll_mpi_types_init);
     return error;
 }
 
-int shmcoll_front_comm_add(MPI_Comm handle, shmcoll_mpi_comm **comm)
+static bool can_have_state(MPI_Comm handle, shmcoll_mpi_reason *reason)
+{
+    int initialized = 0;
+    int finalized = 0;
+    int of_threads = 0;
+    shmcoll_pmpi.Initialized(&initialized);
+    shmcoll_pmpi.Finalized(&finalized);
+    /* The call is for a library's stand-in, or for the host to refuse. */
+    if ((!initialized || finalized) && !shmcoll_session_is_open())
+        *reason = SHMCOLL_MPI_REASON_COUNT;
+    else if (shmcoll_host_is_revoked(handle))
+        *reason = SHMCOLL_MPI_FAULT_TOLERANCE;
+    /* All its threads call at once, with one handle. */
+    else if (shmcoll_pmpi.Comm_test_threadcomm &&
+             shmcoll_pmpi.Comm_test_threadcomm(handle, &of_threads) == MPI_SUCCESS && of_threads)
+        *reason = SHMCOLL_MPI_THREADS;
+    else
+        return true;
+    return false;
+}
+
+int shmcoll_front_comm_add(MPI_Comm handle, shmcoll_mpi_comm **comm, shmcoll_mpi_reason *reason)
 {
     for (dying *at = innermost; at; at = at->outer) {
         if (at->comm.handle == handle) {
@@ -166,6 +208,9 @@ int shmcoll_front_comm_add(MPI_Comm handle, shmcoll_mpi_comm **comm)
             return MPI_SUCCESS;
         }
     }
+
+    if (!can_have_state(handle, reason))
+        return SHMCOLL_MPI_USE_HOST;
 
     shmcoll_mpi_comm state;
     int error = make_state(handle, &state);
@@ -181,7 +226,7 @@ int shmcoll_front_comm_add(MPI_Comm handle, shmcoll_mpi_comm **comm)
     }
 
     if (!predefined(handle))
-        error = PMPI_Comm_set_attr(handle, keyval, added);
+        error = shmcoll_pmpi.Comm_set_attr(handle, keyval, added);
     if (error == MPI_SUCCESS)
         *comm = &added->comm;
     else
@@ -195,8 +240,8 @@ int shmcoll_registry_free(MPI_Comm *handle, int (*host_free)(MPI_Comm *))
         return host_free(handle);
 
     /* Ours goes first on every rank, in whatever order each rank set its attributes. */
-    if (shmcoll_front_comm_find(*handle))
-        PMPI_Comm_delete_attr(*handle, keyval);
+    if (record_of(*handle))
+        shmcoll_pmpi.Comm_delete_attr(*handle, keyval);
 
     dying this = {.outer = innermost, .comm.handle = *handle};
     shmcoll_mpi_comm_bypass(&this.comm, SHMCOLL_MPI_WARM_UP);

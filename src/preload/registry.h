@@ -2,7 +2,10 @@
 #ifndef SHMCOLL_PRELOAD_REGISTRY_H
 #define SHMCOLL_PRELOAD_REGISTRY_H
 
-#include "mpi/front.h"
+#include "preload/host.h"
+
+/* MPI_COMM_NULL_COPY_FN, which in Open MPI is a function of a library that we are not linked to. */
+MPI_Comm_copy_attr_function shmcoll_registry_copy_nothing;
 
 /* Frees a communicator with the host's MPI_Comm_free or MPI_Comm_disconnect. */
 int shmcoll_registry_free(MPI_Comm *handle, int (*host_free)(MPI_Comm *));

@@ -80,8 +80,8 @@ static int on_query(void *state, MPI_Status *status)
     const shmcoll_front_request *request = state;
     status->MPI_SOURCE = MPI_UNDEFINED;
     status->MPI_TAG = MPI_UNDEFINED;
-    PMPI_Status_set_cancelled(status, 0);
-    PMPI_Status_set_elements(status, MPI_BYTE, 0);
+    shmcoll_pmpi.Status_set_cancelled(status, 0);
+    shmcoll_pmpi.Status_set_elements(status, MPI_BYTE, 0);
     return request->error;
 }
 
@@ -106,7 +106,8 @@ static bool give_handle(shmcoll_front_request *request)
 {
     if (shmcoll_pointer_load_acquire(&request->key))
         return true;
-    if (PMPI_Grequest_start(on_query, on_free, on_cancel, request, &request->handle) != MPI_SUCCESS)
+    if (shmcoll_pmpi.Grequest_start(on_query, on_free, on_cancel, request, &request->handle) !=
+        MPI_SUCCESS)
         return false;
     shmcoll_store_relaxed(&request->farewells, 0); /* published with the state */
     shmcoll_pointer_store_release(&request->key, key_of(request->handle)); /* pairs with claim() */
@@ -117,20 +118,40 @@ static void tell_host(shmcoll_front_request *request)
 {
     MPI_Request handle = request->handle;
     say_farewell(request);
-    PMPI_Grequest_complete(handle);
+    shmcoll_pmpi.Grequest_complete(handle);
 }
 
 /* ---- What src/mpi calls ---- */
 
-bool shmcoll_front_takes_requests(void)
+/* Open MPI's Fortran bindings store their converted arrays in the request that they get back, as if
+ * it were one of its own collectives. Any rank may come through them. */
+static bool host_writes_into_request(shmcoll_operation operation)
 {
-    return shmcoll_hook_exists();
+#ifdef OPEN_MPI
+    return operation == SHMCOLL_ALLGATHERV || operation == SHMCOLL_GATHERV ||
+           operation == SHMCOLL_SCATTERV || operation == SHMCOLL_ALLTOALLV ||
+           operation == SHMCOLL_ALLTOALLW || operation == SHMCOLL_REDUCE_SCATTER;
+#else
+    (void) operation;
+    return false;
+#endif
+}
+
+bool shmcoll_front_takes_requests(shmcoll_operation operation, shmcoll_mpi_reason *reason)
+{
+    if (!shmcoll_host_has_hook())
+        *reason = SHMCOLL_MPI_NO_HOOK;
+    else if (host_writes_into_request(operation))
+        *reason = SHMCOLL_MPI_HOST_REQUEST;
+    else
+        return true;
+    return false;
 }
 
 /* Hosts have a ready-made request for a message to nobody. */
 int shmcoll_front_request_create_complete(MPI_Comm handle, MPI_Request *request)
 {
-    return PMPI_Isend(NULL, 0, MPI_BYTE, MPI_PROC_NULL, 0, handle, request);
+    return shmcoll_pmpi.Isend(NULL, 0, MPI_BYTE, MPI_PROC_NULL, 0, handle, request);
 }
 
 int shmcoll_front_request_create(MPI_Comm handle, MPI_Request *request,
@@ -173,21 +194,24 @@ static shmcoll_front_request *claim(MPI_Request handle)
 /* Asking for the status of a request that the host takes for pending drives its progress. */
 static void wait_for(const shmcoll_front_request *request)
 {
-    enum { POLLS_PER_REST = 64, RESTS_BEFORE_YIELDING = 8 };
+    enum { POLLS_BEFORE_PROGRESS = 32, POLLS_PER_YIELD = 512 };
+    bool crowded = false;
     for (uint64_t polls = 1;; polls++) {
         shmcoll_mpi_progress();
         if (shmcoll_load_acquire(&request->state) == ENDED)
             return;
-        if (polls % POLLS_PER_REST != 0)
+        if (polls < POLLS_BEFORE_PROGRESS)
             continue;
+        if (polls == POLLS_BEFORE_PROGRESS)
+            crowded = shmcoll_node_query().crowded;
         int complete = 0;
-        PMPI_Request_get_status(request->handle, &complete, MPI_STATUS_IGNORE);
-        if (polls / POLLS_PER_REST > RESTS_BEFORE_YIELDING)
+        shmcoll_pmpi.Request_get_status(request->handle, &complete, MPI_STATUS_IGNORE);
+        if (crowded || polls % POLLS_PER_YIELD == 0)
             sched_yield();
     }
 }
 
-int shmcoll_MPI_Wait(MPI_Request *handle, MPI_Status *status)
+int shmcoll_on_Wait(const shmcoll_entry_points *next, MPI_Request *handle, MPI_Status *status)
 {
     shmcoll_front_request *request = handle && shmcoll_hook_held() ? claim(*handle) : NULL;
     if (request) {
@@ -201,7 +225,7 @@ int shmcoll_MPI_Wait(MPI_Request *handle, MPI_Status *status)
         }
         tell_host(request);
     }
-    return shmcoll_as_caller(shmcoll_next.Wait(handle, status));
+    return next->Wait(handle, status);
 }
 
 void shmcoll_requests_leave_host(void)
@@ -211,6 +235,6 @@ void shmcoll_requests_leave_host(void)
             continue;
         MPI_Request handle = request->handle;
         tell_host(request);
-        PMPI_Wait(&handle, MPI_STATUS_IGNORE);
+        shmcoll_pmpi.Wait(&handle, MPI_STATUS_IGNORE);
     }
 }

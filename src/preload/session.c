@@ -1,7 +1,6 @@
 #include "preload/session.h"
 
 #include "preload/aside.h"
-#include "preload/backend.h"
 #include "preload/world.h"
 
 static bool is_open;
@@ -13,10 +12,6 @@ bool shmcoll_session_is_open(void)
 
 #ifdef MPI_SESSION_NULL
 
-/* The back end also runs on hosts of the same ABI that have no sessions. */
-#pragma weak PMPI_Group_from_session_pset
-#pragma weak PMPI_Comm_create_from_group
-
 static MPI_Session session;
 static MPI_Group everyone;
 
@@ -24,29 +19,29 @@ static bool anchor_aside(void)
 {
     MPI_Group group = MPI_GROUP_NULL;
     MPI_Comm self = MPI_COMM_NULL;
-    if (PMPI_Group_from_session_pset(session, "mpi://SELF", &group) != MPI_SUCCESS)
+    if (shmcoll_pmpi.Group_from_session_pset(session, "mpi://SELF", &group) != MPI_SUCCESS)
         return false;
-    int error =
-        PMPI_Comm_create_from_group(group, "shmcoll", MPI_INFO_NULL, MPI_ERRORS_RETURN, &self);
-    PMPI_Group_free(&group);
+    int error = shmcoll_pmpi.Comm_create_from_group(group, "shmcoll", MPI_INFO_NULL,
+                                                    MPI_ERRORS_RETURN, &self);
+    shmcoll_pmpi.Group_free(&group);
     if (error != MPI_SUCCESS)
         return false;
     error = shmcoll_aside_anchor(self);
-    PMPI_Comm_free(&self);
+    shmcoll_pmpi.Comm_free(&self);
     return error == MPI_SUCCESS;
 }
 
 void shmcoll_session_open(int *rank)
 {
     if (is_open ||
-        shmcoll_next.Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, &session) != MPI_SUCCESS)
+        shmcoll_pmpi.Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, &session) != MPI_SUCCESS)
         return;
-    if (PMPI_Group_from_session_pset(session, "mpi://WORLD", &everyone) != MPI_SUCCESS) {
-        shmcoll_next.Session_finalize(&session);
+    if (shmcoll_pmpi.Group_from_session_pset(session, "mpi://WORLD", &everyone) != MPI_SUCCESS) {
+        shmcoll_pmpi.Session_finalize(&session);
         return;
     }
     is_open = true;
-    PMPI_Group_rank(everyone, rank);
+    shmcoll_pmpi.Group_rank(everyone, rank);
     shmcoll_world_name(&everyone);
     if (!anchor_aside())
         shmcoll_session_close();
@@ -58,8 +53,8 @@ void shmcoll_session_close(void)
         return;
     is_open = false;
     shmcoll_world_name(NULL);
-    PMPI_Group_free(&everyone);
-    shmcoll_next.Session_finalize(&session);
+    shmcoll_pmpi.Group_free(&everyone);
+    shmcoll_pmpi.Session_finalize(&session);
 }
 
 #else

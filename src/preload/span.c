@@ -30,8 +30,8 @@ typedef struct {
 
 static bool carried(const shmcoll_mpi_comm *comm, ballot *vote)
 {
-    if (PMPI_Allreduce(MPI_IN_PLACE, vote, sizeof *vote / sizeof(int64_t), MPI_INT64_T, MPI_MAX,
-                       comm->handle) != MPI_SUCCESS)
+    if (shmcoll_pmpi.Allreduce(MPI_IN_PLACE, vote, sizeof *vote / sizeof(int64_t), MPI_INT64_T,
+                               MPI_MAX, comm->handle) != MPI_SUCCESS)
         vote->objection = SHMCOLL_MPI_SYSTEM;
     return vote->objection == NO_OBJECTION;
 }
@@ -53,7 +53,7 @@ static ballot first_ballot(const shmcoll_mpi_comm *comm)
 
 static int find_leaders(const shmcoll_mpi_comm *comm, shmcoll_mpi_span *span, bool leads)
 {
-    if (PMPI_Comm_split(comm->handle, leads ? 0 : MPI_UNDEFINED, 0, &span->leaders) !=
+    if (shmcoll_pmpi.Comm_split(comm->handle, leads ? 0 : MPI_UNDEFINED, 0, &span->leaders) !=
         MPI_SUCCESS) {
         span->leaders = MPI_COMM_NULL;
         return SHMCOLL_MPI_TOO_MANY;
@@ -65,11 +65,12 @@ static int find_leaders(const shmcoll_mpi_comm *comm, shmcoll_mpi_span *span, bo
 static int find_seats(const shmcoll_mpi_comm *comm, shmcoll_mpi_span *span, MPI_Comm node)
 {
     shmcoll_span_seat mine = {0};
-    PMPI_Comm_rank(node, &mine.local);
+    shmcoll_pmpi.Comm_rank(node, &mine.local);
     if (span->leaders != MPI_COMM_NULL)
-        PMPI_Comm_rank(span->leaders, &mine.node);
-    int error = PMPI_Bcast(&mine.node, 1, MPI_INT, SHMCOLL_SPAN_LEADER, node);
-    if (PMPI_Allgather(&mine, 2, MPI_INT, span->seats, 2, MPI_INT, comm->handle) != MPI_SUCCESS ||
+        shmcoll_pmpi.Comm_rank(span->leaders, &mine.node);
+    int error = shmcoll_pmpi.Bcast(&mine.node, 1, MPI_INT, SHMCOLL_SPAN_LEADER, node);
+    if (shmcoll_pmpi.Allgather(&mine, 2, MPI_INT, span->seats, 2, MPI_INT, comm->handle) !=
+            MPI_SUCCESS ||
         error != MPI_SUCCESS)
         return SHMCOLL_MPI_SYSTEM;
 
@@ -109,7 +110,7 @@ void shmcoll_span_close(shmcoll_mpi_span *span)
     span->most_bytes = 0;
     if (span->leaders == MPI_COMM_NULL)
         return;
-    PMPI_Comm_free(&span->leaders);
+    shmcoll_pmpi.Comm_free(&span->leaders);
     shmcoll_fetch_add(&spans_led, -1);
 }
 
@@ -118,6 +119,7 @@ static void retire(shmcoll_mpi_span *span)
     shmcoll_span_close(span);
     shmcoll_mpi_report_add(NULL, span->team);
     shmcoll_team_free(span->team);
+    free(span->scratch);
     free(span);
 }
 
@@ -132,7 +134,7 @@ static shmcoll_mpi_span *create_quietly(const shmcoll_mpi_comm *comm, ballot *vo
     MPI_Comm node = MPI_COMM_NULL;
     int node_size = 0;
     if (shmcoll_world_split_by_node(comm->handle, &node) == MPI_SUCCESS) {
-        PMPI_Comm_size(node, &node_size);
+        shmcoll_pmpi.Comm_size(node, &node_size);
     } else {
         node = MPI_COMM_NULL;
         vote->objection = SHMCOLL_MPI_TOO_MANY;
@@ -147,7 +149,7 @@ static shmcoll_mpi_span *create_quietly(const shmcoll_mpi_comm *comm, ballot *vo
         span = NULL;
     }
     if (node != MPI_COMM_NULL)
-        PMPI_Comm_free(&node);
+        shmcoll_pmpi.Comm_free(&node);
     return span;
 }
 

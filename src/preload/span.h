@@ -4,6 +4,7 @@
 #define SHMCOLL_PRELOAD_SPAN_H
 
 #include "mpi/comm.h"
+#include "preload/host.h"
 
 /* A leader's rank in its team. */
 enum { SHMCOLL_SPAN_LEADER = 0 };
@@ -16,6 +17,8 @@ typedef struct {
 /* What is marked as agreed is the same on all ranks, and so may choose a call's path. */
 struct shmcoll_mpi_span {
     shmcoll_team *team;
+    char *scratch;             /* two buffers for a reduce */
+    size_t scratch_bytes;      /* agreed: every rank has this much in each */
     MPI_Comm leaders;          /* MPI_COMM_NULL on the other ranks; returns its errors */
     size_t most_bytes;         /* agreed */
     uint32_t set_to_host;      /* agreed: bit 1 << operation */

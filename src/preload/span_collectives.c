@@ -2,17 +2,15 @@
  *
  * A step that fails does not end the call, because the other ranks would wait for ever. */
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "preload/span.h"
 
-enum {
-    /* Every team takes these, however little memory its node could spare. */
-    MOST_ELEMENT_BYTES = 56,
-    STACK_ROOM = 4096
-};
+/* Every team takes these, however little memory its node could spare. */
+enum { MOST_ELEMENT_BYTES = 56 };
 
 typedef struct {
-    const shmcoll_mpi_span *span;
+    shmcoll_mpi_span *span;
     const shmcoll_mpi_call *call;
     const shmcoll_mpi_plan *plan;
     void *out; /* the user's */
@@ -65,7 +63,7 @@ static void barrier(run *this)
 {
     note(this, shmcoll_barrier(this->span->team));
     if (leads(this))
-        this->error = PMPI_Barrier(this->span->leaders);
+        this->error = shmcoll_pmpi.Barrier(this->span->leaders);
     note(this, shmcoll_barrier(this->span->team));
 }
 
@@ -75,8 +73,8 @@ static void bcast(run *this)
     if (this->mine.node == this->root.node)
         bcast_in_node(this, buffer, this->root.local);
     if (leads(this))
-        this->error = PMPI_Bcast(buffer, this->count, this->plan->type->handle, this->root.node,
-                                 this->span->leaders);
+        this->error = shmcoll_pmpi.Bcast(buffer, this->count, this->plan->type->handle,
+                                         this->root.node, this->span->leaders);
     if (this->mine.node != this->root.node)
         bcast_in_node(this, buffer, SHMCOLL_SPAN_LEADER);
 }
@@ -90,24 +88,56 @@ static void reduce_through(run *this, void *partial, void *total)
 
     reduce_to_leader(this, partial);
     if (leads(this))
-        this->error = PMPI_Reduce(partial, total, this->count, this->plan->type->handle,
-                                  this->call->op, this->root.node, this->span->leaders);
+        this->error = shmcoll_pmpi.Reduce(partial, total, this->count, this->plan->type->handle,
+                                          this->call->op, this->root.node, this->span->leaders);
     if (near_root && this->root.local != SHMCOLL_SPAN_LEADER)
         bcast_in_node(this, total, SHMCOLL_SPAN_LEADER);
 }
 
+static bool true_on_all(run *this, bool mine)
+{
+    static const shmcoll_reduction least = {.op = SHMCOLL_MIN, .type = SHMCOLL_INT32};
+    shmcoll_team *team = this->span->team;
+    int32_t all = mine;
+    note(this, shmcoll_reduce(team, &all, &all, 1, &least, NULL, SHMCOLL_SPAN_LEADER));
+    if (leads(this)) /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+        this->error = shmcoll_pmpi.Allreduce(MPI_IN_PLACE, &all, 1, MPI_INT32_T, MPI_MIN,
+                                             this->span->leaders);
+    note(this, shmcoll_bcast(team, &all, sizeof all, NULL, SHMCOLL_SPAN_LEADER));
+    return all;
+}
+
+/* A rank without memory cannot take part, so all must learn of it. They need not ask while the
+ * scratch is known to suffice: a predefined type has less padding than data, but a user's operation
+ * may come with a type whose extent differs between ranks. */
+static bool has_scratch(run *this, size_t bytes)
+{
+    shmcoll_mpi_span *span = this->span;
+    const size_t agreed = 2 * packed_bytes(this) + _Alignof(max_align_t);
+    if (agreed <= span->scratch_bytes && !this->plan->engine.reduction->apply)
+        return true;
+
+    const size_t wanted = MAX(span->scratch_bytes, 2 * agreed);
+    char *scratch = MAX(bytes, wanted) <= SIZE_MAX / 2 ? malloc(2 * MAX(bytes, wanted)) : NULL;
+    if (!true_on_all(this, scratch != NULL)) {
+        free(scratch);
+        return false;
+    }
+    free(span->scratch);
+    span->scratch = scratch;
+    span->scratch_bytes = wanted;
+    return true;
+}
+
 static void reduce(run *this)
 {
-    shmcoll_mpi_room room = shmcoll_mpi_room_for(&this->plan->type->bounds, this->count);
-    _Alignas(max_align_t) char stack[2 * STACK_ROOM];
-    char *heap = NULL;
-    if (room.bytes > STACK_ROOM && !(heap = malloc(2 * (size_t) room.bytes))) {
-        this->error = MPI_ERR_NO_MEM;
+    const shmcoll_mpi_room room = shmcoll_mpi_room_for(&this->plan->type->bounds, this->count);
+    if (!has_scratch(this, (size_t) room.bytes)) {
+        note(this, SHMCOLL_DECLINED_SYSTEM);
         return;
     }
-    void *partial = shmcoll_mpi_offset(heap ? heap : stack, room.origin);
+    void *partial = shmcoll_mpi_offset(this->span->scratch, room.origin);
     reduce_through(this, partial, shmcoll_mpi_offset(partial, room.bytes));
-    free(heap);
 }
 
 static void allreduce(run *this)
@@ -115,8 +145,9 @@ static void allreduce(run *this)
     void *out = this->out;
     reduce_to_leader(this, out);
     if (leads(this)) /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-        this->error = PMPI_Allreduce(MPI_IN_PLACE, out, this->count, this->plan->type->handle,
-                                     this->call->op, this->span->leaders);
+        this->error =
+            shmcoll_pmpi.Allreduce(MPI_IN_PLACE, out, this->count, this->plan->type->handle,
+                                   this->call->op, this->span->leaders);
     bcast_in_node(this, out, SHMCOLL_SPAN_LEADER);
 }
 
@@ -157,7 +188,7 @@ int shmcoll_span_run(shmcoll_mpi_comm *comm, const shmcoll_mpi_call *call,
                      const shmcoll_mpi_plan *plan)
 {
     const shmcoll_mpi_operation operation = (shmcoll_mpi_operation) call->operation;
-    const shmcoll_mpi_span *span = comm->span;
+    shmcoll_mpi_span *span = comm->span;
     run this = {span,
                 call,
                 plan,
@@ -173,6 +204,6 @@ int shmcoll_span_run(shmcoll_mpi_comm *comm, const shmcoll_mpi_call *call,
     if (this.error == MPI_SUCCESS)
         return shmcoll_mpi_comm_leave(comm, operation, this.status, false);
     comm->counts.shm[operation]++;
-    PMPI_Comm_call_errhandler(comm->handle, this.error);
+    shmcoll_pmpi.Comm_call_errhandler(comm->handle, this.error);
     return this.error;
 }

@@ -1,4 +1,4 @@
-/* The datatype and operation functions of mpi/front.h, made of PMPI_ calls. */
+/* The datatype and operation functions of mpi/front.h, made of calls to the host. */
 #ifndef SHMCOLL_PRELOAD_TYPES_H
 #define SHMCOLL_PRELOAD_TYPES_H
 

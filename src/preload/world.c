@@ -2,7 +2,10 @@
 
 #include <limits.h>
 #include <sched.h>
+#include <stdio.h>
+#include <sys/param.h>
 
+#include "base/clock.h"
 #include "mpi/comm.h"
 #include "preload/aside.h"
 
@@ -15,54 +18,83 @@ static struct {
     const MPI_Group *of_session; /* the same processes as `all`, or NULL */
 } world;
 
-/* Not a blocking call of the host, which might spin while the rank that it waits for has no CPU. */
-static int exchange(void *context, const void *mine, void *all, size_t bytes)
+/* Until an exchange has ended, nothing shows that the other ranks have the library. */
+static void warn_if_overdue(MPI_Comm handle, uint64_t since_ns)
+{
+    enum { PATIENCE_SECONDS = 20 };
+    static shmcoll_word warned; /* orders nothing */
+    if (world.joined || shmcoll_now_ns() - since_ns < PATIENCE_SECONDS * UINT64_C(1000000000) ||
+        !shmcoll_compare_and_swap(&warned, 0, 1))
+        return;
+    int rank = 0;
+    shmcoll_pmpi.Comm_rank(handle, &rank);
+    fprintf(stderr,
+            "shmcoll: rank %d has waited %d s for the other ranks to set shmcoll up; most likely "
+            "one of them runs without the library, so check that LD_PRELOAD reaches every rank and "
+            "that every node has the back end\n",
+            rank, PATIENCE_SECONDS);
+}
+
+/* Not MPI_Wait, which might spin while the rank that it waits for has no CPU. */
+static int await(MPI_Comm handle, MPI_Request *request)
 {
     enum { TESTS_BEFORE_YIELDING = 1000 };
+    const uint64_t since_ns = shmcoll_now_ns();
+    for (int tests_left = shmcoll_node_query().crowded ? 0 : TESTS_BEFORE_YIELDING;;) {
+        bool done = false;
+        const int error = shmcoll_front_exchange_finish(request, false, &done);
+        if (done || error != MPI_SUCCESS)
+            return error;
+        if (tests_left > 0) {
+            tests_left--;
+        } else {
+            sched_yield();
+            warn_if_overdue(handle, since_ns);
+        }
+    }
+}
+
+static int exchange(void *context, const void *mine, void *all, size_t bytes)
+{
     if (bytes > INT_MAX)
         return MPI_ERR_COUNT;
+    MPI_Comm handle = *(const MPI_Comm *) context;
     MPI_Request request;
-    int error =
-        shmcoll_front_exchange_start(*(const MPI_Comm *) context, mine, all, bytes, &request);
-    int tests_left = shmcoll_node_query().crowded ? 0 : TESTS_BEFORE_YIELDING;
-    for (bool done = false; error == MPI_SUCCESS;) {
-        error = shmcoll_front_exchange_finish(&request, false, &done);
-        if (done)
-            break;
-        if (tests_left > 0)
-            tests_left--;
-        else
-            sched_yield();
-    }
-    return error;
+    const int error = shmcoll_front_exchange_start(handle, mine, all, bytes, &request);
+    return error == MPI_SUCCESS ? await(handle, &request) : error;
+}
+
+static void progress(void *unused)
+{
+    (void) unused;
+    shmcoll_front_progress();
 }
 
 shmcoll_host shmcoll_world_host(const MPI_Comm *handle)
 {
-    shmcoll_host host = {
-        .context = (void *) handle, .exchange = exchange, .progress = shmcoll_aside_progress};
-    PMPI_Comm_rank(*handle, &host.rank);
-    PMPI_Comm_size(*handle, &host.size);
+    shmcoll_host host = {.context = (void *) handle, .exchange = exchange, .progress = progress};
+    shmcoll_pmpi.Comm_rank(*handle, &host.rank);
+    shmcoll_pmpi.Comm_size(*handle, &host.size);
     return host;
 }
 
 int shmcoll_world_split_by_node(MPI_Comm handle, MPI_Comm *node)
 {
-    return PMPI_Comm_split_type(handle, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, node);
+    return shmcoll_pmpi.Comm_split_type(handle, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, node);
 }
 
 MPI_Errhandler shmcoll_world_silence(MPI_Comm handle)
 {
     MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
-    PMPI_Comm_get_errhandler(handle, &handler);
-    PMPI_Comm_set_errhandler(handle, MPI_ERRORS_RETURN);
+    shmcoll_pmpi.Comm_get_errhandler(handle, &handler);
+    shmcoll_pmpi.Comm_set_errhandler(handle, MPI_ERRORS_RETURN);
     return handler;
 }
 
 void shmcoll_world_restore(MPI_Comm handle, MPI_Errhandler handler)
 {
-    PMPI_Comm_set_errhandler(handle, handler);
-    PMPI_Errhandler_free(&handler);
+    shmcoll_pmpi.Comm_set_errhandler(handle, handler);
+    shmcoll_pmpi.Errhandler_free(&handler);
 }
 
 int shmcoll_world_join(void)
@@ -81,9 +113,9 @@ int shmcoll_world_join(void)
     if (shmcoll_node_attach(&host) < 0)
         error = shmcoll_front_raise(all, MPI_ERR_OTHER, shmcoll_last_error());
 
-    PMPI_Comm_group(all, &world.all);
-    PMPI_Comm_group(node, &world.node);
-    PMPI_Comm_free(&node);
+    shmcoll_pmpi.Comm_group(all, &world.all);
+    shmcoll_pmpi.Comm_group(node, &world.node);
+    shmcoll_pmpi.Comm_free(&node);
     world.warm_up = shmcoll_mpi_warm_up_setting();
     world.joined = true;
     return error;
@@ -94,8 +126,8 @@ void shmcoll_world_leave(void)
     if (!world.joined)
         return;
     world.joined = false;
-    PMPI_Group_free(&world.all);
-    PMPI_Group_free(&world.node);
+    shmcoll_pmpi.Group_free(&world.all);
+    shmcoll_pmpi.Group_free(&world.node);
 }
 
 void shmcoll_world_name(const MPI_Group *all)
@@ -107,22 +139,39 @@ void shmcoll_world_name(const MPI_Group *all)
  * its own node, all get the same answer. */
 static bool lies_within(MPI_Comm handle, MPI_Group group)
 {
+    enum { BATCH = 256 };
+    int size = 0;
+    int room = 0;
+    shmcoll_pmpi.Comm_size(handle, &size);
+    shmcoll_pmpi.Group_size(group, &room);
+    if (size > room)
+        return false;
+
     MPI_Group members = MPI_GROUP_NULL;
-    MPI_Group outside = MPI_GROUP_NULL;
-    int outsiders = 0;
-    PMPI_Comm_group(handle, &members);
-    PMPI_Group_difference(members, group, &outside);
-    PMPI_Group_size(outside, &outsiders);
-    if (outside != MPI_GROUP_EMPTY)
-        PMPI_Group_free(&outside);
-    PMPI_Group_free(&members);
-    return outsiders == 0;
+    shmcoll_pmpi.Comm_group(handle, &members);
+    bool within = true;
+    for (int first = 0; within && first < size; first += BATCH) {
+        const int count = MIN(size - first, BATCH);
+        int ranks[BATCH];
+        int translated[BATCH];
+        for (int i = 0; i < count; i++)
+            ranks[i] = first + i;
+        within = shmcoll_pmpi.Group_translate_ranks(members, count, ranks, group, translated) ==
+                 MPI_SUCCESS;
+        for (int i = 0; within && i < count; i++)
+            within = translated[i] != MPI_UNDEFINED;
+    }
+    shmcoll_pmpi.Group_free(&members);
+    return within;
 }
 
+/* MPICH finds a rank of the world in constant time. Open MPI searches, but knows when no
+ * communicator has processes of several jobs. */
 bool shmcoll_world_contains(MPI_Comm handle)
 {
     const MPI_Group *all = world.of_session ? world.of_session : world.joined ? &world.all : NULL;
-    return handle == MPI_COMM_WORLD || !all || lies_within(handle, *all);
+    return handle == MPI_COMM_WORLD || !all || !shmcoll_host_may_have_other_jobs() ||
+           lies_within(handle, *all);
 }
 
 int64_t shmcoll_world_warm_up(void)
@@ -133,15 +182,15 @@ int64_t shmcoll_world_warm_up(void)
 int shmcoll_front_exchange_start(MPI_Comm handle, const void *mine, void *all, size_t bytes,
                                  MPI_Request *request)
 {
-    return PMPI_Iallgather(mine, (int) bytes, MPI_BYTE, all, (int) bytes, MPI_BYTE, handle,
-                           request);
+    return shmcoll_pmpi.Iallgather(mine, (int) bytes, MPI_BYTE, all, (int) bytes, MPI_BYTE, handle,
+                                   request);
 }
 
 int shmcoll_front_exchange_finish(MPI_Request *request, bool wait, bool *done)
 {
     int flag = true;
-    int error =
-        wait ? PMPI_Wait(request, MPI_STATUS_IGNORE) : PMPI_Test(request, &flag, MPI_STATUS_IGNORE);
+    int error = wait ? shmcoll_pmpi.Wait(request, MPI_STATUS_IGNORE)
+                     : shmcoll_pmpi.Test(request, &flag, MPI_STATUS_IGNORE);
     *done = flag;
     return error;
 }
@@ -156,6 +205,12 @@ static shmcoll_status check_one_node(const shmcoll_mpi_comm *comm)
     if (!comm->may_block)
         return SHMCOLL_OK;
 
+    /* The split would wait in silence for a rank that lacks the library. */
+    MPI_Request request;
+    if (shmcoll_pmpi.Ibarrier(comm->handle, &request) != MPI_SUCCESS ||
+        await(comm->handle, &request) != MPI_SUCCESS)
+        return SHMCOLL_DECLINED_SYSTEM;
+
     MPI_Comm node = MPI_COMM_NULL;
     MPI_Errhandler handler = shmcoll_world_silence(comm->handle);
     int error = shmcoll_world_split_by_node(comm->handle, &node);
@@ -163,15 +218,15 @@ static shmcoll_status check_one_node(const shmcoll_mpi_comm *comm)
     if (error != MPI_SUCCESS)
         return SHMCOLL_DECLINED_SYSTEM;
     int neighbours = 0;
-    PMPI_Comm_size(node, &neighbours);
-    PMPI_Comm_free(&node);
+    shmcoll_pmpi.Comm_size(node, &neighbours);
+    shmcoll_pmpi.Comm_free(&node);
     return neighbours == comm->size ? SHMCOLL_OK : SHMCOLL_DECLINED_APART;
 }
 
 shmcoll_status shmcoll_front_comm_host(shmcoll_mpi_comm *comm, shmcoll_host *host)
 {
     int length = 0;
-    PMPI_Comm_get_name(comm->handle, comm->name, &length);
+    shmcoll_pmpi.Comm_get_name(comm->handle, comm->name, &length);
     *host = shmcoll_world_host(&comm->handle);
     return check_one_node(comm);
 }

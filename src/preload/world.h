@@ -3,7 +3,7 @@
 #ifndef SHMCOLL_PRELOAD_WORLD_H
 #define SHMCOLL_PRELOAD_WORLD_H
 
-#include "mpi/front.h"
+#include "preload/host.h"
 
 /* Collective over MPI_COMM_WORLD: agrees on the settings and attaches to the node. Returns an MPI
  * error code. */

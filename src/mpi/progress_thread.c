@@ -1,0 +1,104 @@
+#include "mpi/front.h"
+
+#include "mpi/progress_thread.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <sys/param.h>
+
+#include "base/clock.h"
+
+enum {
+    BUSY_NAP_NS = 100000,    /* after the thread itself has moved data */
+    WATCH_NAP_NS = 2000000,  /* while the program is active; about the kernel's own tick */
+    MOST_NAP_NS = 1000000000 /* naps grow by an eighth, so they stay short beside the wait so far */
+};
+
+shmcoll_word shmcoll_mpi_progress_thread_state;
+
+static struct {
+    pthread_mutex_t lock; /* guards the rest */
+    pthread_cond_t wake;
+    pthread_t id;
+    bool exists, stopping;
+} thread = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static uint64_t next_nap_ns(uint64_t nap_ns)
+{
+    shmcoll_word *state = &shmcoll_mpi_progress_thread_state;
+    if (shmcoll_compare_and_swap(state, SHMCOLL_MPI_THREAD_ACTIVE, SHMCOLL_MPI_THREAD_WATCHING))
+        return WATCH_NAP_NS;
+    return shmcoll_advance() ? BUSY_NAP_NS : MIN(nap_ns + nap_ns / 8, MOST_NAP_NS);
+}
+
+/* False when it is time to stop. */
+static bool nap(uint64_t ns)
+{
+    shmcoll_word *state = &shmcoll_mpi_progress_thread_state;
+    pthread_mutex_lock(&thread.lock);
+    /* A long nap must be cut short by the next request. */
+    if (ns > WATCH_NAP_NS)
+        shmcoll_compare_and_swap(state, SHMCOLL_MPI_THREAD_WATCHING, SHMCOLL_MPI_THREAD_DOZING);
+    if (shmcoll_load_relaxed(state) == SHMCOLL_MPI_THREAD_ACTIVE)
+        ns = MIN(ns, WATCH_NAP_NS);
+    const uint64_t until = shmcoll_now_ns() + ns;
+    const struct timespec deadline = {(time_t) (until / 1000000000), (long) (until % 1000000000)};
+    if (!thread.stopping)
+        pthread_cond_timedwait(&thread.wake, &thread.lock, &deadline);
+    const bool goes_on = !thread.stopping;
+    pthread_mutex_unlock(&thread.lock);
+    return goes_on;
+}
+
+static void *run(void *unused)
+{
+    for (uint64_t nap_ns = WATCH_NAP_NS; nap(nap_ns);)
+        nap_ns = next_nap_ns(nap_ns);
+    return unused;
+}
+
+/* If the system has no thread to spare, the hook alone serves. */
+static void create(void)
+{
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(&thread.wake, &attributes);
+    pthread_condattr_destroy(&attributes);
+
+    /* The program's signals are for the program's threads. */
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    thread.exists = pthread_create(&thread.id, NULL, run, NULL) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+void shmcoll_mpi_progress_thread_rouse(void)
+{
+    shmcoll_word *state = &shmcoll_mpi_progress_thread_state;
+    if (shmcoll_compare_and_swap(state, SHMCOLL_MPI_THREAD_WATCHING, SHMCOLL_MPI_THREAD_ACTIVE))
+        return;
+    pthread_mutex_lock(&thread.lock);
+    const uint32_t before = shmcoll_load_relaxed(state);
+    shmcoll_store_relaxed(state, SHMCOLL_MPI_THREAD_ACTIVE);
+    if (before == SHMCOLL_MPI_THREAD_ABSENT)
+        create();
+    else
+        pthread_cond_signal(&thread.wake);
+    pthread_mutex_unlock(&thread.lock);
+}
+
+void shmcoll_mpi_progress_thread_stop(void)
+{
+    if (!thread.exists)
+        return;
+    pthread_mutex_lock(&thread.lock);
+    thread.stopping = true;
+    pthread_cond_signal(&thread.wake);
+    pthread_mutex_unlock(&thread.lock);
+    pthread_join(thread.id, NULL);
+    pthread_cond_destroy(&thread.wake);
+    thread.exists = thread.stopping = false;
+    shmcoll_store_relaxed(&shmcoll_mpi_progress_thread_state, SHMCOLL_MPI_THREAD_ABSENT);
+}

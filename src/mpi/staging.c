@@ -1,0 +1,102 @@
+#include "mpi/staging.h"
+
+#include <stdlib.h>
+
+/* The input's blocks come first in both lists. The copies' bytes follow the lists. */
+struct shmcoll_mpi_staging {
+    size_t count, first_output;
+    shmcoll_block *users;
+    shmcoll_block staged[];
+};
+
+static size_t blocks_in(const shmcoll_mpi_plan *plan, const shmcoll_data *data)
+{
+    return data->each || data->stride ? (size_t) plan->size : 1;
+}
+
+static bool has_holes(shmcoll_block block)
+{
+    return block.layout && block.bytes;
+}
+
+/* False if the sum overflows. */
+static bool add_packed_bytes(const shmcoll_mpi_plan *plan, const shmcoll_data *data, size_t *sum)
+{
+    for (size_t i = 0; (data->each || data->layout) && i < blocks_in(plan, data); i++) {
+        const shmcoll_block block = shmcoll_mpi_block_of(data, (int) i);
+        if (has_holes(block) && __builtin_add_overflow(*sum, block.bytes, sum))
+            return false;
+    }
+    return true;
+}
+
+static void redirect(const shmcoll_mpi_plan *plan, shmcoll_data *data, shmcoll_mpi_staging *staging,
+                     char **spare)
+{
+    const size_t count = blocks_in(plan, data);
+    const shmcoll_block *first = &staging->staged[staging->count];
+    for (size_t i = 0; i < count; i++, staging->count++) {
+        const shmcoll_block user = shmcoll_mpi_block_of(data, (int) i);
+        staging->users[staging->count] = user;
+        staging->staged[staging->count] =
+            (shmcoll_block){has_holes(user) ? *spare : user.buffer, user.bytes, NULL};
+        *spare += has_holes(user) ? user.bytes : 0;
+    }
+    *data = data->each || data->stride ? (shmcoll_data){.each = first}
+                                       : (shmcoll_data){.buffer = first->buffer, first->bytes};
+}
+
+bool shmcoll_mpi_staging_create(shmcoll_mpi_plan *plan, shmcoll_mpi_staging **staging)
+{
+    shmcoll_collective *engine = &plan->engine;
+    size_t bytes = 0;
+    *staging = NULL;
+    /* A reduction that gets this far has a predefined type, which needs no host. */
+    if (engine->reduction)
+        return true;
+    if (!add_packed_bytes(plan, &engine->in, &bytes) ||
+        !add_packed_bytes(plan, &engine->out, &bytes))
+        return false;
+    if (bytes == 0)
+        return true;
+
+    const size_t count = blocks_in(plan, &engine->in) + blocks_in(plan, &engine->out);
+    const size_t lists = sizeof **staging + 2 * count * sizeof(shmcoll_block);
+    shmcoll_mpi_staging *made = bytes <= SIZE_MAX - lists ? malloc(lists + bytes) : NULL;
+    if (!made)
+        return false;
+    char *spare = (char *) made + lists;
+    *made = (shmcoll_mpi_staging){.users = made->staged + count};
+    redirect(plan, &engine->in, made, &spare);
+    /* A bcast's root only reads its `out`. */
+    const bool sends_out = engine->operation == SHMCOLL_BCAST && engine->root == plan->rank;
+    made->first_output = sends_out ? count : made->count;
+    redirect(plan, &engine->out, made, &spare);
+    *staging = made;
+    return true;
+}
+
+/* The output is packed too, because a peer's block may be shorter than the room for it. */
+shmcoll_status shmcoll_mpi_staging_pack(const shmcoll_mpi_staging *staging)
+{
+    for (size_t i = 0; staging && i < staging->count; i++) {
+        const shmcoll_block user = staging->users[i];
+        if (has_holes(user) &&
+            user.layout->pack(user.layout->context, user.buffer, 0,
+                              user.bytes / user.layout->element_bytes, staging->staged[i].buffer))
+            return SHMCOLL_ERR_CALLBACK;
+    }
+    return SHMCOLL_OK;
+}
+
+shmcoll_status shmcoll_mpi_staging_unpack(const shmcoll_mpi_staging *staging)
+{
+    for (size_t i = staging ? staging->first_output : 0; staging && i < staging->count; i++) {
+        const shmcoll_block user = staging->users[i];
+        if (has_holes(user) &&
+            user.layout->unpack(user.layout->context, user.buffer, 0,
+                                user.bytes / user.layout->element_bytes, staging->staged[i].buffer))
+            return SHMCOLL_ERR_CALLBACK;
+    }
+    return SHMCOLL_OK;
+}
