@@ -10,7 +10,7 @@ endif
 TESTS += test/exports.sh
 EXTRA_DIST += test/exports.sh test/mpi/cases.py test/mpi/catalog.py test/mpi/driver.py \
 	test/mpi/soak.py \
-	test/mpi/cases_algorithms.py test/mpi/cases_checking.py \
+	test/mpi/cases_algorithms.py test/mpi/cases_checking.py test/mpi/cases_extensions.py \
 	test/mpi/cases_jobs.py test/mpi/cases_meaning.py \
 	test/mpi/cases_memory.py test/mpi/cases_nodes.py test/mpi/cases_requests.py \
 	test/mpi/cases_settings.py test/mpi/cases_survival.py test/mpi/cases_tuning.py
@@ -28,24 +28,30 @@ AM_TESTS_ENVIRONMENT = export MPIEXEC='$(MPIEXEC)' TEST_PROGRAMS_DIR='$(TEST_PRO
 
 mpi_programs = test/mpi/arithmetic test/mpi/communicators test/mpi/datatypes test/mpi/errors \
 	test/mpi/large test/mpi/memory test/mpi/nodes test/mpi/sequence test/mpi/sessions \
-	test/mpi/blocks test/mpi/checking test/mpi/requests test/mpi/survival test/mpi/waiting
+	test/mpi/blocks test/mpi/checking test/mpi/requests test/mpi/survival test/mpi/waiting \
+	test/mpi/extensions
+gpu_stand_ins = test/mpi/libze_loader.la test/mpi/gpu_aware.la
 
 if HAVE_MPI
-check_LTLIBRARIES += test/mpi/libharness.la test/mpi/libcuda.la
+check_LTLIBRARIES += test/mpi/libharness.la $(gpu_stand_ins)
 check_PROGRAMS += $(mpi_programs)
 TESTS += test/mpi/cases.py
 endif
 
 .PHONY: mpi-programs
-mpi-programs: $(mpi_programs) test/mpi/libcuda.la
+mpi-programs: $(mpi_programs) $(gpu_stand_ins)
 
 # These programs see the MPI and nothing of the library.
 mpi_program_cppflags = -D_GNU_SOURCE $(MPI_CPPFLAGS)
 mpi_program_ldadd = test/mpi/libharness.la $(MPI_LIBS) -ldl
 
 # -rpath makes Libtool build a shared library although it is never installed.
-test_mpi_libcuda_la_SOURCES = test/mpi/gpu_runtime.c
-test_mpi_libcuda_la_LDFLAGS = -module -shared -avoid-version -rpath $(abs_builddir)
+stand_in_ldflags = -module -shared -avoid-version -rpath $(abs_builddir)
+test_mpi_libze_loader_la_SOURCES = test/mpi/gpu_runtime.c
+test_mpi_libze_loader_la_LDFLAGS = $(stand_in_ldflags)
+test_mpi_gpu_aware_la_SOURCES = test/mpi/gpu_runtime.c
+test_mpi_gpu_aware_la_CPPFLAGS = -DGPU_AWARE
+test_mpi_gpu_aware_la_LDFLAGS = $(stand_in_ldflags)
 
 test_mpi_libharness_la_SOURCES = test/mpi/harness.c test/mpi/harness.h \
 	test/mpi/calls.c test/mpi/calls.h test/mpi/kinds.c
@@ -59,6 +65,8 @@ test_mpi_datatypes_CPPFLAGS = $(mpi_program_cppflags)
 test_mpi_datatypes_LDADD = $(mpi_program_ldadd)
 test_mpi_errors_CPPFLAGS = $(mpi_program_cppflags)
 test_mpi_errors_LDADD = $(mpi_program_ldadd)
+test_mpi_extensions_CPPFLAGS = $(mpi_program_cppflags)
+test_mpi_extensions_LDADD = $(mpi_program_ldadd)
 test_mpi_large_CPPFLAGS = $(mpi_program_cppflags)
 test_mpi_large_LDADD = $(mpi_program_ldadd)
 test_mpi_memory_CPPFLAGS = $(mpi_program_cppflags)

@@ -187,6 +187,16 @@ def run_tells_open_mpi_what_to_pass(folder: pathlib.Path) -> None:
 
 
 @case
+def run_extends_a_list_from_open_mpi_s_parameter_files(folder: pathlib.Path) -> None:
+    """Open MPI refuses -x beside a list, wherever that was set."""
+    script(folder / "orterun", 'echo "$*"; echo "$OMPI_MCA_mca_base_env_list"')
+    row = "echo mca:mca:base:param:mca_base_env_list"
+    script(folder / "ompi_info",
+           f"""{row}':value:"MINE=a:b"'; {row}:source:file; {row}_delimiter:value:+""")
+    require_output(shmcoll("run", folder / "orterun", "a"), ["a", "MINE=a:b+LD_PRELOAD"])
+
+
+@case
 def run_refuses_a_path_that_cannot_be_preloaded(folder: pathlib.Path) -> None:
     tree = folder / "two words"
     (tree / ".libs").mkdir(parents=True)

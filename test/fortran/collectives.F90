@@ -14,6 +14,10 @@ program collectives
         logical(c_bool) function host_has_hook() bind(C, name="shmcoll_test_host_has_hook")
             use, intrinsic :: iso_c_binding, only: c_bool
         end function
+        logical(c_bool) function host_keeps_uneven_requests() &
+                bind(C, name="shmcoll_test_host_keeps_uneven_requests")
+            use, intrinsic :: iso_c_binding, only: c_bool
+        end function
     end interface
 
     integer, parameter :: n = 1000, spoilt = -1
@@ -74,7 +78,11 @@ contains
 
     subroutine announce(name)
         character(len=*), intent(in) :: name
-        if (rank == 0) print '(4a)', 'call MPI_', name, ' ', trim(path)
+        character(len=len(path)) :: taken
+        taken = path
+        if (name(1:1) == 'I' .and. host_keeps_uneven_requests() .and. &
+            (scan(name(len(name):), 'vw') > 0 .or. name == 'IReduce_scatter')) taken = 'host-request'
+        if (rank == 0) print '(4a)', 'call MPI_', name, ' ', trim(taken)
     end subroutine
 
     ! Follows each call that should succeed.

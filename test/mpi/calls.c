@@ -325,6 +325,23 @@ DEFINE_CALL(call_with_large_counts, _c, large_counts, large_displacements)
 #endif
 /* NOLINTEND(readability-function-*,clang-analyzer-optin.mpi.*) */
 
+/* Some nonblocking calls go to the host whatever the state of their communicator. */
+static const char *path_of_request(const call *c)
+{
+    const operation which = c->operation;
+    const bool has_arrays = which == ALLGATHERV || which == GATHERV || which == SCATTERV ||
+                            which == ALLTOALLV || which == ALLTOALLW || which == REDUCE_SCATTER;
+    const bool combines = which == REDUCE || which == ALLREDUCE || which >= REDUCE_SCATTER;
+    if (!shmcoll_test_host_has_hook())
+        return c->path;
+    if (has_arrays && shmcoll_test_host_keeps_uneven_requests())
+        return "host-request";
+    if (!combines || c->kind->op == MPI_SUM || c->kind->op == MPI_MAX || c->count == 0)
+        return c->path;
+    /* The counts of a reduce_scatter may all come out as 0. */
+    return which == REDUCE_SCATTER ? "any" : "user-op";
+}
+
 void shmcoll_test_call_issue(call *c)
 {
     c->rank = rank_in(c->comm);
@@ -335,6 +352,8 @@ void shmcoll_test_call_issue(call *c)
     c->request = MPI_REQUEST_NULL;
 
     const bool in_place = prepare(c);
+    if (c->nonblocking)
+        c->path = path_of_request(c);
     const void *from = in_place && !is_scatter(c) ? MPI_IN_PLACE : c->in.start;
     void *to = in_place && is_scatter(c) ? MPI_IN_PLACE : c->out.start;
     const int error =

@@ -43,16 +43,22 @@ add("spawned processes without the library", verify_spawn, [])
 
 
 def verify_with_gpu(arguments: str, ranks: int, settings: Settings) -> None:
-    """Only rank 1 has the runtime."""
+    """Only rank 1's MPI says that it accepts a GPU's buffers, and no runtime is loaded."""
     require_preload()
-    runtime = {"TEST_GPU_RUNTIME": program_path(".libs/libcuda.so")}
-    verify(f"communicators gpu {arguments}",
-           [runtime if rank == 1 else {} for rank in range(ranks)],
+    aware = {"LD_PRELOAD": f"{PRELOAD}:{program_path('.libs/gpu_aware.so')}"}
+    verify(f"communicators gpu {arguments}", [aware if rank == 1 else {} for rank in range(ranks)],
            settings)
 
 
-add("GPU runtime on one rank", verify_with_gpu, "path=gpu", 2, {})
-add("GPU runtime with host buffers promised", verify_with_gpu, "path=shm", 2,
+def verify_with_idle_runtime() -> None:
+    require_preload()
+    verify("communicators gpu path=shm", 2,
+           {"TEST_GPU_RUNTIME": program_path(".libs/libze_loader.so")})
+
+
+add("GPU buffers accepted on one rank", verify_with_gpu, "path=gpu", 2, {})
+add("GPU buffers accepted, with host buffers promised", verify_with_gpu, "path=shm", 2,
     {"SHMCOLL_HOST_BUFFERS": 1})
-add("GPU runtime on one of two nodes", verify_with_gpu, "path=gpu across=1", 3,
+add("GPU buffers accepted on one of two nodes", verify_with_gpu, "path=gpu across=1", 3,
     {"MPIR_CVAR_NUM_CLIQUES": 2})
+add("GPU runtime that the MPI does not use", verify_with_idle_runtime)

@@ -20,6 +20,10 @@ add("blocks of unusual shapes in small cells", verify, "blocks shapes", 2, SMALL
 add("empty messages", verify, "datatypes empty", 4)
 add("entries with MPI_Count", verify, "large count-entries", 3)
 add("invalid arguments", verify, "errors invalid-arguments", 2)
+add("aliased buffers", verify, "errors aliased-buffers", 2)
+add("more room than data", verify, "errors more-room", 3)
+add("ranks in different calls", verify, "errors different-calls", 2)
+add("one rank calls by the profiling names", verify, "communicators either-name", 3)
 add("bcast size mismatch", verify, "errors bcast-mismatch", 2)
 add("bcast size mismatch inside a chain", verify, "errors bcast-mismatch", 4,
     {"SHMCOLL_BCAST_RADIX": 1})

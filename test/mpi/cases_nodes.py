@@ -54,3 +54,5 @@ add("nodes: the setting differs between ranks", verify_preloaded, "nodes world p
 add("nodes: many communicators", verify_preloaded, "nodes many across=1", 3, nodes(2))
 add("nodes: the host has no communicator left", verify_preloaded, "nodes exhausted across=1", 3,
     nodes(2))
+add("nodes: one rank has no memory for a reduce", verify_preloaded, "nodes starved across=1", 3,
+    nodes(2))

@@ -138,7 +138,7 @@ static bool host_touches_buffer_first(const char *path)
     return device.by_host;
 }
 
-/* The runtime comes after MPI_Init, as it does under Python, and to some ranks only. */
+/* A runtime may be loaded by something other than the MPI. */
 static void gpu(void)
 {
     const char *runtime = getenv("TEST_GPU_RUNTIME");
@@ -148,6 +148,25 @@ static void gpu(void)
             "on the path %s, the wrong library touched the buffer", path);
     shmcoll_test_each_collective(MPI_COMM_WORLD, SMALL, path);
     shmcoll_test_each_collective(MPI_COMM_SELF, SMALL, "shm");
+}
+
+/* The last rank is as if under a profiler of its own. */
+static void either_name(void)
+{
+    MPI_Comm comm = duplicate(MPI_COMM_WORLD);
+    const bool profiled = rank_in(comm) == size_of(comm) - 1;
+    for (int round = 0; round < 10; round++) {
+        int value = rank_in(comm) == 0 ? round : -1;
+        if (profiled) {
+            PMPI_Bcast(&value, 1, MPI_INT, 0, comm);
+            PMPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_SUM, comm);
+        } else {
+            IN_SHM(MPI_Bcast(&value, 1, MPI_INT, 0, comm));
+            IN_SHM(MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_SUM, comm));
+        }
+        REQUIRE(value == round * size_of(comm), "round %d gave %d", round, value);
+    }
+    (profiled ? PMPI_Comm_free : MPI_Comm_free)(&comm);
 }
 
 /* ---- Collectives inside attribute callbacks ---- */
@@ -210,6 +229,7 @@ int main(int argc, char **argv)
         {"subsets", subsets, MPI_THREAD_SINGLE},
         {"intercommunicator", intercommunicator, MPI_THREAD_SINGLE},
         {"spawn", spawn, MPI_THREAD_SINGLE},
+        {"either-name", either_name, MPI_THREAD_SINGLE},
         {"gpu", gpu, MPI_THREAD_SINGLE},
         {"finalize-callback", finalize_callback, MPI_THREAD_SINGLE},
         {"free-callback", free_callback, MPI_THREAD_SINGLE},

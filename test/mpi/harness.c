@@ -5,7 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-enum { AGREE_TAG = 32000 };
+enum { AGREE_TAG = 32000, NODE_TAG };
 
 static char **arguments;
 static int world_rank;
@@ -124,8 +124,13 @@ int shmcoll_test_node_of(int rank)
         int leader;
         MPI_Group_translate_ranks(neighbours, 1, &(int){0}, all, &leader);
         leaders = untouched_memory(size_of(MPI_COMM_WORLD) * sizeof *leaders);
-        /* The profiling name keeps this out of the preload's report. */
-        PMPI_Allgather(&leader, 1, MPI_INT, leaders, 1, MPI_INT, MPI_COMM_WORLD);
+        /* Not a collective, which the report would count. */
+        for (int shift = 0, size = size_of(MPI_COMM_WORLD); shift < size; shift++) {
+            const int own = rank_in(MPI_COMM_WORLD);
+            const int from = (own + size - shift) % size;
+            MPI_Sendrecv(&leader, 1, MPI_INT, (own + shift) % size, NODE_TAG, &leaders[from], 1,
+                         MPI_INT, from, NODE_TAG, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        }
         MPI_Group_free(&neighbours);
         MPI_Group_free(&all);
         MPI_Comm_free(&node);
@@ -156,6 +161,15 @@ bool shmcoll_test_host_has_hook(void)
 {
     return shmcoll_test_built_in() || dlsym(RTLD_DEFAULT, "PMPIX_Async_start") ||
            dlsym(RTLD_DEFAULT, "opal_progress_register");
+}
+
+bool shmcoll_test_host_keeps_uneven_requests(void)
+{
+#ifdef OPEN_MPI
+    return true;
+#else
+    return false;
+#endif
 }
 
 bool shmcoll_test_require_hook(void)

@@ -65,6 +65,9 @@ bool shmcoll_test_host_has_hook(void);
 bool shmcoll_test_require_hook(void);
 bool shmcoll_test_ready_for_requests(void);
 
+/* Whether the nonblocking calls with arrays of counts take the path "host-request". */
+bool shmcoll_test_host_keeps_uneven_requests(void);
+
 /* For a job that is run with across=VALUE: the lowest rank on the node of that rank. */
 int shmcoll_test_node_of(int rank);
 

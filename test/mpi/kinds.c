@@ -82,7 +82,8 @@ void shmcoll_test_kinds_create(element_kinds *kinds)
 
 void shmcoll_test_kinds_free(element_kinds *kinds)
 {
-    MPI_Type_free(&kinds->kind[5].type);
-    MPI_Op_free(&kinds->kind[5].op);
+    /* Tools and language bindings free things by names that a preload may not see. */
+    PMPI_Type_free(&kinds->kind[5].type);
+    PMPI_Op_free(&kinds->kind[5].op);
     MPI_Op_free(&kinds->kind[6].op);
 }

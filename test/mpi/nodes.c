@@ -69,12 +69,40 @@ static void exhausted(void)
     MPI_Errhandler_free(&handler);
 }
 
+/* While this is set, the next large allocation fails. */
+static volatile bool starving;
+
+void *__libc_malloc(size_t bytes); /* NOLINT(bugprone-reserved-identifier, cert-dcl*) */
+
+void *malloc(size_t size)
+{
+    if (!starving || size < 16 * KIB)
+        return __libc_malloc(size);
+    starving = false;
+    return NULL;
+}
+
+/* The other ranks must not be left waiting for the one that has no memory. */
+static void starved(void)
+{
+    enum { COUNT = 4000 };
+    static int in[COUNT], out[COUNT];
+    MPI_Comm world = MPI_COMM_WORLD;
+    in[COUNT - 1] = 1;
+    require_sum(world, "shm");
+    for (int round = 0; round < 2; round++) {
+        starving = round == 0 && rank_in(world) == size_of(world) - 1;
+        ON_PATH(round == 0 ? "system" : "shm",
+                MPI_Reduce(in, out, COUNT, MPI_INT, MPI_SUM, 0, world));
+        REQUIRE(rank_in(world) > 0 || out[COUNT - 1] == size_of(world), "the sum is wrong");
+    }
+}
+
 int main(int argc, char **argv)
 {
     static const scenario scenarios[] = {
-        {"world", world, MPI_THREAD_SINGLE},
-        {"subsets", subsets, MPI_THREAD_SINGLE},
-        {"many", many, MPI_THREAD_SINGLE},
+        {"world", world, MPI_THREAD_SINGLE},         {"subsets", subsets, MPI_THREAD_SINGLE},
+        {"many", many, MPI_THREAD_SINGLE},           {"starved", starved, MPI_THREAD_SINGLE},
         {"exhausted", exhausted, MPI_THREAD_SINGLE},
     };
     return shmcoll_test_main(argc, argv, scenarios, LENGTH(scenarios));

@@ -131,6 +131,65 @@ static void inside_a_collective(void)
     MPI_Comm_free(&other);
 }
 
+/* Longer than a ring, so the call needs rank 0 after its start. Odd rounds have a derived type. */
+static void start_long_move(call *c, int round)
+{
+    start(c, MPI_COMM_WORLD, "shm", round / 2 ? ALLTOALL : BCAST, 4 * LARGE,
+          (uint64_t) 8 * size_of(MPI_COMM_WORLD) * round + (round % 2 ? 5 : 2));
+}
+
+/* MPICH runs no progress hook in the waits of one-sided synchronisation. */
+static void inside_a_window_wait(void)
+{
+    const int rank = rank_in(MPI_COMM_WORLD);
+    static _Alignas(4096) int exposed;
+    MPI_Win window;
+    MPI_Group all;
+    MPI_Group other;
+    MPI_Win_create(&exposed, sizeof exposed, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+    MPI_Comm_group(MPI_COMM_WORLD, &all);
+    MPI_Group_incl(all, 1, &(int){rank == 0}, &other);
+    for (int round = 0; round < 4; round++) {
+        call c;
+        start_long_move(&c, round);
+        if (rank == 0) {
+            MPI_Win_post(other, 0, window);
+            MPI_Win_wait(window);
+        }
+        finish(&c);
+        if (rank == 1) {
+            MPI_Win_start(other, 0, window);
+            MPI_Win_complete(window);
+        }
+    }
+    MPI_Win_free(&window);
+    MPI_Group_free(&other);
+    MPI_Group_free(&all);
+}
+
+/* Rank 0 waits outside MPI, for so long that whatever watches it has begun to doze. */
+static void outside_mpi(void)
+{
+    const int rank = rank_in(MPI_COMM_WORLD);
+    volatile int *finished;
+    MPI_Aint bytes;
+    int unit;
+    MPI_Win window;
+    MPI_Win_allocate_shared(sizeof *finished, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &finished, &window);
+    MPI_Win_shared_query(window, 0, &bytes, &unit, &finished);
+    *finished = false;
+    meet();
+
+    call c;
+    sleep_microseconds(rank == 1 ? 300000 : 100000);
+    start_long_move(&c, 3);
+    while (rank == 0 && !*finished)
+        sleep_microseconds(1000);
+    finish(&c);
+    *finished = true;
+    MPI_Win_free(&window);
+}
+
 static bool all_null(const MPI_Request *requests, int count)
 {
     while (count > 0 && requests[count - 1] == MPI_REQUEST_NULL)
@@ -204,6 +263,8 @@ static void progress(void)
 {
     inside_a_receive();
     inside_a_collective();
+    inside_a_window_wait();
+    outside_mpi();
     among_ordinary_requests();
 }
 
@@ -306,8 +367,9 @@ static void threads(void)
  * communicator have been freed. */
 static void persistent(void)
 {
-    enum { COUNT = 20000, STRIDE = 3, REQUESTS = 5 };
+    enum { COUNT = 20000, STRIDE = 3, REQUESTS = 6 };
     static uint32_t in[COUNT * STRIDE], sent[COUNT], sums[COUNT], maps[COUNT * STRIDE];
+    static uint32_t spaced[COUNT * STRIDE];
     const char *path = shmcoll_test_text("path");
     const element_kind *ordered = &kinds.kind[kinds.count - 1];
     MPI_Comm comm = duplicate(MPI_COMM_WORLD);
@@ -320,8 +382,9 @@ static void persistent(void)
     ON_PATH(path, MPI_Bcast_init(sent, COUNT, MPI_UINT32_T, root, comm, none, &requests[1]));
     ON_PATH(path, MPI_Reduce_init(in, sums, SMALL, MPI_UINT32_T, MPI_SUM, root, comm, none,
                                   &requests[2]));
-    ON_PATH(path, MPI_Allreduce_init(in, maps, COUNT, ordered->type, ordered->op, comm, none,
-                                     &requests[3]));
+    ON_PATH("user-op", MPI_Allreduce_init(in, maps, COUNT, ordered->type, ordered->op, comm, none,
+                                          &requests[3]));
+    ON_PATH(path, MPI_Bcast_init(spaced, COUNT, ordered->type, root, comm, none, &requests[5]));
     ON_PATH("any", MPI_Allreduce_init(in, sums, 0, MPI_INT, MPI_SUM, comm, none, &requests[4]));
     shmcoll_test_kinds_free(&kinds);
     MPI_Comm_free(&comm);
@@ -330,7 +393,7 @@ static void persistent(void)
         for (uint32_t i = 0; i < COUNT * STRIDE; i++)
             in[i] = noise(round * size + rank, i);
         for (uint32_t i = 0; i < COUNT; i++)
-            sent[i] = rank == root ? round + i : 0;
+            sent[i] = spaced[i * STRIDE] = rank == root ? round + i : 0;
         if (round % 3 == 0)
             MPI_Startall(REQUESTS, requests);
         for (int i = 0; round % 3 != 0 && i < REQUESTS; i++)
@@ -346,8 +409,8 @@ static void persistent(void)
                 sum += noise(round * size + peer, i);
                 map = peer ? compose(map, value) : value;
             }
-            REQUIRE(sent[i] == round + i && maps[i * STRIDE] == map &&
-                        (rank != root || i >= SMALL || sums[i] == sum),
+            REQUIRE(sent[i] == round + i && spaced[i * STRIDE] == sent[i] &&
+                        maps[i * STRIDE] == map && (rank != root || i >= SMALL || sums[i] == sum),
                     "round %u is wrong at element %u", round, i);
         }
     }

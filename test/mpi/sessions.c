@@ -13,8 +13,32 @@ typedef struct {
 /* Only the last report is compared with what was announced. */
 static bool silent;
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): MPI fixes the signature. */
+static void add_one_int(void *in, void *inout, int *count, MPI_Datatype *type)
+{
+    (void) count, (void) type;
+    *(int *) inout += *(int *) in;
+}
+
+/* The host applies these, with no MPI_COMM_SELF to do it on. */
+static void reduce_by_host(MPI_Comm comm)
+{
+    MPI_Op op;
+    int value = 1;
+    MPI_Op_create(add_one_int, true, &op);
+    IN_SHM(MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT, op, comm));
+    REQUIRE(value == size_of(comm), "the sum is %d", value);
+    MPI_Op_free(&op);
+#ifdef OPEN_MPI /* MPICH may have been built without Fortran */
+    value = rank_in(comm) == 1;
+    IN_SHM(MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_LOGICAL, MPI_LOR, comm));
+    REQUIRE(value == 1, "the result is %d", value);
+#endif
+}
+
 static void use(MPI_Comm comm)
 {
+    reduce_by_host(comm);
     shmcoll_test_each_collective(comm, SMALL, "shm");
     shmcoll_test_each_collective(comm, LARGE, "shm");
 

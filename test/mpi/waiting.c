@@ -99,6 +99,29 @@ static void accumulate_across(void)
     REQUIRE(rank_in(MPI_COMM_WORLD) != 0 || target == 5, "the accumulate gave %d", target);
 }
 
+/* Rank 0 is the root of fewer bcasts than a ring holds, so it never has to wait. */
+static void receive_without_waiting(void)
+{
+    enum { CALLS = 40 };
+    MPI_Comm world = MPI_COMM_WORLD;
+    static volatile int received;
+    MPI_Request request = MPI_REQUEST_NULL;
+    if (rank_in(world) == 0)
+        MPI_Irecv((int *) &received, 1, MPI_INT, 1, 0, world, &request);
+    IN_SHM(MPI_Barrier(world));
+    if (rank_in(world) == 1) {
+        sleep_microseconds(LATE_MICROSECONDS);
+        MPI_Ssend(&(int){7}, 1, MPI_INT, 0, 0, world);
+    }
+    for (int call = 0; call < CALLS; call++) {
+        if (rank_in(world) == 0 && !received)
+            sleep_microseconds(LATE_MICROSECONDS * 5);
+        IN_SHM(MPI_Bcast(&call, 1, MPI_INT, 0, world));
+    }
+    REQUIRE(rank_in(world) != 0 || received == 7, "the message did not arrive during the bcasts");
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
 static void progress(void)
 {
     MPI_Comm world = MPI_COMM_WORLD;
@@ -115,6 +138,7 @@ static void progress(void)
         transfer_across(collective, 1);
     }
     accumulate_across();
+    receive_without_waiting();
 
     if (rank_in(world) == 0)
         MPI_Recv(NULL, 0, MPI_BYTE, 1, STRAY_TAG, world, MPI_STATUS_IGNORE);

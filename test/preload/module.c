@@ -1,6 +1,7 @@
 /* An MPI program in a module, for load.py. */
 #include <dlfcn.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "../mpi/harness.h"
 
@@ -72,7 +73,9 @@ static void looked_up(void)
     large_allreduce(path);
     large_gatherv(path);
     for (int round = 0; round < 3; round++)
-        large_iallgathervs(shmcoll_test_host_has_hook() ? path : "no-hook");
+        large_iallgathervs(!shmcoll_test_host_has_hook()               ? "no-hook"
+                           : shmcoll_test_host_keeps_uneven_requests() ? "host-request"
+                                                                       : path);
 }
 
 static void too_large(void)
@@ -96,9 +99,41 @@ static void too_large(void)
     REQUIRE(error_class == MPI_ERR_COUNT && strstr(message, "displacement"), "got %s", message);
 }
 
+static void beside_stubs(void)
+{
+    void *serial = dlopen(shmcoll_test_text("library"), RTLD_NOW | RTLD_LOCAL);
+    int (*solve)(int) = serial ? (int (*)(int)) dlsym(serial, "shmcoll_test_solve") : NULL;
+    REQUIRE(solve != NULL, "%s", dlerror());
+    for (int round = 1; round <= 3; round++) {
+        shmcoll_test_each_collective(MPI_COMM_WORLD, 100, "shm");
+        REQUIRE(solve(round) == round, "the serial library did not get its own stand-ins");
+    }
+}
+
+static void one_request(void)
+{
+    int sum = 1;
+    MPI_Request request;
+    IN_SHM(MPI_Barrier(MPI_COMM_WORLD));
+    ON_PATH(shmcoll_test_text("path"),
+            MPI_Iallreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD, &request));
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    REQUIRE(sum == size_of(MPI_COMM_WORLD), "the sum is %d", sum);
+}
+
+/* Runs only on a rank that lacks the library, since the others never leave MPI_Init. */
+static void give_up(void)
+{
+    sleep((unsigned) shmcoll_test_number("seconds"));
+    _Exit(EXIT_FAILURE);
+}
+
 int shmcoll_test_module(int argc, char **argv)
 {
     static const scenario scenarios[] = {{"collectives", collectives, MPI_THREAD_MULTIPLE},
+                                         {"beside-stubs", beside_stubs, MPI_THREAD_SINGLE},
+                                         {"one-request", one_request, MPI_THREAD_MULTIPLE},
+                                         {"give-up", give_up, MPI_THREAD_SINGLE},
                                          {"looked-up", looked_up, MPI_THREAD_SINGLE},
                                          {"too-large", too_large, MPI_THREAD_SINGLE}};
     const int status = shmcoll_test_main(argc, argv, scenarios, LENGTH(scenarios));
