@@ -12,6 +12,12 @@ static int call_aliased(shmcoll_operation operation, int count)
     MPI_Datatype type = MPI_INT;
     MPI_Comm self = shmcoll_aside();
 
+#ifdef OPEN_MPI
+    /* Its allreduce refuses what its reduce does, if there are several elements. But it raises that
+     * error on MPI_COMM_WORLD, where the program would see it. */
+    if (operation == SHMCOLL_ALLREDUCE && count > 1)
+        operation = SHMCOLL_REDUCE;
+#endif
     switch (operation) {
     case SHMCOLL_REDUCE:
         return host->Reduce(both, both, count, type, MPI_SUM, 0, self);

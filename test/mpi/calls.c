@@ -351,6 +351,11 @@ void shmcoll_test_call_issue(call *c)
     c->in = c->out = (side){0};
     c->request = MPI_REQUEST_NULL;
 
+    /* These go to the host, and MPICH overruns its buffers if their elements have holes. */
+    if (c->nonblocking && c->kind->twin && c->kind->twin->op == c->kind->op &&
+        c->kind->twin->extent < c->kind->extent &&
+        (c->operation == REDUCE_SCATTER || c->operation == REDUCE_SCATTER_BLOCK))
+        c->kind = c->kind->twin;
     const bool in_place = prepare(c);
     if (c->nonblocking)
         c->path = path_of_request(c);

@@ -30,6 +30,8 @@ SKIPPED = "skipped: "
 LOCAL_TRANSPORTS = {"UCX_TLS": "sm,self", "FI_PROVIDER": "tcp", "FI_TCP_IFACE": "lo",
                     "I_MPI_FABRICS": "shm", "OMPI_MCA_pml": "ob1", "OMPI_MCA_osc": "sm,rdma",
                     "OMPI_MCA_btl": "self,sm,tcp", "OMPI_MCA_btl_tcp_if_include": "lo"}
+# Open MPI's vector loops saturate where its others wrap, in the calls that are left to it.
+RIGHT_SUMS = {"OMPI_MCA_op": "^avx"}
 # When a rank crashes, Debian's libfabric would otherwise leave a file in the current folder.
 NO_CRASH_FILES = {"IPATH_NO_BACKTRACE": "1"}
 
@@ -137,7 +139,7 @@ def job_environment() -> dict[str, str]:
     """The caller's environment, with none of its settings."""
     inherited = {name: value for name, value in os.environ.items()
                  if not name.startswith(("SHMCOLL_", "MPIR_CVAR_"))}
-    return LOCAL_TRANSPORTS | NO_CRASH_FILES | inherited
+    return LOCAL_TRANSPORTS | RIGHT_SUMS | NO_CRASH_FILES | inherited
 
 
 def execute(command: Sequence[str], report: pathlib.Path | None = None) -> Job:
