@@ -17,7 +17,7 @@ check_LTLIBRARIES =
 check_PROGRAMS =
 TESTS =
 CLEANFILES =
-EXTRA_DIST = LICENSE .ci .clang-format .clang-tidy doc maint src/libshmcoll.map test/apps \
+EXTRA_DIST = CHANGELOG.md LICENSE .ci .clang-format .clang-tidy doc maint src/libshmcoll.map test/apps \
 	test/install
 
 include src/base/Makefile.mk
