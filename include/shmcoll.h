@@ -360,8 +360,9 @@ void shmcoll_request_free(shmcoll_request *request);
  * while none is, it costs one load. */
 bool shmcoll_progress(void);
 
-/* The same, but leaves the completions to the next thread that tests, waits or makes progress.
- * Returns whether any request came further. */
+/* The same for a thread that may run none of the caller's functions. It leaves completions, and
+ * requests with a layout or an `apply`, to other threads. Returns whether any request came further.
+ */
 bool shmcoll_advance(void);
 
 /* ---- Counted signals ---- */

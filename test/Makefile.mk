@@ -43,7 +43,7 @@ mpi-programs: $(mpi_programs) $(gpu_stand_ins)
 
 # These programs see the MPI and nothing of the library.
 mpi_program_cppflags = -D_GNU_SOURCE $(MPI_CPPFLAGS)
-mpi_program_ldadd = test/mpi/libharness.la $(MPI_LIBS) -ldl
+mpi_program_ldadd = test/mpi/libharness.la $(MPI_LIBS) -ldl -lm
 
 # -rpath makes Libtool build a shared library although it is never installed.
 stand_in_ldflags = -module -shared -avoid-version -rpath $(abs_builddir)

@@ -22,3 +22,4 @@ with compare-and-swap. Install them, or add their folder to CPPFLAGS; config.log
 PAC_POP_FLAG([CPPFLAGS])
 
 AC_SEARCH_LIBS([shm_open], [rt], [], [AC_MSG_ERROR([shmcoll needs shm_open])])
+AC_SEARCH_LIBS([fegetmode], [m], [], [AC_MSG_ERROR([shmcoll needs fegetmode])])

@@ -3,7 +3,7 @@
 
 #include "coll/call.h"
 
-SHMCOLL_INLINE shmcoll_status check_block(const shmcoll_call *call, shmcoll_block block)
+SHMCOLL_INLINE shmcoll_status check_block(shmcoll_call *call, shmcoll_block block)
 {
     const shmcoll_layout *layout = block.layout;
     if (block.bytes == 0)
@@ -12,6 +12,7 @@ SHMCOLL_INLINE shmcoll_status check_block(const shmcoll_call *call, shmcoll_bloc
         return SHMCOLL_REFUSE("no buffer can have %zu bytes", block.bytes);
     if (!layout && !block.buffer)
         return SHMCOLL_REFUSE("a buffer of %zu bytes is NULL", block.bytes);
+    call->calls_back |= layout != NULL;
     if (layout && (!layout->pack || !layout->unpack))
         return SHMCOLL_REFUSE("a layout needs both pack and unpack");
     if (layout && call->shape->combines && layout->element_bytes != call->combiner.element_bytes)
@@ -93,6 +94,7 @@ shmcoll_status shmcoll_call_init(shmcoll_call *call, shmcoll_team *team,
         (status = shmcoll_combiner_init(&call->combiner, team, collective->reduction)))
         return status;
     call->reduction = collective->reduction;
+    call->calls_back = call->combiner.reduction != NULL;
     call->ordered = call->combiner.reduction && call->combiner.reduction->ordered;
 
     const shmcoll_data *in = call->operation == SHMCOLL_BCAST ? &collective->out : &collective->in;

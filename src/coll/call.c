@@ -37,9 +37,11 @@ static int plan(shmcoll_call *call)
     team->calls[call->operation][call->algorithm - shmcoll_algorithms[call->operation]]++;
     call->combiner.spare = team->scratch.spare;
     call->offset = 0;
-    if (call->bytes == 0 && call->operation > SHMCOLL_BCAST)
+    const bool empty = call->bytes == 0 && call->operation > SHMCOLL_BCAST;
+    /* A gather's sender with an empty block cannot know whether the others' are empty too. */
+    team->channel.signature.calls += !empty || call->operation == SHMCOLL_GATHER;
+    if (empty)
         return OVER;
-    team->channel.signature.calls++;
     /* What this rank sends is cut short, so those who receive it must get an error too. */
     if (SHMCOLL_RARELY(call->status != SHMCOLL_OK) && !shmcoll_shape_tells_lengths(call->shape))
         shmcoll_signature_spoil(&team->channel.signature, team->rank, 0);

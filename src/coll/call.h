@@ -14,6 +14,7 @@ struct shmcoll_call {
     int32_t root;
     bool gives, takes; /* whether this rank has an input, and an output */
     bool ordered;
+    bool calls_back;                    /* it has a layout or an operation of the caller's */
     const shmcoll_reduction *reduction; /* if the operation combines */
     size_t own_bytes;                   /* the longest block that this rank knows of */
     shmcoll_stream input, output;

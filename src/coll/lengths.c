@@ -152,7 +152,8 @@ static bool tell_root(shmcoll_call *call)
            shmcoll_step_end(&call->step);
 }
 
-/* `turn` is the sender to hear next, and `agreed_bytes` the longest block so far, or 0. */
+/* `turn` is the sender to hear next. Once `phase` is 1, `agreed_bytes` is the longest block so far.
+ */
 static bool hear_sender(shmcoll_call *call)
 {
     shmcoll_channel *channel = &call->team->channel;
@@ -167,15 +168,17 @@ static bool hear_sender(shmcoll_call *call)
 
     const uint64_t before = call->agreed_bytes;
     call->bytes = (size_t) (call->agreed_bytes = MAX(before, bytes));
-    if (before && before != bytes && !goes_in_lines(call))
+    if (call->phase && before != bytes && !goes_in_lines(call))
         shmcoll_signature_spoil(&channel->signature, call->turn, 0);
+    call->phase = 1;
     return true;
 }
 
 static bool hear_senders(shmcoll_call *call)
 {
     const shmcoll_team *team = call->team;
-    for (; call->turn < team->size; call->turn++)
+    /* A root without room has nothing to wait for. */
+    for (; call->own_bytes && call->turn < team->size; call->turn++)
         if (call->turn != team->rank && !hear_sender(call))
             return false;
     if (!goes_in_lines(call))
@@ -286,9 +289,7 @@ bool shmcoll_lengths_agree(shmcoll_call *call)
     /* An empty bcast still carries its length, so that a rank that expects more gets an error. */
     if (call->operation == SHMCOLL_BCAST)
         return hear_root(call);
-    if (call->own_bytes == 0)
-        return true;
     if (call->operation == SHMCOLL_SCATTER)
-        return hear_root(call);
+        return call->own_bytes == 0 || hear_root(call);
     return call->takes ? hear_senders(call) : tell_root(call);
 }

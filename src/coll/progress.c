@@ -70,9 +70,10 @@ static bool ends(shmcoll_call *call)
     return true;
 }
 
-static void advance_queue(shmcoll_queue *queue)
+static void advance_queue(shmcoll_queue *queue, bool may_call_back)
 {
-    while (queue->first && ends(&queue->first->call)) {
+    while (queue->first && (may_call_back || !queue->first->call.calls_back) &&
+           ends(&queue->first->call)) {
         shmcoll_request *request = queue->first;
         queue->first = request->next;
         request->next = engine.ended;
@@ -99,7 +100,7 @@ static void make_ready(void)
     engine.ended = reversed(request);
 }
 
-bool shmcoll_advance(void)
+static bool poll_teams(bool may_call_back)
 {
     /* The swap pairs with the release below. The loads only save a swap that would be in vain. */
     if (shmcoll_load_relaxed(&engine.outstanding) == 0 || shmcoll_load_relaxed(&engine.polling) ||
@@ -110,7 +111,7 @@ bool shmcoll_advance(void)
     queue_submitted();
     for (shmcoll_team **link = &engine.busy_teams; *link;) {
         shmcoll_queue *queue = &(*link)->queue;
-        advance_queue(queue);
+        advance_queue(queue, may_call_back);
         if (queue->first)
             link = &queue->next_busy;
         else
@@ -123,10 +124,20 @@ bool shmcoll_advance(void)
     return moved;
 }
 
+void shmcoll_progress_poll(void)
+{
+    poll_teams(true);
+}
+
+bool shmcoll_advance(void)
+{
+    return poll_teams(false);
+}
+
 void shmcoll_progress_wait_for(shmcoll_team *team)
 {
     shmcoll_wait wait = {0};
-    for (shmcoll_advance(); !shmcoll_progress_idle(team); shmcoll_advance())
+    for (shmcoll_progress_poll(); !shmcoll_progress_idle(team); shmcoll_progress_poll())
         shmcoll_wait_once(&team->wait, &wait);
 }
 
@@ -151,7 +162,7 @@ bool shmcoll_progress(void)
 {
     if (shmcoll_load_relaxed(&engine.outstanding) == 0)
         return false;
-    shmcoll_advance();
+    shmcoll_progress_poll();
     for (shmcoll_request *request; (request = take_ready());) {
         shmcoll_fetch_add(&engine.outstanding, -1);
         shmcoll_request_complete(request);

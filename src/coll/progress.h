@@ -12,6 +12,9 @@
 /* By the team's user. The request is the engine's from here on. */
 void shmcoll_progress_submit(shmcoll_request *request);
 
+/* Runs no completion, so a blocking call can do it without being held up by one. */
+void shmcoll_progress_poll(void);
+
 /* Whether the team has no call pending, so that its user may use the channel. */
 SHMCOLL_INLINE bool shmcoll_progress_idle(const shmcoll_team *team)
 {

@@ -10,7 +10,7 @@
 static void serve_others(void *context)
 {
     const shmcoll_team *team = context;
-    shmcoll_advance();
+    shmcoll_progress_poll();
     if (team->progress)
         team->progress(team->context);
 }

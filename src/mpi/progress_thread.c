@@ -1,9 +1,14 @@
+/* For fegetmode, which MPICH's own flags may not ask for. */
+#define __STDC_WANT_IEC_60559_BFP_EXT__ 1 /* NOLINT(bugprone-reserved-identifier, cert-*) */
+
 #include "mpi/front.h"
 
 #include "mpi/progress_thread.h"
 
+#include <fenv.h>
 #include <pthread.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/param.h>
 
 #include "base/clock.h"
@@ -21,6 +26,8 @@ static struct {
     pthread_cond_t wake;
     pthread_t id;
     bool exists, stopping;
+    bool has_mode;
+    femode_t mode; /* of the thread that last started a reduction in a new one */
 } thread = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static uint64_t next_nap_ns(uint64_t nap_ns)
@@ -45,6 +52,8 @@ static bool nap(uint64_t ns)
     const struct timespec deadline = {(time_t) (until / 1000000000), (long) (until % 1000000000)};
     if (!thread.stopping)
         pthread_cond_timedwait(&thread.wake, &thread.lock, &deadline);
+    if (thread.has_mode)
+        fesetmode(&thread.mode);
     const bool goes_on = !thread.stopping;
     pthread_mutex_unlock(&thread.lock);
     return goes_on;
@@ -86,6 +95,26 @@ void shmcoll_mpi_progress_thread_rouse(void)
         create();
     else
         pthread_cond_signal(&thread.wake);
+    pthread_mutex_unlock(&thread.lock);
+}
+
+void shmcoll_mpi_progress_thread_share_rounding(void)
+{
+    static _Thread_local struct {
+        bool valid;
+        femode_t mode;
+    } shared;
+    femode_t mode = {0};
+    fegetmode(&mode);
+    /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison, cert-*): a false change costs a lock.
+     */
+    if (shared.valid && memcmp(&mode, &shared.mode, sizeof mode) == 0)
+        return;
+    shared.valid = true;
+    shared.mode = mode;
+    pthread_mutex_lock(&thread.lock);
+    thread.has_mode = true;
+    thread.mode = mode;
     pthread_mutex_unlock(&thread.lock);
 }
 

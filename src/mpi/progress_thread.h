@@ -31,6 +31,10 @@ static inline void shmcoll_mpi_progress_thread_defer(void)
         shmcoll_mpi_progress_thread_rouse();
 }
 
+/* Has the thread compute as the calling one does now: with its rounding, and its flushing to zero.
+ */
+void shmcoll_mpi_progress_thread_share_rounding(void);
+
 /* Waits for it to end. No other thread may be using MPI. */
 void shmcoll_mpi_progress_thread_stop(void);
 

@@ -75,7 +75,7 @@ static int stage(lasting_plan *lasting, MPI_Comm handle)
 
 static int pack(const lasting_plan *lasting, MPI_Comm handle)
 {
-    return shmcoll_mpi_staging_pack(lasting->staging) == SHMCOLL_OK
+    return !lasting->staging || shmcoll_mpi_staging_pack(lasting->staging) == SHMCOLL_OK
                ? SHMCOLL_MPI_USE_TEAM
                : shmcoll_front_raise(handle, MPI_ERR_TYPE, "the host failed to pack a datatype");
 }
@@ -158,10 +158,12 @@ static int start(const shmcoll_mpi_call *call, MPI_Comm handle, MPI_Request *req
     shmcoll_mpi_plan *plan = &started->lasting.plan;
     shmcoll_team *team;
     result = shmcoll_mpi_comm_admit(comm, SHMCOLL_MPI_TO_START, call, plan, &team);
-    if (result == SHMCOLL_MPI_USE_TEAM && plan->derived_count &&
+    if (result == SHMCOLL_MPI_USE_TEAM &&
         (result = stage(&started->lasting, handle)) == SHMCOLL_MPI_USE_TEAM)
         result = pack(&started->lasting, handle);
     if (result == SHMCOLL_MPI_USE_TEAM) {
+        if (plan->engine.reduction)
+            shmcoll_mpi_progress_thread_share_rounding();
         const shmcoll_status status =
             shmcoll_start(team, &plan->engine, &(shmcoll_completion){on_end, started}, NULL);
         result = shmcoll_mpi_comm_leave(comm, operation, status, plan->empty);
@@ -253,6 +255,7 @@ int shmcoll_mpi_persistent_start(shmcoll_mpi_persistent *made, MPI_Request *inne
         error = shmcoll_front_request_create(made->comm, inner, &made->lasting.token);
     if (error != MPI_SUCCESS)
         return error;
+    shmcoll_mpi_progress_thread_share_rounding();
     shmcoll_mpi_progress_thread_defer();
     const shmcoll_status status = made->engine ? shmcoll_request_start(made->engine) : SHMCOLL_OK;
     if (!made->engine || status != SHMCOLL_OK)

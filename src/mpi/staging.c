@@ -1,6 +1,7 @@
 #include "mpi/staging.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 /* The input's blocks come first in both lists. The copies' bytes follow the lists. */
 struct shmcoll_mpi_staging {
@@ -46,14 +47,24 @@ static void redirect(const shmcoll_mpi_plan *plan, shmcoll_data *data, shmcoll_m
                                        : (shmcoll_data){.buffer = first->buffer, first->bytes};
 }
 
+/* At the root of a bcast, or of a scatter in place, `out` is the user's input and may be constant.
+ */
+static bool only_reads_out(const shmcoll_mpi_plan *plan)
+{
+    const shmcoll_collective *engine = &plan->engine;
+    if (engine->root != plan->rank)
+        return false;
+    if (engine->operation != SHMCOLL_SCATTER && engine->operation != SHMCOLL_SCATTERV)
+        return engine->operation == SHMCOLL_BCAST;
+    const shmcoll_block own = shmcoll_mpi_block_of(&engine->in, plan->rank);
+    return own.buffer == engine->out.buffer && own.layout == engine->out.layout;
+}
+
 bool shmcoll_mpi_staging_create(shmcoll_mpi_plan *plan, shmcoll_mpi_staging **staging)
 {
     shmcoll_collective *engine = &plan->engine;
     size_t bytes = 0;
     *staging = NULL;
-    /* A reduction that gets this far has a predefined type, which needs no host. */
-    if (engine->reduction)
-        return true;
     if (!add_packed_bytes(plan, &engine->in, &bytes) ||
         !add_packed_bytes(plan, &engine->out, &bytes))
         return false;
@@ -61,15 +72,15 @@ bool shmcoll_mpi_staging_create(shmcoll_mpi_plan *plan, shmcoll_mpi_staging **st
         return true;
 
     const size_t count = blocks_in(plan, &engine->in) + blocks_in(plan, &engine->out);
-    const size_t lists = sizeof **staging + 2 * count * sizeof(shmcoll_block);
+    const size_t lists =
+        roundup(sizeof **staging + 2 * count * sizeof(shmcoll_block), _Alignof(max_align_t));
     shmcoll_mpi_staging *made = bytes <= SIZE_MAX - lists ? malloc(lists + bytes) : NULL;
     if (!made)
         return false;
     char *spare = (char *) made + lists;
     *made = (shmcoll_mpi_staging){.users = made->staged + count};
+    const bool sends_out = only_reads_out(plan);
     redirect(plan, &engine->in, made, &spare);
-    /* A bcast's root only reads its `out`. */
-    const bool sends_out = engine->operation == SHMCOLL_BCAST && engine->root == plan->rank;
     made->first_output = sends_out ? count : made->count;
     redirect(plan, &engine->out, made, &spare);
     *staging = made;
@@ -79,7 +90,7 @@ bool shmcoll_mpi_staging_create(shmcoll_mpi_plan *plan, shmcoll_mpi_staging **st
 /* The output is packed too, because a peer's block may be shorter than the room for it. */
 shmcoll_status shmcoll_mpi_staging_pack(const shmcoll_mpi_staging *staging)
 {
-    for (size_t i = 0; staging && i < staging->count; i++) {
+    for (size_t i = 0; i < staging->count; i++) {
         const shmcoll_block user = staging->users[i];
         if (has_holes(user) &&
             user.layout->pack(user.layout->context, user.buffer, 0,
@@ -91,7 +102,7 @@ shmcoll_status shmcoll_mpi_staging_pack(const shmcoll_mpi_staging *staging)
 
 shmcoll_status shmcoll_mpi_staging_unpack(const shmcoll_mpi_staging *staging)
 {
-    for (size_t i = staging ? staging->first_output : 0; staging && i < staging->count; i++) {
+    for (size_t i = staging->first_output; i < staging->count; i++) {
         const shmcoll_block user = staging->users[i];
         if (has_holes(user) &&
             user.layout->unpack(user.layout->context, user.buffer, 0,

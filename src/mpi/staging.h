@@ -11,7 +11,7 @@ typedef struct shmcoll_mpi_staging shmcoll_mpi_staging;
  * free(). False if out of memory. */
 bool shmcoll_mpi_staging_create(shmcoll_mpi_plan *plan, shmcoll_mpi_staging **staging);
 
-/* Before and after each run. They accept NULL, and fail with SHMCOLL_ERR_CALLBACK. */
+/* Before and after each run. They fail with SHMCOLL_ERR_CALLBACK. */
 shmcoll_status shmcoll_mpi_staging_pack(const shmcoll_mpi_staging *staging);
 shmcoll_status shmcoll_mpi_staging_unpack(const shmcoll_mpi_staging *staging);
 

@@ -18,9 +18,10 @@ static _Thread_local const void *passed_to;
 #define HOOK(name, parameters, arguments)           \
     static int to_profiler_##name parameters        \
     {                                               \
+        const void *outer = passed_to;              \
         passed_to = &profiler.name;                 \
         const int result = profiler.name arguments; \
-        passed_to = NULL;                           \
+        passed_to = outer;                          \
         return result;                              \
     }
 #include "preload/entries.def"

@@ -264,10 +264,13 @@ static void *find_in_mpi(void *scope, const char *name, const void *caller)
         void *own = find_in(scope, name);
         return own ? own : find_anywhere(name);
     }
-    /* What the MPI calls inside itself is part of a call that has passed us already. */
+    /* What the MPI calls by a profiling name is part of a call that has passed us already. A plain
+     * name may only seem to come from it, if one of the program's callbacks ends in a jump. */
+    if (name[0] == 'P' && shmcoll_in_same_object(caller, mark))
+        return host_function(name);
     char ours[64];
     snprintf(ours, sizeof ours, "shmcoll_%s", name);
-    void *function = backend && !shmcoll_in_same_object(caller, mark) ? dlsym(backend, ours) : NULL;
+    void *function = backend ? dlsym(backend, ours) : NULL;
     return function ? function : host_function(name);
 }
 
@@ -275,12 +278,13 @@ void *shmcoll_loader_resolve(const char *name, const void *caller, const char *p
 {
     void *scope = path ? dlopen(path[0] ? path : NULL, RTLD_LAZY | RTLD_NOLOAD) : NULL;
     void *function = find_stand_in(scope, name);
-    /* An object with stand-ins stays open, so that no other comes to lie at its addresses. */
-    if (!function) {
+    /* The answer is remembered by address, so the caller stays open unless whatever is loaded in
+     * its place would get the same. */
+    const bool same_for_all = !function && dlsym(RTLD_NEXT, mpi_mark);
+    if (!function)
         function = find_in_mpi(scope, name, caller);
-        if (scope)
-            dlclose(scope);
-    }
+    if (scope && same_for_all)
+        dlclose(scope);
     if (!function) {
         fprintf(stderr, "shmcoll: the program called %s, which no loaded library has\n", name);
         _exit(127);

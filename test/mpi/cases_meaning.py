@@ -33,6 +33,7 @@ add("host progress on 3 ranks with THREAD_MULTIPLE", verify, "waiting progress-m
 add("threads on their own communicators", verify, "waiting threads", 2)
 add("overlapping communicators", verify, "communicators subsets", 5)
 add("intercommunicator", verify, "communicators intercommunicator", 3)
+add("a collective in one rank's callback", verify, "communicators callback-on-one-rank", 2)
 add("collectives while finalizing", verify, "communicators finalize-callback", 2)
 add("collectives while freeing a communicator", verify, "communicators free-callback", 2)
 

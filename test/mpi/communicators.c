@@ -183,6 +183,29 @@ static int use_while_finalizing(MPI_Comm self, int key, void *attribute, void *e
     return MPI_Comm_free(old);
 }
 
+/* An optimising compiler ends this in a jump, so the barrier seems to be called by the MPI. */
+static int end_in_a_barrier(MPI_Comm self, int key, void *attribute, void *extra)
+{
+    (void) self, (void) key, (void) attribute, (void) extra;
+    return IN_SHM(MPI_Barrier(MPI_COMM_WORLD));
+}
+
+/* Only rank 0 comes to the barrier through a callback. */
+static void callback_on_one_rank(void)
+{
+    int key;
+    IN_SHM(MPI_Barrier(MPI_COMM_WORLD));
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, end_in_a_barrier, &key, NULL);
+    MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
+    if (rank_in(MPI_COMM_WORLD) == 0)
+        MPI_Comm_delete_attr(MPI_COMM_SELF, key);
+    else
+        MPI_Barrier(MPI_COMM_WORLD);
+    if (rank_in(MPI_COMM_WORLD) == 0)
+        MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
+    MPI_Comm_free_keyval(&key);
+}
+
 /* The library's own attribute may be gone by now, so any path will do. */
 static int use_while_freeing(MPI_Comm comm, int key, void *attribute, void *extra)
 {
@@ -230,6 +253,7 @@ int main(int argc, char **argv)
         {"intercommunicator", intercommunicator, MPI_THREAD_SINGLE},
         {"spawn", spawn, MPI_THREAD_SINGLE},
         {"either-name", either_name, MPI_THREAD_SINGLE},
+        {"callback-on-one-rank", callback_on_one_rank, MPI_THREAD_SINGLE},
         {"gpu", gpu, MPI_THREAD_SINGLE},
         {"finalize-callback", finalize_callback, MPI_THREAD_SINGLE},
         {"free-callback", free_callback, MPI_THREAD_SINGLE},

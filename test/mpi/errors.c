@@ -199,6 +199,10 @@ static void gather_and_scatter_into(int sent, int room, bool varied)
 static void more_room_than_data(void)
 {
     gather_and_scatter_into(32, 64, false);
+#ifdef OPEN_MPI /* MPICH's root would wait for senders that have returned */
+    char none[16];
+    IN_SHM(MPI_Gather("", 0, MPI_CHAR, none, 4, MPI_CHAR, 0, MPI_COMM_WORLD));
+#endif
     gather_and_scatter_into(58, 58, true);
     gather_and_scatter_into(20, 100000, true);
     gather_and_scatter_into(50000, 70000, false);

@@ -2,6 +2,7 @@
  * of them are in sequence.c. */
 #include "calls.h"
 
+#include <fenv.h>
 #include <pthread.h>
 
 /* NOLINTBEGIN(clang-analyzer-optin.mpi.*): it cannot follow requests through functions. */
@@ -190,6 +191,53 @@ static void outside_mpi(void)
     MPI_Win_free(&window);
 }
 
+/* While rank 0 sleeps, its part of the sum is done for it, after the rounding has changed. */
+static void with_the_programs_rounding(void)
+{
+    const int rank = rank_in(MPI_COMM_WORLD);
+    double value = rank == 0 ? 1 : rank == 1 ? 0x1p-60 : 0;
+    MPI_Request request;
+    fesetround(FE_UPWARD);
+    sleep_microseconds(rank == 0 ? 0 : 20000);
+    IN_SHM(MPI_Iallreduce(MPI_IN_PLACE, &value, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD, &request));
+    sleep_microseconds(rank == 0 ? 200000 : 0);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    fesetround(FE_TONEAREST);
+    REQUIRE(value == 1 + 0x1p-52, "the sum is %a", value);
+}
+
+/* The root's buffer is constant, and its type has holes. */
+static void scatter_in_place(void)
+{
+    static const int table[] = {1, 0, 2, 3, 0, 4, 5, 0, 6};
+    const int rank = rank_in(MPI_COMM_WORLD);
+    int pair[2] = {1, 2};
+    MPI_Datatype alternate;
+    MPI_Request request;
+    MPI_Type_vector(2, 1, 2, MPI_INT, &alternate);
+    MPI_Type_commit(&alternate);
+    IN_SHM(MPI_Iscatter(table, 1, alternate, rank == 0 ? MPI_IN_PLACE : pair, 2, MPI_INT, 0,
+                        MPI_COMM_WORLD, &request));
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    REQUIRE(pair[0] == 2 * rank + 1 && pair[1] == 2 * rank + 2, "got %d, %d", pair[0], pair[1]);
+    MPI_Type_free(&alternate);
+}
+
+/* The engine's structs have padding, which MPI's pairs must keep. */
+static void pairs_with_padding(void)
+{
+    const int rank = rank_in(MPI_COMM_WORLD);
+    struct {
+        long double value;
+        int index;
+    } pairs[2] = {{rank, rank}, {-rank, rank}};
+    MPI_Request request;
+    IN_SHM(MPI_Iallreduce(MPI_IN_PLACE, pairs, 2, MPI_LONG_DOUBLE_INT, MPI_MAXLOC, MPI_COMM_WORLD,
+                          &request));
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    REQUIRE(pairs[0].index == size_of(MPI_COMM_WORLD) - 1 && pairs[1].index == 0, "wrong places");
+}
+
 static bool all_null(const MPI_Request *requests, int count)
 {
     while (count > 0 && requests[count - 1] == MPI_REQUEST_NULL)
@@ -265,6 +313,9 @@ static void progress(void)
     inside_a_collective();
     inside_a_window_wait();
     outside_mpi();
+    with_the_programs_rounding();
+    scatter_in_place();
+    pairs_with_padding();
     among_ordinary_requests();
 }
 

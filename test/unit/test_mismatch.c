@@ -184,6 +184,8 @@ static void blocks_may_differ_from_each_other(member *self)
     for (int root = 0; root < self->size; root++) {
         move_blocks(self, SHMCOLL_GATHER, root, 448, 448, by_rank);
         move_blocks(self, SHMCOLL_GATHER, root, 100, MOST, by_rank);
+        move_blocks(self, SHMCOLL_GATHER, root, 3, 16, by_rank); /* some are empty */
+        move_blocks(self, SHMCOLL_GATHER, root, 0, 16, alike);
         move_blocks(self, SHMCOLL_ALLGATHER, root, MOST, MOST, by_rank);
     }
     require_usable(self);
@@ -218,6 +220,34 @@ static void a_short_block_may_end_inside_an_element(member *self)
     free(in);
 }
 
+/* NOLINTNEXTLINE(readability-non-const-parameter) */
+static int add_and_count(void *calls, const void *left, void *right, size_t count)
+{
+    ++*(int *) calls;
+    return shmcoll_reduce_local(&sum, left, right, count);
+}
+
+static void advancing_runs_no_function_of_the_caller(member *self)
+{
+    int calls = 0;
+    uint8_t value = 1;
+    const shmcoll_reduction counted = {.apply = add_and_count, &calls, .element_bytes = 1};
+    const shmcoll_collective reduce = {
+        SHMCOLL_REDUCE, 0, {&value, .bytes = 1}, {&value, .bytes = 1}, &counted};
+    shmcoll_request *request = NULL;
+    if (self->rank == 0)
+        REQUIRE(shmcoll_start(self->team, &reduce, NULL, &request) == SHMCOLL_OK);
+    meet_all(self);
+    if (self->rank == 1)
+        REQUIRE(shmcoll_run(self->team, &reduce) == SHMCOLL_OK);
+    meet_all(self);
+    if (self->rank == 0) {
+        REQUIRE(!shmcoll_advance() && calls == 0);
+        REQUIRE(shmcoll_request_wait(request) == SHMCOLL_OK && calls == 1 && value == 2);
+        shmcoll_request_free(request);
+    }
+}
+
 static void impossible_counts_are_refused(member *self)
 {
     uint8_t left = 1, right = 2;
@@ -243,6 +273,7 @@ int main(void)
         TEAM_TEST(4, blocks_may_differ_from_each_other, .roomy = false),
         TEAM_TEST(5, a_team_can_accept_shorter_bcasts, .settings = "BCAST_RADIX=2"),
         TEAM_TEST(3, a_short_block_may_end_inside_an_element, .roomy = false),
+        TEAM_TEST(2, advancing_runs_no_function_of_the_caller, .roomy = false),
         TEAM_TEST(2, impossible_counts_are_refused, .roomy = false),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
