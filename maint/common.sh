@@ -63,6 +63,30 @@ quietly() {
     }
 }
 
+# fetch_source PACKAGE FOLDER [RELEASE]: unpacks Debian's source package as FOLDER, unless that
+# exists. It is that of the system's own release unless another is named.
+fetch_source() {
+    [[ ! -d $2 ]] || return 0
+    command -v apt-get >/dev/null || die "Debian's source package of $1 needs apt-get"
+    install_packages dpkg-dev
+    step "Getting Debian's source package of $1"
+    local apt=$2.download archive='/(debian|ubuntu)[^ ]*/'
+    [[ ! ${3-} ]] || archive=/debian/
+    rm -rf "$apt"
+    mkdir -p "$apt"/{lists/partial,cache,parts}
+    # A list of sources of its own, so that the system's needs no deb-src line.
+    apt-get indextargets --no-release-info 'Identifier: Packages' \
+        --format "deb-src \$(REPO_URI) ${3:-\$(RELEASE)} \$(COMPONENT)" |
+        grep -E "$archive .* (main|universe)$" | sort -u >"$apt/sources.list" ||
+        die "apt knows no Debian archive to get the source from"
+    local options=(-o Dir::Etc::SourceList="$apt/sources.list" -o Dir::Etc::SourceParts="$apt/parts"
+        -o Dir::State::Lists="$apt/lists" -o Dir::Cache="$apt/cache")
+    quietly apt-get "${options[@]}" update
+    quietly env --chdir="$apt" apt-get "${options[@]}" source "$1"
+    mv "$apt/$1"-*/ "$2"
+    rm -rf "$apt"
+}
+
 # configure_in FOLDER [ARGUMENT...]: does nothing if that was done with the same arguments, since
 # make keeps the rest up to date.
 configure_in() {
@@ -90,4 +114,26 @@ build_library() {
     configure_in "$build"
     step "Building in $build"
     make_in "$build"
+}
+
+# build_mpich_tests SOURCE FOLDER MPI-PREFIX LIST...: builds, in FOLDER, the programs of those
+# folders of MPICH's test/mpi. One that does not compile for that MPI is left out.
+build_mpich_tests() {
+    local folder=$2 list
+    # Without optimization they compile twice as fast.
+    local arguments=("$1/test/mpi/configure" --with-mpi="$3" --disable-fortran --disable-cxx
+        --disable-romio CFLAGS=-O0)
+    if [[ ! -f $folder/arguments || $(<"$folder/arguments") != "${arguments[*]}" ]]; then
+        step "Configuring MPICH's tests in $folder"
+        rm -rf "$folder"
+        mkdir -p "$folder"
+        quietly env --chdir="$folder" "${arguments[@]}"
+        echo "${arguments[*]}" >"$folder/arguments"
+    fi
+    step "Building MPICH's tests in ${*:4}"
+    quietly make_in "$folder/dtpools"
+    for list in "${@:4}"; do
+        make_in "$folder/$list" --keep-going >"$folder/$list/make.log" 2>&1 ||
+            step "Some did not compile; see $folder/$list/make.log"
+    done
 }
