@@ -35,6 +35,7 @@ include test/unit/Makefile.mk
 include test/Makefile.mk
 include test/fortran/Makefile.mk
 include test/preload/Makefile.mk
+include test/hosts/Makefile.mk
 include examples/Makefile.mk
 include doc/Makefile.mk
 include doc/man3/Makefile.mk
