@@ -16,6 +16,7 @@ from host_settings import HOST_SETTINGS
 from testlist import count_calls
 
 PASSED, SKIPPED, FAILED, HUNG = "passed", "skipped", "failed", "hung"
+IMPROVEMENTS = {(HUNG, FAILED), (HUNG, PASSED), (FAILED, PASSED)}
 RERUNS = 2
 # A test that hangs alone gets no longer than this to show that it ends with the library.
 SECONDS_AFTER_HANG = 5
@@ -102,7 +103,8 @@ class Suite:
         return run
 
     def compare(self, name: str, test: Test) -> None:
-        """A part differs if no run with the library has an outcome that the host had alone."""
+        """A part differs if no run with the library has an outcome that the host had alone,
+        unless the library's is better."""
         outcomes, trusted = self.known.get(name, ({}, False))
         alone = [Run({}, 0, outcomes) if trusted else self.alone(name, test, self.seconds)]
         hangs = set(alone[0].outcomes.values()) == {HUNG}
@@ -117,8 +119,12 @@ class Suite:
             return (f"{part}: alone {', '.join(seen(alone, part))}; "
                     f"with the library {', '.join(seen(preloaded, part))}")
 
+        def better(part: str) -> bool:
+            return all((before, after) in IMPROVEMENTS
+                       for before in seen(alone, part) for after in seen(preloaded, part))
+
         def differs(part: str) -> bool:
-            return set(seen(alone, part)).isdisjoint(seen(preloaded, part))
+            return set(seen(alone, part)).isdisjoint(seen(preloaded, part)) and not better(part)
 
         doubtful = list(filter(differs, alone[0].outcomes | preloaded[0].outcomes))
         while any(map(differs, doubtful)) and len(alone) <= RERUNS:
@@ -127,7 +133,9 @@ class Suite:
             preloaded.append(self.preloaded(test, 2 * self.seconds))
 
         for part, outcome in alone[0].outcomes.items():
-            if outcome in (FAILED, HUNG) and part not in doubtful:
+            if better(part):
+                print(f"# better with the library: {describe(part)}")
+            elif outcome in (FAILED, HUNG) and part not in doubtful:
                 print(f"# {part}: {outcome} both alone and with the library")
         for part in doubtful:
             if not differs(part):
