@@ -147,17 +147,54 @@ SHMCOLL_INLINE void open_plainly(shmcoll_stream *stream, void *buffer, size_t by
     stream->data = (shmcoll_data){buffer, bytes, NULL, per_rank ? (ptrdiff_t) bytes : 0, NULL};
 }
 
-/* Whether the senders of a gather or a scatter have `bytes` for this rank. */
-SHMCOLL_INLINE bool senders_agree(shmcoll_team *team, shmcoll_operation operation, int root,
-                                  size_t bytes)
+/* Takes a block from the span that `writer` writes next, `line` lines into it, without moving the
+ * ring on. False if the writer's blocks have another length; the general path then starts afresh.
+ */
+SHMCOLL_INLINE bool take_if_as_long(shmcoll_team *team, int32_t writer, uint32_t line, void *out,
+                                    size_t bytes)
 {
-    if (operation == SHMCOLL_SCATTER && team->rank != root)
-        return shmcoll_team_hears_length(team, root, bytes);
-    for (int32_t rank = 0; operation == SHMCOLL_GATHER && team->rank == root && rank < team->size;
-         rank++)
-        if (rank != root && !shmcoll_team_hears_length(team, rank, bytes))
+    shmcoll_channel *channel = &team->channel;
+    const uint64_t start = channel->lines.position + line;
+    const shmcoll_span span = {start, start + shmcoll_lines_needed(bytes), .bytes = bytes};
+    shmcoll_wait wait = {0};
+    const void *block;
+
+    if (!shmcoll_team_hears_length(team, writer, bytes))
+        return false;
+    while (!(block = shmcoll_lines_read(&channel->lines, &channel->signature, writer, &span, out)))
+        if (!shmcoll_team_wait(team, &wait))
             return false;
+    if (block != out)
+        shmcoll_copy_short(out, block, bytes);
+    shmcoll_ring_heard(&channel->lines, writer, channel->lines.position);
     return true;
+}
+
+SHMCOLL_INLINE shmcoll_status gather_at_root(shmcoll_team *team, const char *in, char *out,
+                                             size_t bytes)
+{
+    shmcoll_ring *lines = &team->channel.lines;
+    if (in != out + (size_t) team->rank * bytes)
+        shmcoll_copy(out + (size_t) team->rank * bytes, in, bytes);
+    for (int32_t rank = 0; rank < team->size; rank++)
+        if (rank != team->rank &&
+            !take_if_as_long(team, rank, 0, out + (size_t) rank * bytes, bytes))
+            return SHMCOLL_PENDING;
+    shmcoll_lines_next(lines, bytes, SHMCOLL_GATHER_SPAN_BYTES - bytes);
+    shmcoll_lines_finish(lines, bytes);
+    return shmcoll_team_went_straight(team, SHMCOLL_GATHER, true);
+}
+
+SHMCOLL_INLINE shmcoll_status scatter_from(shmcoll_team *team, int root, void *out, size_t bytes)
+{
+    const shmcoll_turns *turns = team->routes.turns;
+    const size_t span_bytes = (size_t) turns->count * shmcoll_slot_bytes(SHMCOLL_IN_LINES, bytes);
+    if (!take_if_as_long(team, root, (uint32_t) turns->with[root] * shmcoll_lines_needed(bytes),
+                         out, bytes))
+        return SHMCOLL_PENDING;
+    shmcoll_lines_next(&team->channel.lines, span_bytes, 0);
+    shmcoll_lines_finish(&team->channel.lines, span_bytes);
+    return shmcoll_team_went_straight(team, SHMCOLL_SCATTER, true);
 }
 
 /* The same code as any call runs, but the compiler knows the shape, and that there is one chunk
@@ -181,8 +218,10 @@ SHMCOLL_INLINE shmcoll_status go_straight(shmcoll_team *team, shmcoll_operation 
         return SHMCOLL_PENDING;
 
     shmcoll_team_sign(team, operation, root, bytes);
-    if (!senders_agree(team, operation, root, bytes))
-        return SHMCOLL_PENDING;
+    if (operation == SHMCOLL_GATHER && takes)
+        return gather_at_root(team, in->buffer, out->buffer, bytes);
+    if (operation == SHMCOLL_SCATTER && !gives)
+        return scatter_from(team, root, out->buffer, bytes);
 
     shmcoll_call call;
     call.team = team;
@@ -203,14 +242,10 @@ SHMCOLL_INLINE shmcoll_status go_straight(shmcoll_team *team, shmcoll_operation 
     call.cut.turns = team->routes.turns->count;
     call.step = (shmcoll_step){&team->channel, SHMCOLL_IN_LINES, .combiner = &combiner};
 
-    const uint64_t start = team->channel.lines.position;
     shmcoll_wait wait = {0};
     bool ended = true;
     while (ended && !move_batches(&call))
         ended = shmcoll_team_wait(team, &wait);
-    /* Having heard from every rank, this one knows that all earlier calls are drained. */
-    if (!shape->rooted)
-        team->channel.lines.drained_by_all = start;
     return shmcoll_team_went_straight(team, operation, ended);
 }
 

@@ -25,21 +25,16 @@ static int next_chunk(shmcoll_call *call)
     return CATCH_UP;
 }
 
-static int plan(shmcoll_call *call)
+static int begin_chunks(shmcoll_call *call)
 {
     shmcoll_team *team = call->team;
-    call->algorithm = shmcoll_select(call);
-    call->cut = shmcoll_select_cut(call);
-    if (call->cut.chunk_bytes == 0) {
-        call->status = SHMCOLL_DECLINED_ELEMENT;
-        return OVER;
-    }
     team->calls[call->operation][call->algorithm - shmcoll_algorithms[call->operation]]++;
     call->combiner.spare = team->scratch.spare;
     call->offset = 0;
     const bool empty = call->bytes == 0 && call->operation > SHMCOLL_BCAST;
     /* A gather's sender with an empty block cannot know whether the others' are empty too. */
-    team->channel.signature.calls += !empty || call->operation == SHMCOLL_GATHER;
+    if (!empty || call->operation == SHMCOLL_GATHER)
+        shmcoll_signature_count(&team->channel.signature);
     if (empty)
         return OVER;
     /* What this rank sends is cut short, so those who receive it must get an error too. */
@@ -48,8 +43,24 @@ static int plan(shmcoll_call *call)
     return next_chunk(call);
 }
 
+static int plan(shmcoll_call *call)
+{
+    call->algorithm = shmcoll_select(call);
+    call->cut = shmcoll_select_cut(call);
+    if (call->cut.chunk_bytes > 0)
+        return begin_chunks(call);
+    call->status = SHMCOLL_DECLINED_ELEMENT;
+    return OVER;
+}
+
 static int find_room(shmcoll_call *call)
 {
+    /* What the straight paths rely on spares a short call the selection too. */
+    if (call->bytes < call->team->one_span_below[call->operation] && !call->combiner.reduction) {
+        call->algorithm = &shmcoll_algorithms[call->operation][SHMCOLL_LINES_ALGORITHM];
+        call->cut = (shmcoll_cut){SHMCOLL_LINES_MOST_BYTES, call->team->routes.turns->count};
+        return begin_chunks(call);
+    }
     return shmcoll_bulk_wanted(call->team, shmcoll_select_span_bytes(call)) ? ADD_BULK : plan(call);
 }
 

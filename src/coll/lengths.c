@@ -83,7 +83,7 @@ static shmcoll_links links_from_root(const shmcoll_call *call)
 /* Whether a message of the call's length is one span of lines, whose note then gives the length. */
 static bool goes_in_lines(const shmcoll_call *call)
 {
-    return call->bytes < shmcoll_select_one_span_below(call->team, call->operation) &&
+    return call->bytes < call->team->one_span_below[call->operation] &&
            (call->bytes > 0 || call->operation == SHMCOLL_BCAST);
 }
 

@@ -38,7 +38,7 @@ SHMCOLL_INLINE shmcoll_status shmcoll_team_went_straight(shmcoll_team *team,
     if (SHMCOLL_RARELY(!ended))
         return shmcoll_watch_failure(team, operation);
     team->calls[operation][SHMCOLL_LINES_ALGORITHM]++;
-    team->channel.signature.calls++;
+    shmcoll_signature_count(&team->channel.signature);
     if (SHMCOLL_RARELY(shmcoll_signature_spoilt(&team->channel.signature)))
         return shmcoll_mismatch_failure(team, operation, &team->channel.signature);
     return SHMCOLL_OK;

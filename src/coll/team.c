@@ -19,7 +19,8 @@ void shmcoll_team_choose(shmcoll_team *team)
 {
     team->choices = shmcoll_choices_for(team);
     for (int operation = 0; operation < SHMCOLL_OPERATION_COUNT; operation++)
-        team->straight_below[operation] = shmcoll_select_one_span_below(team, operation);
+        team->straight_below[operation] = team->one_span_below[operation] =
+            shmcoll_select_one_span_below(team, operation);
 }
 
 bool shmcoll_team_equip(shmcoll_team *team, const shmcoll_host *host)

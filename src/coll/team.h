@@ -38,7 +38,8 @@ struct shmcoll_team {
     int32_t rank, size;
     shmcoll_queue queue;
     shmcoll_routes routes;
-    /* Shorter messages may bypass shmcoll_call: they are one span of lines. 0 after a detour. */
+    size_t one_span_below[SHMCOLL_OPERATION_COUNT]; /* shorter messages are one span of lines */
+    /* The same, for those that may bypass shmcoll_call. 0 after a detour. */
     size_t straight_below[SHMCOLL_OPERATION_COUNT];
     shmcoll_choices choices;
     const shmcoll_kernels *kernels;

@@ -33,7 +33,6 @@ typedef struct {
     int32_t polling; /* the peer whose stamped lines it is reading, which make one poll */
     /* The data that it read last, which is in its own cache until that peer raises a flag. */
     int32_t cached_peer;
-    const void *last_header; /* a step that is resumed reads it again */
     uintptr_t cached_from, cached_to;
 } rank_state;
 
@@ -237,15 +236,6 @@ static void count_read(const void *data, size_t bytes)
     fetch(peer, to - self->cached_to,
           owner_of_cell(data) != NOBODY ? lines_below(to) - first_line : 0);
     self->cached_to = to;
-}
-
-void shmcoll_probe_header(const void *header)
-{
-    const int32_t peer = meter.teams ? owner_of_cell(header) : NOBODY;
-    if (peer == NOBODY || peer == meter.turn || meter.ranks[meter.turn].last_header == header)
-        return;
-    meter.ranks[meter.turn].last_header = header;
-    fetch(peer, 0, 1);
 }
 
 static void count_write(const void *data, size_t bytes)

@@ -11,21 +11,17 @@
 /* Defined only in the counting build. */
 void shmcoll_probe_raise(shmcoll_word *word, uint32_t value);
 uint32_t shmcoll_probe_poll(const shmcoll_word *word, uint32_t wanted);
-void shmcoll_probe_header(const void *header);
 void *shmcoll_probe_copy(void *to, const void *from, size_t bytes);
 
-/* A flag is raised by a release store, and polled by acquire loads until it reaches `wanted`.
- * A cell's header counts like a flag: as a line, and as none of the data. */
+/* A flag is raised by a release store, and polled by acquire loads until it reaches `wanted`. */
 #ifdef SHMCOLL_COUNTING
 #define shmcoll_flag_raise shmcoll_probe_raise
 #define shmcoll_flag_poll shmcoll_probe_poll
-#define shmcoll_header_read shmcoll_probe_header
 #undef memcpy
 #define memcpy shmcoll_probe_copy
 #else
 #define shmcoll_flag_raise shmcoll_store_release
 #define shmcoll_flag_poll(word, wanted) shmcoll_load_acquire(word)
-#define shmcoll_header_read(header) ((void) 0)
 #endif
 
 #endif

@@ -158,7 +158,7 @@ static int start(const shmcoll_mpi_call *call, MPI_Comm handle, MPI_Request *req
     shmcoll_mpi_plan *plan = &started->lasting.plan;
     shmcoll_team *team;
     result = shmcoll_mpi_comm_admit(comm, SHMCOLL_MPI_TO_START, call, plan, &team);
-    if (result == SHMCOLL_MPI_USE_TEAM &&
+    if (result == SHMCOLL_MPI_USE_TEAM && shmcoll_mpi_may_have_holes(&plan->engine) &&
         (result = stage(&started->lasting, handle)) == SHMCOLL_MPI_USE_TEAM)
         result = pack(&started->lasting, handle);
     if (result == SHMCOLL_MPI_USE_TEAM) {

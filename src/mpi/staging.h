@@ -7,6 +7,11 @@
 
 typedef struct shmcoll_mpi_staging shmcoll_mpi_staging;
 
+static inline bool shmcoll_mpi_may_have_holes(const shmcoll_collective *call)
+{
+    return call->in.layout || call->out.layout || call->in.each || call->out.each;
+}
+
 /* Points the plan's blocks at the copies. `staging` is NULL if it needs none, and is freed with
  * free(). False if out of memory. */
 bool shmcoll_mpi_staging_create(shmcoll_mpi_plan *plan, shmcoll_mpi_staging **staging);

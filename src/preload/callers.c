@@ -6,6 +6,7 @@
 #include "preload/loader.h"
 
 shmcoll_pointer shmcoll_callers;
+shmcoll_pointer shmcoll_targets[SHMCOLL_ENTRY_COUNT];
 
 typedef struct {
     const void *address;
@@ -52,6 +53,10 @@ void *shmcoll_target_find(const void *address, shmcoll_entry entry, const char *
                           LEAST_PAGE_BYTES, NULL};
     dl_iterate_phdr(find_segment, &code);
     void *target = shmcoll_loader_resolve(name, address, code.path);
+    if (shmcoll_loader_is_for_all(name)) {
+        shmcoll_pointer_store_release(&shmcoll_targets[entry], target);
+        return target;
+    }
 
     shmcoll_caller *caller = shmcoll_caller_at(address);
     if (caller || (caller = add(&code)))

@@ -26,6 +26,10 @@ typedef struct shmcoll_caller {
 
 extern __attribute__((visibility("hidden"))) shmcoll_pointer shmcoll_callers;
 
+/* Where an entry point leads for every caller, if that is known, as in a program that is linked to
+ * its MPI. Its stores pair with the load in the entry point. */
+extern __attribute__((visibility("hidden"))) shmcoll_pointer shmcoll_targets[SHMCOLL_ENTRY_COUNT];
+
 /* The slow half of the next. */
 void *shmcoll_target_find(const void *address, shmcoll_entry entry, const char *name)
     __attribute__((cold));

@@ -20,19 +20,38 @@ typedef intptr_t MPI_Aint;
 typedef int64_t MPI_Count;
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
-#define ENTRY(prefix, name, parameters, arguments)                                      \
-    SHMCOLL_EXPORT name##_function prefix##name;                                        \
-    int prefix##name parameters                                                         \
-    {                                                                                   \
-        void *target = shmcoll_target_for(__builtin_return_address(0),                  \
-                                          SHMCOLL_ENTRY_##prefix##name, #prefix #name); \
-        return ((name##_function *) target) arguments;                                  \
+#define TARGET_FOR(caller, symbol, name) \
+    ((name##_function *) shmcoll_target_for(caller, SHMCOLL_ENTRY_##symbol, #symbol))
+
+/* Mostly a load and a jump. The other case is a function of its own, so that this needs no frame.
+ */
+#define ENTRY(symbol, name, parameters, arguments)                                                 \
+    __attribute__((noinline)) static int by_caller_##symbol(SPREAD parameters, const void *caller) \
+    {                                                                                              \
+        return TARGET_FOR(caller, symbol, name) arguments;                                         \
+    }                                                                                              \
+                                                                                                   \
+    int symbol parameters                                                                          \
+    {                                                                                              \
+        void *target = shmcoll_pointer_load_acquire(&shmcoll_targets[SHMCOLL_ENTRY_##symbol]);     \
+        return target ? ((name##_function *) target) arguments                                     \
+                      : by_caller_##symbol(SPREAD arguments, __builtin_return_address(0));         \
     }
 
-#define HOOK(name, parameters, arguments)    \
-    typedef int name##_function parameters;  \
-    ENTRY(MPI_, name, parameters, arguments) \
-    ENTRY(PMPI_, name, parameters, arguments)
+#define BARE_ENTRY(symbol, name, parameters, arguments)                         \
+    int symbol parameters                                                       \
+    {                                                                           \
+        return TARGET_FOR(__builtin_return_address(0), symbol, name) arguments; \
+    }
+
+#define BOTH_NAMES(DEFINE, name, parameters, arguments)     \
+    typedef int name##_function parameters;                 \
+    SHMCOLL_EXPORT name##_function MPI_##name, PMPI_##name; \
+    DEFINE(MPI_##name, name, parameters, arguments)         \
+    DEFINE(PMPI_##name, name, parameters, arguments)
+
+#define HOOK(...) BOTH_NAMES(ENTRY, __VA_ARGS__)
+#define BARE_HOOK(name) BOTH_NAMES(BARE_ENTRY, name, (void), ())
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 #include "preload/entries.def"

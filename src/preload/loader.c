@@ -292,3 +292,13 @@ void *shmcoll_loader_resolve(const char *name, const void *caller, const char *p
     dlerror(); /* the program must not find our failed look-ups there */
     return function;
 }
+
+/* So it is for a plain name if the MPI is global, and no stand-in was loaded before it. */
+bool shmcoll_loader_is_for_all(const char *name)
+{
+    void *mark = dlsym(RTLD_NEXT, mpi_mark);
+    const bool for_all =
+        name[0] != 'P' && mark && shmcoll_in_same_object(find_anywhere(name), mark);
+    dlerror();
+    return for_all;
+}

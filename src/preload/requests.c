@@ -194,7 +194,7 @@ static shmcoll_front_request *claim(MPI_Request handle)
 /* Asking for the status of a request that the host takes for pending drives its progress. */
 static void wait_for(const shmcoll_front_request *request)
 {
-    enum { POLLS_BEFORE_PROGRESS = 32, POLLS_PER_YIELD = 512 };
+    enum { POLLS_BEFORE_PROGRESS = 64, POLLS_PER_YIELD = 512 };
     bool crowded = false;
     for (uint64_t polls = 1;; polls++) {
         shmcoll_mpi_progress();

@@ -57,7 +57,7 @@ SHMCOLL_INLINE void shmcoll_batch_publish(shmcoll_step *step, const shmcoll_batc
 {
     const shmcoll_ranks readers = {batch->partner + batch->first, batch->end - batch->first};
     if (step->carrier == SHMCOLL_IN_CELLS)
-        shmcoll_cells_publish(&step->channel->cells, &step->span);
+        shmcoll_cells_publish(&step->channel->cells, &step->channel->signature, &step->span);
     shmcoll_ring_lend(shmcoll_step_ring(step), &step->span, readers);
     step->posted = true;
 }
@@ -88,6 +88,7 @@ SHMCOLL_INLINE bool shmcoll_batch_sweep(shmcoll_step *step, bool in_order,
     for (shmcoll_receive **link = &receives->posted; *link;) {
         const void *piece = shmcoll_batch_read(step, *link);
         if (piece) {
+            shmcoll_ring_heard(shmcoll_step_ring(step), (*link)->peer, step->span.start);
             take(context, *link, piece);
             shmcoll_receives_retire(receives, link);
         } else if (in_order) {

@@ -58,11 +58,9 @@ void shmcoll_cells_write(shmcoll_cell_writer *writer, const shmcoll_ring *ring, 
 void shmcoll_cells_prepare(const shmcoll_cell_writer *writer, const shmcoll_ring *ring,
                            size_t bytes)
 {
-    const bool whole =
-        bytes >= STREAMING_LEAST_BYTES && bytes <= PREPARED_MOST_BYTES && !streams(writer);
-    /* The header always goes through the cache. */
-    const uint32_t lines = 1 + (whole ? (uint32_t) (bytes / SHMCOLL_LINE_BYTES) : 0);
-    if (ring->offset + lines > ring->capacity || ring->position + lines > ring->free_below)
+    const uint32_t lines = (uint32_t) (bytes / SHMCOLL_LINE_BYTES);
+    if (bytes < STREAMING_LEAST_BYTES || bytes > PREPARED_MOST_BYTES || streams(writer) ||
+        ring->offset + lines > ring->capacity || ring->position + lines > ring->free_below)
         return;
     for (uint32_t i = 0; i < lines; i++)
         shmcoll_prefetch_for_write(shmcoll_ring_at(ring, ring->rank, ring->offset + i));

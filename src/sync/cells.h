@@ -1,11 +1,20 @@
 /* A ring of cells, for messages too long for stamped lines. A cell is a span of any length, and
- * the owner's `filled` counter says which have been written. A cell's first line is its header,
- * which holds the call's signature, and the data follows. */
+ * the owner's `filled` counter says which have been written.
+ *
+ * A cell's header holds its call's signature. The headers lie apart, because a cell that fills
+ * whole pages keeps its readers' prefetchers out of the next one. */
 #ifndef SHMCOLL_SYNC_CELLS_H
 #define SHMCOLL_SYNC_CELLS_H
 
 #include "sync/ring.h"
 #include "sync/signature.h"
+
+typedef struct {
+    shmcoll_ring_head ring;
+    /* By span number. The owner writes one before it raises `filled`, which orders it like the
+     * data. */
+    shmcoll_word headers[SHMCOLL_RING_LOANS];
+} shmcoll_cells_head;
 
 /* In the order of SHMCOLL_STREAMING's choices. */
 typedef enum {
@@ -27,7 +36,7 @@ typedef struct {
 
 SHMCOLL_INLINE shmcoll_span shmcoll_cells_next(shmcoll_ring *ring, size_t bytes)
 {
-    const uint32_t lines = 1 + (uint32_t) ((bytes + SHMCOLL_LINE_BYTES - 1) / SHMCOLL_LINE_BYTES);
+    const uint32_t lines = bytes ? (uint32_t) ((bytes - 1) / SHMCOLL_LINE_BYTES + 1) : 1;
     if (ring->offset + lines > ring->capacity) {
         ring->position += ring->capacity - ring->offset;
         ring->offset = 0;
@@ -35,6 +44,7 @@ SHMCOLL_INLINE shmcoll_span shmcoll_cells_next(shmcoll_ring *ring, size_t bytes)
     const shmcoll_span span = {ring->position, ring->position + lines, ring->offset, bytes};
     ring->position += lines;
     ring->offset += lines;
+    ring->spans++;
     return span;
 }
 
@@ -46,48 +56,58 @@ void shmcoll_cells_write(shmcoll_cell_writer *writer, const shmcoll_ring *ring, 
 void shmcoll_cells_prepare(const shmcoll_cell_writer *writer, const shmcoll_ring *ring,
                            size_t bytes);
 
-/* Mixed into a header, so that one from an earlier round of the ring does not pass for new. */
+SHMCOLL_INLINE bool shmcoll_cells_claim(shmcoll_ring *ring, const shmcoll_span *span)
+{
+    return (span->end <= ring->free_below &&
+            ring->spans - ring->oldest_number < SHMCOLL_RING_LOANS) ||
+           shmcoll_ring_recall_loans(ring, span->end);
+}
+
+SHMCOLL_INLINE char *shmcoll_cells_own(const shmcoll_ring *ring, const shmcoll_span *span)
+{
+    return shmcoll_ring_at(ring, ring->rank, span->offset);
+}
+
+/* Mixed into a header, so that that of another span does not pass for this one's. */
 SHMCOLL_INLINE uint32_t shmcoll_cells_salt(const shmcoll_span *span)
 {
     return (uint32_t) span->start << SHMCOLL_LENGTH_BITS;
 }
 
-/* Whether this rank may fill the span now. Writes the header if so. */
-SHMCOLL_INLINE bool shmcoll_cells_claim(shmcoll_ring *ring, const shmcoll_signature *signature,
-                                        const shmcoll_span *span)
+/* That of the latest span. */
+SHMCOLL_INLINE shmcoll_word *shmcoll_cells_header(const shmcoll_ring *ring, int32_t rank)
 {
-    if (!shmcoll_ring_claim(ring, span))
-        return false;
-    /* Relaxed, here and for the reader: the `filled` counter orders it like the data. */
-    shmcoll_store_relaxed(shmcoll_ring_at(ring, ring->rank, span->offset),
-                          signature->written ^ shmcoll_cells_salt(span));
-    return true;
+    shmcoll_cells_head *head = (shmcoll_cells_head *) shmcoll_ring_head_of(ring, rank);
+    return &head->headers[ring->spans % SHMCOLL_RING_LOANS];
 }
 
-SHMCOLL_INLINE char *shmcoll_cells_own(const shmcoll_ring *ring, const shmcoll_span *span)
+SHMCOLL_INLINE void shmcoll_cells_publish(shmcoll_ring *ring, const shmcoll_signature *signature,
+                                          const shmcoll_span *span)
 {
-    return shmcoll_ring_at(ring, ring->rank, span->offset + 1);
+    shmcoll_counter *filled = &shmcoll_ring_head_of(ring, ring->rank)->filled;
+    const uint32_t header = signature->written ^ shmcoll_cells_salt(span);
+    shmcoll_store_relaxed(shmcoll_cells_header(ring, ring->rank), header);
+    shmcoll_store_relaxed(&filled->header, header);
+    shmcoll_counter_raise(filled, span->end);
 }
 
-SHMCOLL_INLINE void shmcoll_cells_publish(shmcoll_ring *ring, const shmcoll_span *span)
-{
-    shmcoll_counter_raise(&shmcoll_ring_head_of(ring, ring->rank)->filled, span->end);
-}
-
-/* The bytes of a span that `writer` wrote, or NULL if they are not there yet. */
+/* The bytes of the latest span as `writer` wrote them, or NULL if they are not there yet. */
 SHMCOLL_INLINE const void *shmcoll_cells_read(shmcoll_ring *ring, shmcoll_signature *signature,
                                               int32_t writer, const shmcoll_span *span)
 {
-    if (!shmcoll_counter_reached(&shmcoll_ring_head_of(ring, writer)->filled,
-                                 &ring->seen[writer].filled, ring->position, span->end)) {
+    const shmcoll_counter *filled = &shmcoll_ring_head_of(ring, writer)->filled;
+    uint64_t *seen = &ring->seen[writer].filled;
+    if (!shmcoll_counter_reached(filled, seen, ring->position, span->end)) {
         ring->awaited = writer;
         return NULL;
     }
-    const shmcoll_word *header = shmcoll_ring_at(ring, writer, span->offset);
-    shmcoll_header_read(header);
-    shmcoll_signature_compare(signature, writer,
-                              shmcoll_load_relaxed(header) ^ shmcoll_cells_salt(span));
-    return (const char *) header + SHMCOLL_LINE_BYTES;
+    /* A reader that was waiting finds the header beside the counter, and fetches no further line.
+     */
+    const uint32_t salt = shmcoll_cells_salt(span);
+    if (*seen != span->end || (shmcoll_load_relaxed(&filled->header) ^ salt) != signature->expected)
+        shmcoll_signature_compare(signature, writer,
+                                  shmcoll_load_relaxed(shmcoll_cells_header(ring, writer)) ^ salt);
+    return shmcoll_ring_at(ring, writer, span->offset);
 }
 
 SHMCOLL_INLINE void shmcoll_cells_finish(shmcoll_ring *ring)

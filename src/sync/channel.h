@@ -8,15 +8,15 @@
 
 enum {
     /* They make the slab three pages long. */
-    SHMCOLL_SMALL_CELLS_BYTES = 8192 - 2 * sizeof(shmcoll_ring_head),
-    /* The data of the longest of them, which its header leaves room for. */
-    SHMCOLL_SMALL_SPAN_BYTES = SHMCOLL_SMALL_CELLS_BYTES / SHMCOLL_RING_SPANS - SHMCOLL_LINE_BYTES
+    SHMCOLL_SMALL_CELLS_BYTES = 8192 - sizeof(shmcoll_ring_head) - sizeof(shmcoll_cells_head),
+    SHMCOLL_SMALL_SPAN_BYTES = SHMCOLL_SMALL_CELLS_BYTES / SHMCOLL_RING_SPANS
 };
 
 /* What each rank contributes to a channel. */
 typedef struct {
     shmcoll_line first_bank[SHMCOLL_BANK_LINES];
-    shmcoll_ring_head lines_head, cells_head;
+    shmcoll_ring_head lines_head;
+    shmcoll_cells_head cells_head;
     /* They serve until the channel is given larger ones. */
     char small_cells[SHMCOLL_SMALL_CELLS_BYTES];
     shmcoll_line second_bank[SHMCOLL_BANK_LINES];
@@ -44,13 +44,13 @@ bool shmcoll_channel_init(shmcoll_channel *channel, int32_t rank, int32_t size,
 /* Also accepts a zeroed channel. */
 void shmcoll_channel_destroy(shmcoll_channel *channel);
 
-/* The most data that one span holds. */
+/* The longest span. */
 static inline size_t shmcoll_channel_most_bytes(const shmcoll_channel *channel,
                                                 shmcoll_carrier carrier)
 {
     return carrier == SHMCOLL_IN_LINES
                ? SHMCOLL_LINES_MOST_BYTES
-               : (size_t) (channel->cells.capacity / SHMCOLL_RING_SPANS - 1) * SHMCOLL_LINE_BYTES;
+               : (size_t) (channel->cells.capacity / SHMCOLL_RING_SPANS) * SHMCOLL_LINE_BYTES;
 }
 
 #endif

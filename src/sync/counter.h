@@ -11,6 +11,7 @@
 /* Two lines, since some CPUs fetch them in pairs. */
 typedef struct {
     _Alignas(128) shmcoll_word low_bits;
+    shmcoll_word header; /* beside a `filled` counter: a copy of the latest cell's */
 } shmcoll_counter;
 
 SHMCOLL_INLINE void shmcoll_counter_raise(shmcoll_counter *counter, uint64_t value)

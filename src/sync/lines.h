@@ -72,6 +72,13 @@ SHMCOLL_INLINE shmcoll_span shmcoll_lines_next(shmcoll_ring *ring, size_t bytes,
     return (shmcoll_span){start, start + shmcoll_lines_needed(bytes), .bytes = bytes};
 }
 
+/* The ring has no more lines than it can have loans, so their number need not be checked. */
+SHMCOLL_INLINE bool shmcoll_lines_claim(shmcoll_ring *ring, const shmcoll_span *span)
+{
+    _Static_assert((int) SHMCOLL_LINES <= (int) SHMCOLL_RING_LOANS, "a loan for each line");
+    return span->end <= ring->free_below || shmcoll_ring_recall_loans(ring, span->end);
+}
+
 SHMCOLL_INLINE void shmcoll_line_write(shmcoll_ring *ring, uint64_t position, const char *data,
                                        size_t bytes, uint32_t note)
 {

@@ -41,13 +41,15 @@ bool shmcoll_ring_recall_loans(shmcoll_ring *ring, uint64_t end)
     for (; ring->loans_repaid != ring->loans_made; ring->loans_repaid++) {
         const shmcoll_loan *oldest = &ring->loans[ring->loans_repaid % SHMCOLL_RING_LOANS];
         const bool in_the_way = oldest->start + ring->capacity < end ||
-                                ring->loans_made - ring->loans_repaid == SHMCOLL_RING_LOANS;
+                                ring->spans - oldest->number >= SHMCOLL_RING_LOANS;
         if (!repaid(ring, oldest, in_the_way)) {
             ring->free_below = oldest->start + ring->capacity;
+            ring->oldest_number = oldest->number;
             return !in_the_way;
         }
     }
     /* The next loan is of a span that ends at `end` or later, so it starts no earlier than this. */
     ring->free_below = end + ring->capacity - ring->capacity / SHMCOLL_RING_SPANS;
+    ring->oldest_number = ring->spans;
     return true;
 }

@@ -20,7 +20,7 @@
 
 enum {
     SHMCOLL_RING_SPANS = 4, /* at least this many fit, so that writing overlaps reading */
-    SHMCOLL_RING_LOANS = 64
+    SHMCOLL_RING_LOANS = 64 /* a cell is written only when the one that many before it is drained */
 };
 
 typedef struct {
@@ -47,6 +47,7 @@ typedef struct {
 
 typedef struct {
     uint64_t start, end;
+    uint32_t number; /* of its span */
     shmcoll_ranks readers;
 } shmcoll_loan;
 
@@ -62,8 +63,10 @@ typedef struct {
     uint32_t capacity;
     uint64_t position;   /* where the next span starts */
     uint32_t offset;     /* of `position` in the ring */
+    uint32_t spans;      /* of cells so far, which is the latest one's number */
     uint32_t loans_made; /* these two count up; loans between them are outstanding */
     uint32_t loans_repaid;
+    uint32_t oldest_number;  /* no outstanding loan has a lower one */
     uint64_t free_below;     /* spans that end here or earlier overlap no loan */
     uint64_t drained_by_all; /* known without looking at any counter */
     uint64_t refresh_at;
@@ -79,7 +82,7 @@ void shmcoll_ring_init(shmcoll_ring *ring, int32_t rank, shmcoll_spread heads,
 /* Gives the ring its memory. Any earlier memory must have been drained by all. */
 void shmcoll_ring_place(shmcoll_ring *ring, shmcoll_spread memory, size_t bytes);
 
-/* The slow half of shmcoll_ring_claim. */
+/* The slow half of a claim: whether this rank may write and lend the latest span now. */
 bool shmcoll_ring_recall_loans(shmcoll_ring *ring, uint64_t end);
 
 SHMCOLL_INLINE shmcoll_ring_head *shmcoll_ring_head_of(const shmcoll_ring *ring, int32_t rank)
@@ -93,20 +96,18 @@ SHMCOLL_INLINE void *shmcoll_ring_at(const shmcoll_ring *ring, int32_t rank, uin
            (size_t) offset * SHMCOLL_LINE_BYTES;
 }
 
-/* Whether this rank may write and lend the span now. */
-SHMCOLL_INLINE bool shmcoll_ring_claim(shmcoll_ring *ring, const shmcoll_span *span)
-{
-    return (span->end <= ring->free_below &&
-            ring->loans_made - ring->loans_repaid < SHMCOLL_RING_LOANS) ||
-           shmcoll_ring_recall_loans(ring, span->end);
-}
-
 /* The list of `readers` must live as long as the ring, and may include the owner. */
 SHMCOLL_INLINE void shmcoll_ring_lend(shmcoll_ring *ring, const shmcoll_span *span,
                                       shmcoll_ranks readers)
 {
     ring->loans[ring->loans_made++ % SHMCOLL_RING_LOANS] =
-        (shmcoll_loan){span->start, span->end, readers};
+        (shmcoll_loan){span->start, span->end, ring->spans, readers};
+}
+
+/* A rank that has written a span has drained all before it, which spares a look at its counter. */
+SHMCOLL_INLINE void shmcoll_ring_heard(shmcoll_ring *ring, int32_t writer, uint64_t span_start)
+{
+    ring->seen[writer].drained = span_start;
 }
 
 /* This rank has read all that it will of the spans so far. */

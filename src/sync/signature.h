@@ -13,14 +13,18 @@
 #include "base/compiler.h"
 
 /* The operation is in the highest bits. The lowest are left to a line, for its message's length. */
-enum { SHMCOLL_OPERATION_SHIFT = 27, SHMCOLL_LENGTH_BITS = 10 };
+enum {
+    SHMCOLL_OPERATION_BITS = 5,
+    SHMCOLL_OPERATION_SHIFT = 32 - SHMCOLL_OPERATION_BITS,
+    SHMCOLL_LENGTH_BITS = 10
+};
 #define SHMCOLL_LENGTH_MASK ((UINT32_C(1) << SHMCOLL_LENGTH_BITS) - 1)
 #define SHMCOLL_SIGNATURE_SPOILT (~SHMCOLL_LENGTH_MASK)
 
 typedef struct {
     uint32_t expected; /* this rank's, for the current call */
     uint32_t written;  /* the same, or SHMCOLL_SIGNATURE_SPOILT */
-    uint32_t calls;    /* earlier calls that moved something */
+    uint32_t sequence; /* a hash of the number of earlier calls that moved something */
     /* If it is spoilt: the first peer that differed, and what that peer wrote. */
     int32_t peer;
     uint32_t theirs;
@@ -30,11 +34,18 @@ typedef struct {
 SHMCOLL_INLINE void shmcoll_signature_begin(shmcoll_signature *signature, uint32_t operation,
                                             uint32_t root, uint64_t bytes)
 {
-    const uint64_t mixed = (bytes + ((uint64_t) root << 24) + ((uint64_t) signature->calls << 40)) *
-                           UINT64_C(0x9e3779b97f4a7c15);
-    const uint32_t hash = (uint32_t) (mixed >> (64 - SHMCOLL_OPERATION_SHIFT));
+    const uint64_t mixed = (bytes + ((uint64_t) root << 40)) * UINT64_C(0x9e3779b97f4a7c15);
+    const uint32_t hash =
+        ((uint32_t) (mixed >> 32) + signature->sequence) >> SHMCOLL_OPERATION_BITS;
     signature->expected = (operation << SHMCOLL_OPERATION_SHIFT | hash) & ~SHMCOLL_LENGTH_MASK;
     signature->written = signature->expected;
+}
+
+/* Once for each call that moves something. Unrelated to the multiplier above, so that a later call
+ * of a smaller size does not pass for this one. */
+SHMCOLL_INLINE void shmcoll_signature_count(shmcoll_signature *signature)
+{
+    signature->sequence += UINT32_C(0x6a09e667);
 }
 
 SHMCOLL_INLINE bool shmcoll_signature_spoilt(const shmcoll_signature *signature)

@@ -44,7 +44,7 @@ static bool stage_others(shmcoll_step *step, const shmcoll_slices *slices, const
     shmcoll_cells_write(&channel->writer, &channel->cells, cell, source, own);
     shmcoll_cells_write(&channel->writer, &channel->cells, cell + rest, source + rest,
                         slices->chunk_bytes - rest);
-    shmcoll_cells_publish(&channel->cells, &step->span);
+    shmcoll_cells_publish(&channel->cells, &channel->signature, &step->span);
     shmcoll_ring_lend(&channel->cells, &step->span, slices->lanes->circle);
     step->posted = true;
     return true;

@@ -75,10 +75,9 @@ SHMCOLL_INLINE bool shmcoll_step_end(shmcoll_step *step)
 /* Whether this rank may write the span now. */
 SHMCOLL_INLINE bool shmcoll_step_claim(shmcoll_step *step)
 {
-    shmcoll_channel *channel = step->channel;
     return step->carrier == SHMCOLL_IN_LINES
-               ? shmcoll_ring_claim(&channel->lines, &step->span)
-               : shmcoll_cells_claim(&channel->cells, &channel->signature, &step->span);
+               ? shmcoll_lines_claim(&step->channel->lines, &step->span)
+               : shmcoll_cells_claim(&step->channel->cells, &step->span);
 }
 
 /* Writes the span once, if anybody reads it. */
@@ -95,7 +94,7 @@ SHMCOLL_INLINE bool shmcoll_step_post(shmcoll_step *step, const void *data,
     } else {
         shmcoll_cells_write(&step->channel->writer, ring, shmcoll_cells_own(ring, &step->span),
                             data, step->bytes);
-        shmcoll_cells_publish(ring, &step->span);
+        shmcoll_cells_publish(ring, &step->channel->signature, &step->span);
     }
     shmcoll_ring_lend(ring, &step->span, *readers);
     step->posted = true;
@@ -108,9 +107,13 @@ SHMCOLL_INLINE const void *shmcoll_step_read_with(const shmcoll_step *step, int3
                                                   void *room)
 {
     shmcoll_channel *channel = step->channel;
-    return step->carrier == SHMCOLL_IN_LINES
-               ? shmcoll_lines_read(&channel->lines, &channel->signature, writer, &step->span, room)
-               : shmcoll_cells_read(&channel->cells, &channel->signature, writer, &step->span);
+    const void *data =
+        step->carrier == SHMCOLL_IN_LINES
+            ? shmcoll_lines_read(&channel->lines, &channel->signature, writer, &step->span, room)
+            : shmcoll_cells_read(&channel->cells, &channel->signature, writer, &step->span);
+    if (data)
+        shmcoll_ring_heard(shmcoll_step_ring(step), writer, step->span.start);
+    return data;
 }
 
 /* Valid until the next read. */

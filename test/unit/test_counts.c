@@ -77,10 +77,9 @@ static void the_meter_agrees_with_counts_worked_out_on_paper(void **state)
     assert_path(counts, 2, 2, 6);
     assert_int_equal(counts.most_served, 2 * 3 * SHMCOLL_LINE_PAYLOAD);
 
-    /* From each of three peers, two of them far, the root reads a length, then a counter, a header
-     * and 16 lines. */
+    /* The root reads a length, a counter and 16 lines from each of three peers, two of them far. */
     counts = count(&team, SHMCOLL_GATHER, KIB, 3);
-    assert_path(counts, 1, 6, 3 * 19);
+    assert_path(counts, 1, 6, 3 * 18);
     assert_int_equal(counts.most_read, 3 * (KIB + NOTICE_BYTES));
     assert_int_equal(counts.crossing[SHMCOLL_NUMA].bytes, 2 * (KIB + NOTICE_BYTES));
     shmcoll_rehearsal_close(&team);
