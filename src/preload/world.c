@@ -64,6 +64,16 @@ static int exchange(void *context, const void *mine, void *all, size_t bytes)
     return error == MPI_SUCCESS ? await(handle, &request) : error;
 }
 
+/* For set-up that a nonblocking call began. Hosts match nonblocking calls by their order alone, and
+ * let a faulty program end whose ranks have since started unequal numbers of them. */
+static int exchange_blocking(void *context, const void *mine, void *all, size_t bytes)
+{
+    if (bytes > INT_MAX)
+        return MPI_ERR_COUNT;
+    return shmcoll_pmpi.Allgather(mine, (int) bytes, MPI_BYTE, all, (int) bytes, MPI_BYTE,
+                                  *(const MPI_Comm *) context);
+}
+
 static void progress(void *unused)
 {
     (void) unused;
@@ -228,5 +238,7 @@ shmcoll_status shmcoll_front_comm_host(shmcoll_mpi_comm *comm, shmcoll_host *hos
     int length = 0;
     shmcoll_pmpi.Comm_get_name(comm->handle, comm->name, &length);
     *host = shmcoll_world_host(&comm->handle);
+    if (!comm->may_block)
+        host->exchange = exchange_blocking;
     return check_one_node(comm);
 }
