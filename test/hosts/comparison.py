@@ -17,6 +17,10 @@ from testlist import count_calls
 
 PASSED, SKIPPED, FAILED, HUNG = "passed", "skipped", "failed", "hung"
 IMPROVEMENTS = {(HUNG, FAILED), (HUNG, PASSED), (FAILED, PASSED)}
+# These make a barrier and a nonblocking call in opposite orders on different ranks. MPI forbids that
+# and MPICH lets it pass; the library must say so.
+OUT_OF_ORDER = {"test_ulfm.TestULFMWorld.testIAgree"}
+MISMATCH = re.compile(r"shmcoll.*: rank \d+ of .* calls (allreduce|barrier);")
 RERUNS = 2
 # A test that hangs alone gets no longer than this to show that it ends with the library.
 SECONDS_AFTER_HANG = 5
@@ -104,7 +108,7 @@ class Suite:
 
     def compare(self, name: str, test: Test) -> None:
         """A part differs if no run with the library has an outcome that the host had alone,
-        unless the library's is better."""
+        unless the library's is better or is the error that is due."""
         outcomes, trusted = self.known.get(name, ({}, False))
         alone = [Run({}, 0, outcomes) if trusted else self.alone(name, test, self.seconds)]
         hangs = set(alone[0].outcomes.values()) == {HUNG}
@@ -123,8 +127,14 @@ class Suite:
             return all((before, after) in IMPROVEMENTS
                        for before in seen(alone, part) for after in seen(preloaded, part))
 
+        def refused(part: str) -> bool:
+            return part in OUT_OF_ORDER and any(
+                run.outcomes.get(part) == FAILED and MISMATCH.search(run.output[part])
+                for run in preloaded)
+
         def differs(part: str) -> bool:
-            return set(seen(alone, part)).isdisjoint(seen(preloaded, part)) and not better(part)
+            return (set(seen(alone, part)).isdisjoint(seen(preloaded, part))
+                    and not better(part) and not refused(part))
 
         doubtful = list(filter(differs, alone[0].outcomes | preloaded[0].outcomes))
         while any(map(differs, doubtful)) and len(alone) <= RERUNS:
@@ -135,6 +145,8 @@ class Suite:
         for part, outcome in alone[0].outcomes.items():
             if better(part):
                 print(f"# better with the library: {describe(part)}")
+            elif refused(part):
+                print(f"# refused as out of order: {describe(part)}")
             elif outcome in (FAILED, HUNG) and part not in doubtful:
                 print(f"# {part}: {outcome} both alone and with the library")
         for part in doubtful:
