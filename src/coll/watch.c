@@ -14,7 +14,7 @@
 /* Each look costs a few system calls. */
 #define LOOK_EVERY_NS (SECOND_NS / 100)
 
-/* A host with a runtime of its own is about to end the job, with a better account of why. */
+/* After a death, a host with a runtime of its own ends the job, with a better account of why. */
 #define HOST_GRACE_NS (5 * SECOND_NS)
 
 /* Good to a few milliseconds, and cheap enough to read at every poll. Never 0. */
@@ -176,7 +176,8 @@ static void look_at_peers(shmcoll_team *team, uint64_t now)
     }
     if (!watch->gone_since_ns && next_suspect_is_gone(team))
         watch->gone_since_ns = now;
-    if (watch->gone_since_ns && (!team->progress || now - watch->gone_since_ns >= HOST_GRACE_NS)) {
+    if (watch->gone_since_ns && (!team->progress || has_left(team, watch->suspect) ||
+                                 now - watch->gone_since_ns >= HOST_GRACE_NS)) {
         watch->lost = true;
         shmcoll_team_detour(team);
     } else if (watch->timeout_ns && !watch->reported &&

@@ -212,6 +212,19 @@ static void a_host_with_a_runtime_gets_time_to_end_the_job(test_rank *self)
     CHECK(shmcoll_now_ns() - began > UINT64_C(4900000000));
 }
 
+static void no_host_ends_a_job_for_a_freed_team(test_rank *self)
+{
+    shmcoll_team *team;
+    self->host.progress = do_nothing;
+    CHECK(shmcoll_team_create(&self->host, &team) == SHMCOLL_OK);
+    const uint64_t began = shmcoll_now_ns();
+    if (self->host.rank == 0) {
+        expect_lost(shmcoll_barrier(team), "rank 1 of a team has freed it");
+        CHECK(shmcoll_now_ns() - began < UINT64_C(4900000000));
+    }
+    shmcoll_team_free(team);
+}
+
 static void a_thread_that_frees_its_team_is_gone(member *self)
 {
     if (self->rank == 0)
@@ -361,6 +374,7 @@ int main(void)
         PROCESS_TEST(2, a_peer_lives_while_any_of_its_threads_does),
         PROCESS_TEST(2, a_forked_child_is_not_its_parent),
         PROCESS_TEST(2, a_host_with_a_runtime_gets_time_to_end_the_job),
+        PROCESS_TEST(2, no_host_ends_a_job_for_a_freed_team),
         TEAM_TEST(2, a_thread_that_frees_its_team_is_gone),
         PROCESS_TEST(2, a_wait_for_signals_ends_with_their_sender),
         PROCESS_TEST(2, a_death_in_the_middle_of_a_put_is_an_error),
