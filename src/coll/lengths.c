@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "coll/batched.h"
+#include "coll/straight.h"
 
 /* ---- Fitting a block to its room ---- */
 
@@ -269,8 +270,7 @@ void shmcoll_lengths_begin(shmcoll_call *call)
         else
             fit_allgather(call);
     }
-    shmcoll_signature_begin(&team->channel.signature, call->operation, (uint32_t) call->root,
-                            told ? 0 : call->bytes);
+    shmcoll_team_sign(team, call->operation, call->root, call->bytes);
     if (!told)
         return;
 
