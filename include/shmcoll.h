@@ -143,6 +143,10 @@ shmcoll_status shmcoll_team_rename(shmcoll_team *team, const char *name);
  * is no error, and leaves the rest of the buffer untouched. */
 shmcoll_status shmcoll_team_accept_shorter_bcasts(shmcoll_team *team);
 
+/* Local. Says that this rank will do no more on the team, not even for its pending requests, so
+ * that a rank that needs it gets SHMCOLL_ERR_PEER. The team must still be freed. Accepts NULL. */
+void shmcoll_team_leave(shmcoll_team *team);
+
 /* Local: waits for nobody, and pending requests go on. The last rank to finish with the team
  * returns its memory. Accepts NULL. */
 void shmcoll_team_free(shmcoll_team *team);

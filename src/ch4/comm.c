@@ -233,8 +233,10 @@ void MPIDI_SHMCOLL_finalize(void)
 {
     begin_ending();
     shmcoll_mpi_progress_thread_stop();
-    while (job.states)
+    while (job.states) {
+        shmcoll_mpi_leave_teams(&job.states->shared);
         discard(job.states);
+    }
     MPIDI_SHMCOLL_progress_stop();
     MPIDI_SHMCOLL_cvars_complain();
     if (MPIR_Process.rank == 0)

@@ -68,7 +68,7 @@ void shmcoll_team_free(shmcoll_team *team)
     /* The addition pairs with itself: the last holder sees all that the others did. */
     if (!team || shmcoll_fetch_add(&team->other_holders, -1) != 0)
         return;
-    shmcoll_watch_end(team);
+    shmcoll_team_leave(team);
     shmcoll_requests_destroy(&team->queue);
     shmcoll_region_leave(&team->bulk.region);
     shmcoll_region_leave(&team->region);

@@ -38,10 +38,10 @@ void shmcoll_watch_begin(shmcoll_team *team, shmcoll_seat *seats)
         shmcoll_team_detour(team);
 }
 
-void shmcoll_watch_end(shmcoll_team *team)
+void shmcoll_team_leave(shmcoll_team *team)
 {
     /* Pairs with the acquire in has_left. */
-    if (team->watch.seats && !shmcoll_region_inherited(&team->region))
+    if (team && team->watch.seats && !shmcoll_region_inherited(&team->region))
         shmcoll_store_release(&team->watch.seats[team->rank].left, 1);
 }
 
@@ -66,7 +66,7 @@ void shmcoll_watch_announce(shmcoll_team *team, shmcoll_operation operation, int
 
 static bool has_left(const shmcoll_team *team, int32_t rank)
 {
-    /* Pairs with the release in shmcoll_watch_end. */
+    /* Pairs with the release in shmcoll_team_leave. */
     return shmcoll_load_acquire(&team->watch.seats[rank].left) != 0;
 }
 

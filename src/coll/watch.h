@@ -46,9 +46,6 @@ typedef struct {
 /* During set-up, before the last exchange. */
 void shmcoll_watch_begin(shmcoll_team *team, shmcoll_seat *seats);
 
-/* Tells the peers that this rank will make no more calls. Safe in any state. */
-void shmcoll_watch_end(shmcoll_team *team);
-
 /* Shows the peers that this rank begins a call. Only if `timeout_ns` is set. */
 void shmcoll_watch_announce(shmcoll_team *team, shmcoll_operation operation, int32_t root);
 

@@ -228,6 +228,11 @@ void shmcoll_mpi_setup_await(shmcoll_mpi_comm *comm)
         hear_cards(comm->attempt, true);
 }
 
+void shmcoll_mpi_leave_teams(shmcoll_mpi_comm *comm)
+{
+    shmcoll_team_leave(comm->attempt ? comm->attempt->team : comm->team);
+}
+
 void shmcoll_mpi_setup_abandon(shmcoll_mpi_comm *comm)
 {
     if (!comm->attempt)

@@ -18,7 +18,10 @@ static inline bool shmcoll_mpi_setup_over(const shmcoll_mpi_comm *comm)
 /* Waits until no request of the host is open for an attempt. */
 void shmcoll_mpi_setup_await(shmcoll_mpi_comm *comm);
 
-/* Does that, and frees the attempt. */
+/* For MPI_Finalize: tells the peers that this rank will take part in no further collective. */
+void shmcoll_mpi_leave_teams(shmcoll_mpi_comm *comm);
+
+/* Waits for those requests, and frees the attempt. */
 void shmcoll_mpi_setup_abandon(shmcoll_mpi_comm *comm);
 
 /* Names the team after the communicator. `part` is put in front of that. */

@@ -61,6 +61,9 @@ static int on_finalize(MPI_Comm handle, int key, void *value, void *extra)
     (void) key;
     (void) value;
     (void) extra;
+    /* The host is about to wait for all ranks, and one of them may be waiting for this one. */
+    if (!shmcoll_session_is_open())
+        shmcoll_registry_leave_teams();
     shmcoll_registry_leave_host();
     shmcoll_requests_leave_host();
     shmcoll_world_leave();
@@ -167,6 +170,7 @@ int shmcoll_on_Session_finalize(const shmcoll_entry_points *next, MPI_Session *s
     int error = next->Session_finalize(session);
     pthread_mutex_lock(&job.lock);
     if (error == MPI_SUCCESS && job.sessions > 0 && --job.sessions == 0 && !job.world) {
+        shmcoll_registry_leave_teams();
         shmcoll_registry_leave_host();
         shmcoll_requests_leave_host();
         shmcoll_aside_close();

@@ -260,6 +260,18 @@ static void visit_all(void (*visit)(record *))
                 visit(at);
 }
 
+static void leave_teams(record *at)
+{
+    shmcoll_mpi_leave_teams(&at->comm);
+    if (at->comm.span)
+        shmcoll_team_leave(at->comm.span->team);
+}
+
+void shmcoll_registry_leave_teams(void)
+{
+    visit_all(leave_teams);
+}
+
 static void let_go(record *at)
 {
     shmcoll_mpi_setup_await(&at->comm);

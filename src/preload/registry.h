@@ -10,6 +10,9 @@ MPI_Comm_copy_attr_function shmcoll_registry_copy_nothing;
 /* Frees a communicator with the host's MPI_Comm_free or MPI_Comm_disconnect. */
 int shmcoll_registry_free(MPI_Comm *handle, int (*host_free)(MPI_Comm *));
 
+/* Tells all peers that this process will call no further collective. */
+void shmcoll_registry_leave_teams(void);
+
 /* Gives back the requests and communicators that were taken from the host, which is finalizing. */
 void shmcoll_registry_leave_host(void);
 

@@ -23,6 +23,7 @@ add("invalid arguments", verify, "errors invalid-arguments", 2)
 add("aliased buffers", verify, "errors aliased-buffers", 2)
 add("more room than data", verify, "errors more-room", 3)
 add("ranks in different calls", verify, "errors different-calls", 2)
+add("a rank waits for ranks that finalize", verify, "errors peers-finalize", 3)
 add("one rank calls by the profiling names", verify, "communicators either-name", 3)
 add("bcast size mismatch", verify, "errors bcast-mismatch", 2)
 add("bcast size mismatch inside a chain", verify, "errors bcast-mismatch", 4,

@@ -233,6 +233,19 @@ static void different_calls(void)
     require_error(MPI_ERR_TRUNCATE, __LINE__);
 }
 
+/* The others finalize without having made rank 0's call. */
+static void peers_finalize(void)
+{
+    MPI_Comm world = MPI_COMM_WORLD;
+    int value = 0;
+    count_errors_on(world);
+    IN_SHM(MPI_Barrier(world));
+    if (rank_in(world) != 0)
+        return;
+    IN_SHM(MPI_Reduce(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_SUM, 0, world));
+    require_error(MPI_ERR_OTHER, __LINE__);
+}
+
 int main(int argc, char **argv)
 {
     static const scenario scenarios[] = {
@@ -240,6 +253,7 @@ int main(int argc, char **argv)
         {"aliased-buffers", aliased_buffers, MPI_THREAD_SINGLE},
         {"more-room", more_room_than_data, MPI_THREAD_SINGLE},
         {"different-calls", different_calls, MPI_THREAD_SINGLE},
+        {"peers-finalize", peers_finalize, MPI_THREAD_SINGLE},
         {"bcast-mismatch", bcast_mismatch, MPI_THREAD_SINGLE},
     };
     return shmcoll_test_main(argc, argv, scenarios, LENGTH(scenarios));
