@@ -8,7 +8,7 @@ AM_CFLAGS = $(SHMCOLL_CFLAGS) -pthread
 lint_flags = -std=c11 -I$(abs_builddir) $(AM_CPPFLAGS) $(MPI_CPPFLAGS) $(cli_defines)
 
 # Each folder's Makefile.mk adds to these.
-engine_sources =
+noinst_PROGRAMS =
 unit_tests =
 lib_LTLIBRARIES = libshmcoll.la
 noinst_LTLIBRARIES = libengine.la
@@ -20,17 +20,9 @@ CLEANFILES =
 EXTRA_DIST = CHANGELOG.md LICENSE .ci .clang-format .clang-tidy doc maint src/libshmcoll.map test/apps \
 	test/install
 
-include src/base/Makefile.mk
-include src/shm/Makefile.mk
-include src/topo/Makefile.mk
-include src/kernel/Makefile.mk
-include src/sync/Makefile.mk
-include src/coll/Makefile.mk
-include src/count/Makefile.mk
+include src/Makefile.mk
 include src/mpi/Makefile.mk
-include src/preload/Makefile.mk
-include src/cli/Makefile.mk
-include src/ch4/Makefile.mk
+include src/tools/Makefile.mk
 include test/unit/Makefile.mk
 include test/Makefile.mk
 include test/fortran/Makefile.mk
@@ -40,11 +32,17 @@ include examples/Makefile.mk
 include doc/Makefile.mk
 include doc/man3/Makefile.mk
 
-# The engine with its inner names visible, for the unit tests.
+# The engine with its internal names visible, for the tools.
 libengine_la_SOURCES = $(engine_sources)
 libengine_la_LIBADD = $(HWLOC_LIBS)
 
-# The same objects, showing only what shmcoll.h declares.
+# The same with its assertions on, for the unit tests.
+check_LTLIBRARIES += libasserting.la
+libasserting_la_SOURCES = $(engine_sources)
+libasserting_la_CPPFLAGS = $(AM_CPPFLAGS) -DSHMCOLL_ASSERTIONS
+libasserting_la_LIBADD = $(HWLOC_LIBS)
+
+# The objects of libengine, showing only what shmcoll.h declares.
 libshmcoll_la_SOURCES =
 libshmcoll_la_LIBADD = libengine.la
 libshmcoll_la_LDFLAGS = -version-info $(SHMCOLL_SO_VERSION) -Wl,--no-undefined \

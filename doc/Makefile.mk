@@ -23,3 +23,10 @@ install-data-local:
 
 uninstall-local:
 	for page in `$(manual_pages)`; do rm -f '$(DESTDIR)$(docdir)'/$$page; done
+
+.PHONY: update-docs
+update-docs: src/tools/reference$(EXEEXT)
+	python3 $(srcdir)/maint/tables src/tools/reference$(EXEEXT)
+
+TESTS += test/doc_tables.sh
+EXTRA_DIST += test/doc_tables.sh

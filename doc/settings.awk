@@ -1,4 +1,4 @@
-# Turns the table of settings.md, which is made from src/base/settings.def, into man page entries.
+# Turns the table of settings.md, which is made from src/config/settings.def, into man page entries.
 BEGIN { FS = " *[|] *" }
 
 /^[|] `SHMCOLL_/ {

@@ -28,7 +28,7 @@ libatomic-ops-dev), or add its include folder to CPPFLAGS.])])
     shmcoll_saved_CPPFLAGS=$CPPFLAGS
     CPPFLAGS="$CPPFLAGS -std=c11 -D_GNU_SOURCE -I$srcdir/src"
     AC_LINK_IFELSE(
-        [AC_LANG_PROGRAM([[#include "base/atomic.h"]],
+        [AC_LANG_PROGRAM([[#include "util/atomic.h"]],
             [[static shmcoll_word word;
               shmcoll_store_release(&word, shmcoll_fetch_add(&word, 1));
               return shmcoll_compare_and_swap(&word, shmcoll_load_acquire(&word), 1);]])],

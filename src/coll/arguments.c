@@ -1,6 +1,4 @@
-/* From a caller's description of a collective to a call. */
-#include "coll/arguments.h"
-
+/* Checks a caller's description of a collective, and begins a call from it. */
 #include "coll/call.h"
 
 SHMCOLL_INLINE shmcoll_status check_block(shmcoll_call *call, shmcoll_block block)
@@ -15,7 +13,7 @@ SHMCOLL_INLINE shmcoll_status check_block(shmcoll_call *call, shmcoll_block bloc
     call->calls_back |= layout != NULL;
     if (layout && (!layout->pack || !layout->unpack))
         return SHMCOLL_REFUSE("a layout needs both pack and unpack");
-    if (layout && call->shape->combines && layout->element_bytes != call->combiner.element_bytes)
+    if (layout && call->info->combines && layout->element_bytes != call->combiner.element_bytes)
         return SHMCOLL_REFUSE("the layout's elements are not the reduction's");
 
     const size_t element = layout ? layout->element_bytes : call->combiner.element_bytes;
@@ -30,9 +28,9 @@ static shmcoll_status check_each(shmcoll_call *call, const shmcoll_block *each)
         const shmcoll_status status = check_block(call, each[rank]);
         if (status != SHMCOLL_OK)
             return status;
-        if (call->shape->lengths == SHMCOLL_EVEN && each[rank].bytes != each[0].bytes)
+        if (call->info->lengths == SHMCOLL_EVEN && each[rank].bytes != each[0].bytes)
             return SHMCOLL_REFUSE("%s needs equal blocks, not of %zu and %zu bytes",
-                                  call->shape->name, each[0].bytes, each[rank].bytes);
+                                  call->info->name, each[0].bytes, each[rank].bytes);
         if (each[rank].bytes > call->own_bytes)
             call->own_bytes = each[rank].bytes;
     }
@@ -40,26 +38,24 @@ static shmcoll_status check_each(shmcoll_call *call, const shmcoll_block *each)
 }
 
 /* `data` is NULL on a rank that has no such side. */
-SHMCOLL_INLINE shmcoll_status open_stream(shmcoll_call *call, shmcoll_stream *stream,
-                                          const shmcoll_data *data, bool per_rank,
-                                          char **split_elements)
+SHMCOLL_INLINE shmcoll_status copy_side(shmcoll_call *call, shmcoll_data *side,
+                                        const shmcoll_data *data, bool per_rank)
 {
-    *stream = (shmcoll_stream){.split_elements = split_elements};
+    *side = (shmcoll_data){0};
     if (!data)
         return SHMCOLL_OK;
     if (data->each) {
-        stream->data.each = data->each;
+        side->each = data->each;
         return per_rank ? check_each(call, data->each)
                         : SHMCOLL_REFUSE("%s takes one block there, not one for each rank",
-                                         call->shape->name);
+                                         call->info->name);
     }
-    stream->data.buffer = data->buffer;
-    stream->data.bytes = data->bytes;
-    stream->data.layout = data->layout;
+    side->buffer = data->buffer;
+    side->bytes = data->bytes;
+    side->layout = data->layout;
     if (per_rank)
-        stream->data.stride = data->stride ? data->stride : (ptrdiff_t) data->bytes;
-    if (data->bytes > call->own_bytes)
-        call->own_bytes = data->bytes;
+        side->stride = data->stride ? data->stride : (ptrdiff_t) data->bytes;
+    call->own_bytes = MAX(call->own_bytes, data->bytes);
     return check_block(call, (shmcoll_block){data->buffer, data->bytes, data->layout});
 }
 
@@ -70,44 +66,48 @@ shmcoll_status shmcoll_call_init(shmcoll_call *call, shmcoll_team *team,
         return SHMCOLL_REFUSE("the collective is NULL");
     if ((unsigned) collective->operation >= SHMCOLL_OPERATION_COUNT)
         return SHMCOLL_REFUSE("there is no operation %d", (int) collective->operation);
-    const shmcoll_shape *shape = &shmcoll_shapes[collective->operation];
-    const int root = shape->rooted ? collective->root : 0;
+    const shmcoll_operation_info *info = &shmcoll_operations[collective->operation];
+    const int root = info->rooted ? collective->root : 0;
     shmcoll_status status = shmcoll_check_team(team, root);
     if (status != SHMCOLL_OK)
         return status;
 
     /* Field by field: zeroing the whole call would cost a small message more than its data does. */
-    const shmcoll_party role = team->rank == root ? SHMCOLL_THE_ROOT : SHMCOLL_THE_OTHERS;
+    const shmcoll_who role = team->rank == root ? SHMCOLL_ROOT : SHMCOLL_OTHERS;
     call->team = team;
-    call->operation = collective->operation;
-    call->shape = shape;
-    call->root = root;
-    call->gives = shape->in.party & role;
-    call->takes = shape->out.party & role;
+    call->args.operation = collective->operation;
+    call->info = info;
+    call->args.root = root;
+    call->has_input = info->in.who & role;
+    call->has_output = info->out.who & role;
     call->own_bytes = 0;
     call->offset = 0;
     call->stage = 0;
     call->status = SHMCOLL_OK;
-    shmcoll_notice_init(&call->notice);
+    call->control.step.begun = false;
+    call->control.phase = 0;
+    call->packer = (shmcoll_packer){.split_elements = team->split_elements};
+    call->unpacker = (shmcoll_packer){.split_elements = team->split_elements + team->size};
     call->combiner = (shmcoll_combiner){.element_bytes = 1};
-    if (shape->combines &&
-        (status = shmcoll_combiner_init(&call->combiner, team, collective->reduction)))
+    if (info->combines &&
+        (status = shmcoll_combiner_init(&call->combiner, team->kernels, collective->reduction)))
         return status;
-    call->reduction = collective->reduction;
+    call->args.reduction = collective->reduction;
     call->calls_back = call->combiner.reduction != NULL;
     call->ordered = call->combiner.reduction && call->combiner.reduction->ordered;
 
-    const shmcoll_data *in = call->operation == SHMCOLL_BCAST ? &collective->out : &collective->in;
-    if ((status = open_stream(call, &call->input, call->gives ? in : NULL, shape->in.per_rank,
-                              team->split_elements)) ||
-        (status = open_stream(call, &call->output, call->takes ? &collective->out : NULL,
-                              shape->out.per_rank, team->split_elements + team->size)))
+    const shmcoll_data *in =
+        call->args.operation == SHMCOLL_BCAST ? &collective->out : &collective->in;
+    if ((status =
+             copy_side(call, &call->args.in, call->has_input ? in : NULL, info->in.per_rank)) ||
+        (status = copy_side(call, &call->args.out, call->has_output ? &collective->out : NULL,
+                            info->out.per_rank)))
         return status;
 
-    const size_t given = shmcoll_stream_block(&call->input, team->rank).bytes;
-    const size_t taken = shmcoll_stream_block(&call->output, team->rank).bytes;
-    if (call->gives && call->takes && given != taken && shape->combines)
+    const size_t given = shmcoll_block_of(&call->args.in, team->rank).bytes;
+    const size_t taken = shmcoll_block_of(&call->args.out, team->rank).bytes;
+    if (call->has_input && call->has_output && given != taken && info->combines)
         return SHMCOLL_REFUSE("%s: rank %d's own block has %zu bytes going in and %zu coming out",
-                              shape->name, (int) team->rank, given, taken);
+                              info->name, (int) team->rank, given, taken);
     return SHMCOLL_OK;
 }

@@ -1,10 +1,13 @@
-#include "coll/call.h"
-
+/* The stages of a call, and its loop over chunks. */
 #include <inttypes.h>
 
-#include "base/error.h"
-#include "coll/lengths.h"
-#include "coll/progress.h"
+#include "coll/alg/algs.h"
+#include "coll/request.h"
+
+static bool (*const move[])(shmcoll_call *) = {
+#define ALGORITHM(NAME, name, ...) shmcoll_##name##_move,
+#include "coll/alg/algs.def"
+};
 
 /* A call passes through these in order, and leaves out what it does not need. */
 enum { START, CHECK, AGREE_ON_LENGTH, ADD_BULK, CATCH_UP, OPEN_CHUNK, MOVE_CHUNK, OVER };
@@ -15,62 +18,67 @@ enum { START, CHECK, AGREE_ON_LENGTH, ADD_BULK, CATCH_UP, OPEN_CHUNK, MOVE_CHUNK
  * others' counters look new again. So once in a long while all ranks meet. */
 static int next_chunk(shmcoll_call *call)
 {
-    enum { LINES_BETWEEN_MEETINGS = 1 << 24 };
+    enum { LINES_BETWEEN_BARRIERS = 1 << 24 };
     shmcoll_team *team = call->team;
     const uint64_t position = team->channel.lines.position + team->channel.cells.position;
 
-    if (call->shape->lengths == SHMCOLL_EVEN || position - team->met_at < LINES_BETWEEN_MEETINGS)
+    if (call->info->lengths == SHMCOLL_EVEN ||
+        position - team->synchronised_at < LINES_BETWEEN_BARRIERS)
         return OPEN_CHUNK;
-    team->met_at = position;
+    team->synchronised_at = position;
     return CATCH_UP;
 }
 
 static int begin_chunks(shmcoll_call *call)
 {
     shmcoll_team *team = call->team;
-    team->calls[call->operation][call->algorithm - shmcoll_algorithms[call->operation]]++;
+    SHMCOLL_ASSERT(shmcoll_serves(call->algorithm, call->args.operation));
+    ++*shmcoll_call_tally(call);
     call->combiner.spare = team->scratch.spare;
     call->offset = 0;
-    const bool empty = call->bytes == 0 && call->operation > SHMCOLL_BCAST;
+    const bool empty = call->bytes == 0 && call->args.operation > SHMCOLL_BCAST;
     /* A gather's sender with an empty block cannot know whether the others' are empty too. */
-    if (!empty || call->operation == SHMCOLL_GATHER)
+    if (!empty || call->args.operation == SHMCOLL_GATHER)
         shmcoll_signature_count(&team->channel.signature);
     if (empty)
         return OVER;
     /* What this rank sends is cut short, so those who receive it must get an error too. */
-    if (SHMCOLL_RARELY(call->status != SHMCOLL_OK) && !shmcoll_shape_tells_lengths(call->shape))
-        shmcoll_signature_spoil(&team->channel.signature, team->rank, 0);
+    if (SHMCOLL_RARELY(call->status != SHMCOLL_OK) && !shmcoll_senders_tell_length(call->info))
+        shmcoll_signature_poison(&team->channel.signature, team->rank, 0);
     return next_chunk(call);
 }
 
-static int plan(shmcoll_call *call)
+static int cut_chunks(shmcoll_call *call)
 {
-    call->algorithm = shmcoll_select(call);
-    call->cut = shmcoll_select_cut(call);
-    if (call->cut.chunk_bytes > 0)
+    call->chunking = shmcoll_select_chunking(call);
+    if (call->chunking.chunk_bytes > 0)
         return begin_chunks(call);
     call->status = SHMCOLL_DECLINED_ELEMENT;
     return OVER;
 }
 
-static int find_room(shmcoll_call *call)
+static int choose_algorithm(shmcoll_call *call)
 {
-    /* What the straight paths rely on spares a short call the selection too. */
-    if (call->bytes < call->team->one_span_below[call->operation] && !call->combiner.reduction) {
-        call->algorithm = &shmcoll_algorithms[call->operation][SHMCOLL_LINES_ALGORITHM];
-        call->cut = (shmcoll_cut){SHMCOLL_LINES_MOST_BYTES, call->team->routes.turns->count};
+    /* What the fast paths rely on spares a short call the selection too. */
+    if (call->bytes < call->team->selection[call->args.operation].one_span_below &&
+        !call->combiner.reduction) {
+        call->algorithm = SHMCOLL_ALG_LINES;
+        call->chunking =
+            (shmcoll_chunking){SHMCOLL_LINES_MOST_BYTES, call->team->peers.schedule->count};
         return begin_chunks(call);
     }
-    return shmcoll_bulk_wanted(call->team, shmcoll_select_span_bytes(call)) ? ADD_BULK : plan(call);
+    call->algorithm = shmcoll_select(call);
+    return shmcoll_bulk_wanted(call->team, shmcoll_select_span_bytes(call)) ? ADD_BULK
+                                                                            : cut_chunks(call);
 }
 
 /* After the engine's own messages. If one came from another call, this rank cannot know how its
  * peers cut this one, and will never be in step with them again. */
 static bool loses_step(shmcoll_call *call)
 {
-    if (!SHMCOLL_RARELY(shmcoll_signature_spoilt(&call->team->channel.signature)))
+    if (!SHMCOLL_RARELY(shmcoll_signature_poisoned(&call->team->channel.signature)))
         return false;
-    shmcoll_watch_lose_step(call->team, call->team->channel.signature.peer);
+    shmcoll_watchdog_lose_step(call->team, call->team->channel.signature.peer);
     shmcoll_call_abandon(call);
     return true;
 }
@@ -78,30 +86,31 @@ static bool loses_step(shmcoll_call *call)
 static int agree_on_length(shmcoll_call *call)
 {
     const bool agreed = shmcoll_lengths_agree(call);
-    return loses_step(call) ? OVER : agreed ? find_room(call) : AGREE_ON_LENGTH;
+    return loses_step(call) ? OVER : agreed ? choose_algorithm(call) : AGREE_ON_LENGTH;
 }
 
 static int add_bulk(shmcoll_call *call)
 {
-    const bool tried = shmcoll_bulk_attempt(call->team);
-    return loses_step(call) ? OVER : tried ? plan(call) : ADD_BULK;
+    const bool tried = shmcoll_bulk_set_up(call->team);
+    return loses_step(call) ? OVER : tried ? cut_chunks(call) : ADD_BULK;
 }
 
 /* A root that cannot pack its elements sends nothing, so that the others get an error too. */
 static void prepare_bcast(shmcoll_call *call)
 {
-    const shmcoll_layout *layout = call->input.data.layout;
-    if (layout && call->bytes >= call->team->choices.lines_below[SHMCOLL_BCAST] && call->bytes &&
-        !shmcoll_stream_reserve(&call->input, call->root, layout->element_bytes))
+    const shmcoll_layout *layout = call->args.in.layout;
+    if (layout && call->bytes >= call->team->selection[SHMCOLL_BCAST].one_span_below &&
+        call->bytes &&
+        !shmcoll_packer_reserve(&call->packer, call->args.root, layout->element_bytes))
         call->bytes = 0;
 }
 
 static int find_length(shmcoll_call *call)
 {
     shmcoll_lengths_begin(call);
-    if (call->operation == SHMCOLL_BCAST)
+    if (call->args.operation == SHMCOLL_BCAST)
         prepare_bcast(call);
-    return shmcoll_shape_tells_lengths(call->shape) ? AGREE_ON_LENGTH : find_room(call);
+    return shmcoll_senders_tell_length(call->info) ? AGREE_ON_LENGTH : choose_algorithm(call);
 }
 
 static int check(shmcoll_call *call)
@@ -116,12 +125,12 @@ static int check(shmcoll_call *call)
 
 static int start(shmcoll_call *call)
 {
-    if (SHMCOLL_RARELY(call->team->watch.lost)) {
+    if (SHMCOLL_RARELY(call->team->watchdog.lost)) {
         shmcoll_call_abandon(call);
         return OVER;
     }
-    if (SHMCOLL_RARELY(call->team->watch.timeout_ns) && !shmcoll_check_owns(call))
-        shmcoll_watch_announce(call->team, call->operation, call->root);
+    if (SHMCOLL_RARELY(call->team->watchdog.timeout_ns) && !shmcoll_check_owns(call))
+        shmcoll_watchdog_announce(call->team, call->args.operation, call->args.root);
     if (!SHMCOLL_RARELY(call->team->check) || shmcoll_check_owns(call))
         return find_length(call);
     shmcoll_check_begin(call);
@@ -134,8 +143,8 @@ static int start(shmcoll_call *call)
 static bool sinks_directly(const shmcoll_call *call, const shmcoll_piece *piece)
 {
     return piece->bytes && !piece->block.layout &&
-           !(call->shape->combines && call->shape->in.per_rank &&
-             piece->block.buffer == shmcoll_stream_block(&call->input, 0).buffer);
+           !(call->info->combines && call->info->in.per_rank &&
+             piece->block.buffer == shmcoll_block_of(&call->args.in, 0).buffer);
 }
 
 static int open_chunk(shmcoll_call *call)
@@ -143,44 +152,46 @@ static int open_chunk(shmcoll_call *call)
     shmcoll_team *team = call->team;
     const size_t left = call->bytes - call->offset;
 
-    call->chunk_bytes = left < call->cut.chunk_bytes ? left : call->cut.chunk_bytes;
-    if (!call->shape->in.per_rank)
-        call->source = shmcoll_stream_read(
-            &call->input, shmcoll_call_piece(call, &call->input, team->rank), team->scratch.source);
+    call->chunk_bytes = left < call->chunking.chunk_bytes ? left : call->chunking.chunk_bytes;
+    if (!call->info->in.per_rank)
+        call->source =
+            shmcoll_piece_read(&call->packer, shmcoll_call_piece(call, &call->args.in, team->rank),
+                               team->scratch.source);
     call->sink = NULL;
-    if (!call->shape->out.per_rank) {
-        const shmcoll_piece piece = shmcoll_call_piece(call, &call->output, team->rank);
+    if (!call->info->out.per_rank) {
+        const shmcoll_piece piece = shmcoll_call_piece(call, &call->args.out, team->rank);
         call->sink = sinks_directly(call, &piece) ? (char *) piece.block.buffer + piece.offset
                                                   : team->scratch.sink;
     }
     call->phase = 0;
-    call->turn = 0;
-    shmcoll_step_init(&call->step, &team->channel, call->algorithm->carrier, &call->combiner, 0);
+    call->round = 0;
+    shmcoll_step_init(&call->step, &team->channel, shmcoll_call_carrier(call), &call->combiner, 0);
     shmcoll_call_size_step(call, call->chunk_bytes);
     return MOVE_CHUNK;
 }
 
-static void close_streams(shmcoll_call *call)
+static void close_packers(shmcoll_call *call)
 {
-    if (call->input.holds_elements)
-        shmcoll_stream_close(&call->input, call->team->size);
-    if (call->output.holds_elements)
-        shmcoll_stream_close(&call->output, call->team->size);
+    if (call->packer.holds_elements)
+        shmcoll_packer_close(&call->packer, call->team->size);
+    if (call->unpacker.holds_elements)
+        shmcoll_packer_close(&call->unpacker, call->team->size);
 }
 
 static int move_chunk(shmcoll_call *call)
 {
     shmcoll_team *team = call->team;
-    if (!call->algorithm->move_chunk(call))
+    if (!move[call->algorithm](call))
         return MOVE_CHUNK;
+    SHMCOLL_ASSERT(!call->step.begun && !team->channel.receives.posted);
     if (call->sink == team->scratch.sink)
-        shmcoll_stream_write(&call->output, shmcoll_call_piece(call, &call->output, team->rank),
-                             call->sink);
+        shmcoll_piece_write(&call->unpacker, shmcoll_call_piece(call, &call->args.out, team->rank),
+                            call->sink);
     call->offset += call->chunk_bytes;
     if (call->offset < call->bytes)
         return next_chunk(call);
     /* The next call may begin before this one's result is asked for. */
-    if (SHMCOLL_RARELY(shmcoll_signature_spoilt(&team->channel.signature)) && !call->status) {
+    if (SHMCOLL_RARELY(shmcoll_signature_poisoned(&team->channel.signature)) && !call->status) {
         call->status = SHMCOLL_ERR_MISMATCH;
         call->signature = team->channel.signature;
     }
@@ -200,8 +211,8 @@ static int work_on_stage(shmcoll_call *call)
     case ADD_BULK:
         return add_bulk(call);
     case CATCH_UP:
-        return shmcoll_notice_largest(&call->notice, call->team, &call->agreed_bytes) ? OPEN_CHUNK
-                                                                                      : CATCH_UP;
+        return shmcoll_control_max(&call->control, call->team, &call->agreed_bytes, 1) ? OPEN_CHUNK
+                                                                                       : CATCH_UP;
     case OPEN_CHUNK:
         return open_chunk(call);
     default:
@@ -217,14 +228,14 @@ bool shmcoll_call_advance(shmcoll_call *call)
             return false;
         call->stage = next;
     }
-    close_streams(call);
+    close_packers(call);
     return true;
 }
 
 void shmcoll_call_abandon(shmcoll_call *call)
 {
-    close_streams(call);
-    call->status = SHMCOLL_ERR_PEER; /* shmcoll_watch_failure knows the cause */
+    close_packers(call);
+    call->status = SHMCOLL_ERR_PEER; /* shmcoll_watchdog_failure knows the cause */
     call->stage = OVER;
 }
 
@@ -232,22 +243,22 @@ void shmcoll_call_abandon(shmcoll_call *call)
 
 shmcoll_status shmcoll_call_result(const shmcoll_call *call)
 {
-    const char *name = call->shape->name;
-    const shmcoll_status input = call->input.status, output = call->output.status;
+    const char *name = call->info->name;
+    const shmcoll_status input = call->packer.status, output = call->unpacker.status;
 
     if (call->status == SHMCOLL_ERR_PEER)
-        return shmcoll_watch_failure(call->team, call->operation);
+        return shmcoll_watchdog_failure(call->team, call->args.operation);
     if (input == SHMCOLL_ERR_MEMORY || output == SHMCOLL_ERR_MEMORY)
         return shmcoll_fail(SHMCOLL_ERR_MEMORY, "%s: no memory to pack an element", name);
     if (call->status == SHMCOLL_ERR_MISMATCH && call->team->check && call->finding.subject)
         return shmcoll_check_failure(&call->finding);
-    if (call->status == SHMCOLL_ERR_MISMATCH && shmcoll_signature_spoilt(&call->signature))
-        return shmcoll_mismatch_failure(call->team, call->operation, &call->signature);
+    if (call->status == SHMCOLL_ERR_MISMATCH && shmcoll_signature_poisoned(&call->signature))
+        return shmcoll_mismatch_failure(call->team, call->args.operation, &call->signature);
     if (call->status == SHMCOLL_ERR_MISMATCH)
         return shmcoll_fail(call->status,
                             "%s: rank %d expects %" PRIu64 " bytes, but %s %d sends %" PRIu64, name,
                             (int) call->team->rank, call->mismatch.expected_bytes,
-                            call->shape->in.party == SHMCOLL_THE_ROOT ? "root" : "rank",
+                            call->info->in.who == SHMCOLL_ROOT ? "root" : "rank",
                             (int) call->mismatch.peer, call->mismatch.sent_bytes);
     if (input || output || call->combiner.failed)
         return shmcoll_fail(SHMCOLL_ERR_CALLBACK, "%s: the function to %s failed", name,

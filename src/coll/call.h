@@ -1,23 +1,36 @@
-/* One collective call on one rank, which can stop whenever a peer is not ready and go on later.
- * The call cuts every block into chunks at the same offsets; its algorithm moves one chunk. */
+/* One collective call on one rank. It can stop whenever a peer is not ready, and go on later. The
+ * call cuts every block into chunks at the same offsets, and its algorithm moves one chunk. */
 #ifndef SHMCOLL_COLL_CALL_H
 #define SHMCOLL_COLL_CALL_H
 
-#include "coll/stream.h"
-#include "coll/team.h"
+#include "coll/pack.h"
+#include "team/team.h"
+#include "util/error.h"
 
-struct shmcoll_call {
-    /* The request. */
+typedef struct {
+    size_t chunk_bytes; /* a multiple of the element, or 0 if no element fits in a cell */
+    int32_t rounds;     /* of the pairwise exchange that make one batch */
+} shmcoll_chunking;
+
+/* What SHMCOLL_CHECK has found two ranks to disagree on. */
+typedef struct {
+    uint32_t subject; /* 0 if nothing */
+    uint32_t operation;
+    int32_t rank[2];
+    uint64_t value[2];
+} shmcoll_finding;
+
+typedef struct {
     shmcoll_team *team;
-    shmcoll_operation operation;
-    const shmcoll_shape *shape;
-    int32_t root;
-    bool gives, takes; /* whether this rank has an input, and an output */
-    bool ordered;
-    bool calls_back;                    /* it has a layout or an operation of the caller's */
-    const shmcoll_reduction *reduction; /* if the operation combines */
-    size_t own_bytes;                   /* the longest block that this rank knows of */
-    shmcoll_stream input, output;
+    /* The caller's description, with a side that this rank lacks left empty, the stride of a single
+     * block 0, and a bcast's buffer at the root in `in`. */
+    shmcoll_collective args;
+    const shmcoll_operation_info *info;
+    bool has_input, has_output;
+    bool ordered;     /* the reduction does not commute */
+    bool calls_back;  /* it has a layout or a reduction function of the caller's */
+    size_t own_bytes; /* the longest block that this rank knows of */
+    shmcoll_packer packer, unpacker;
     shmcoll_combiner combiner; /* without a reduction, only element_bytes, which is 1 */
 
     /* The current chunk, for the algorithm. */
@@ -25,24 +38,26 @@ struct shmcoll_call {
     const char *source; /* if the input is one block */
     char *sink;         /* if the output is one block; private memory on a rank that has none */
     shmcoll_step step;
-    int phase; /* these two are the algorithm's own, and 0 at the start of a chunk */
-    int32_t turn;
-    uint64_t mark; /* the algorithm's own too, for a position in a ring */
+    /* The algorithm keeps its place in these. The first two are 0 at the start of a chunk. */
+    int phase;
+    int32_t round;
+    uint64_t saved_position;
 
     int stage;
     size_t bytes; /* the longest block of any rank */
-    const shmcoll_algorithm *algorithm;
-    shmcoll_cut cut;
-    shmcoll_notice notice;
+    shmcoll_algorithm algorithm;
+    shmcoll_chunking chunking;
+    shmcoll_control control;
     uint64_t agreed_bytes;
     shmcoll_status status;
+    /* The cause of SHMCOLL_ERR_MISMATCH is the first of these three that holds one. */
+    shmcoll_finding finding;     /* if the team checks its calls */
+    shmcoll_signature signature; /* if it is poisoned */
     struct {
         int32_t peer;
         uint64_t expected_bytes, sent_bytes;
-    } mismatch;                  /* if that is the status, and the next two do not explain it */
-    shmcoll_signature signature; /* if that is the status: spoilt if a peer is in another call */
-    shmcoll_finding finding;     /* if the team checks its calls */
-};
+    } mismatch;
+} shmcoll_call;
 
 /* Checks the arguments and makes the call ready to advance. Touches nothing that a pending call
  * uses. Fails with SHMCOLL_ERR_ARGUMENT. */
@@ -61,15 +76,13 @@ shmcoll_status shmcoll_call_result(const shmcoll_call *call);
 /* Waits for the calls that are pending on the team, and then runs this one to its end. */
 shmcoll_status shmcoll_call_run(shmcoll_call *call);
 
-static inline const shmcoll_reduction_routes *shmcoll_call_routes(const shmcoll_call *call)
-{
-    return call->ordered ? &call->team->routes.rank_order : &call->team->routes.nearest_first;
-}
+/* Runs a collective of the engine's own, even if its operation is left to the host. */
+shmcoll_status shmcoll_run_internal(shmcoll_team *team, const shmcoll_collective *collective);
 
-/* For a call of the engine's own that is over: the tallies are of the user's. */
-static inline void shmcoll_call_uncount(const shmcoll_call *call)
+/* The team's count of the calls that had this one's operation and algorithm. */
+static inline uint64_t *shmcoll_call_tally(const shmcoll_call *call)
 {
-    call->team->calls[call->operation][call->algorithm - shmcoll_algorithms[call->operation]]--;
+    return &call->team->selection[call->args.operation].calls[call->algorithm];
 }
 
 static inline void shmcoll_call_note_mismatch(shmcoll_call *call, int32_t peer,
@@ -83,10 +96,10 @@ static inline void shmcoll_call_note_mismatch(shmcoll_call *call, int32_t peer,
 }
 
 /* What the current chunk covers of a rank's block. */
-SHMCOLL_INLINE shmcoll_piece shmcoll_call_piece(const shmcoll_call *call,
-                                                const shmcoll_stream *stream, int32_t rank)
+SHMCOLL_INLINE shmcoll_piece shmcoll_call_piece(const shmcoll_call *call, const shmcoll_data *data,
+                                                int32_t rank)
 {
-    return shmcoll_stream_piece(stream, rank, call->offset, call->chunk_bytes);
+    return shmcoll_piece_of(data, rank, call->offset, call->chunk_bytes);
 }
 
 /* Sizes the step for a piece that is shorter than the chunk. */
@@ -96,5 +109,108 @@ SHMCOLL_INLINE void shmcoll_call_size_step(shmcoll_call *call, size_t bytes)
     /* No span is as long as 4 GiB, and a narrow division is faster. */
     call->step.count = (uint32_t) bytes / (uint32_t) call->combiner.element_bytes;
 }
+
+/* ---- Checks of arguments, which fail with SHMCOLL_ERR_ARGUMENT ---- */
+
+SHMCOLL_INLINE shmcoll_status shmcoll_check_team(const shmcoll_team *team, int root)
+{
+    if (!team)
+        return SHMCOLL_REFUSE("the team is NULL");
+    if (root < 0 || root >= team->size)
+        return SHMCOLL_REFUSE("root %d is not in a team of %d", root, (int) team->size);
+    return SHMCOLL_OK;
+}
+
+SHMCOLL_INLINE shmcoll_status shmcoll_combiner_init(shmcoll_combiner *combiner,
+                                                    const shmcoll_kernels *kernels,
+                                                    const shmcoll_reduction *reduction)
+{
+    if (!reduction)
+        return SHMCOLL_REFUSE("the reduction is NULL");
+    if (reduction->apply) {
+        *combiner =
+            (shmcoll_combiner){.element_bytes = reduction->element_bytes, .reduction = reduction};
+        return reduction->element_bytes ? SHMCOLL_OK
+                                        : SHMCOLL_REFUSE("a reduction's elements have no bytes");
+    }
+    const unsigned type = reduction->type, op = reduction->op;
+    if (type >= SHMCOLL_TYPE_COUNT || op >= SHMCOLL_OP_COUNT || !kernels->loop[type][op])
+        return SHMCOLL_REFUSE("operation %u is not defined on type %u", op, type);
+    *combiner = (shmcoll_combiner){.loop = kernels->loop[type][op],
+                                   .element_bytes = kernels->element_bytes[type]};
+    return SHMCOLL_OK;
+}
+
+SHMCOLL_INLINE shmcoll_status shmcoll_check_count(const shmcoll_combiner *combiner, size_t count,
+                                                  size_t *bytes)
+{
+    if (__builtin_mul_overflow(count, combiner->element_bytes, bytes) || *bytes > PTRDIFF_MAX)
+        return SHMCOLL_REFUSE("%zu elements are too many", count);
+    return SHMCOLL_OK;
+}
+
+/* ---- Selection, in select.c ---- */
+
+/* Fills in the team's `selection` from its settings and tuning rules, and keeps the counts. */
+void shmcoll_selection_init(shmcoll_team *team);
+
+/* Uses only what all ranks share: the operation, the bytes, and the team's configuration. */
+shmcoll_algorithm shmcoll_select(const shmcoll_call *call);
+
+/* The tuning file's rule that decides the call's algorithm; NULL if none does. */
+const shmcoll_rule *shmcoll_select_rule(const shmcoll_call *call);
+
+/* For a call whose algorithm is chosen: the longest span that it could use, and its chunks. */
+size_t shmcoll_select_span_bytes(const shmcoll_call *call);
+shmcoll_chunking shmcoll_select_chunking(const shmcoll_call *call);
+
+static inline shmcoll_carrier shmcoll_call_carrier(const shmcoll_call *call)
+{
+    return call->algorithm == SHMCOLL_ALG_LINES || call->args.operation == SHMCOLL_BARRIER
+               ? SHMCOLL_IN_LINES
+               : SHMCOLL_IN_CELLS;
+}
+
+/* ---- The call's length, in lengths.c ---- */
+
+/* A gather's sender does not wait for the root, so it cannot learn what the others send. Its first
+ * span therefore moves the ring on by this much whatever it holds, and blocks of up to this length
+ * may differ. Longer ones must be equal. */
+enum { SHMCOLL_GATHER_SPAN_BYTES = SHMCOLL_RUN_LINES * SHMCOLL_LINE_PAYLOAD };
+
+/* Whether the receivers learn the length from the senders, and not from their own arguments. */
+static inline bool shmcoll_senders_tell_length(const shmcoll_operation_info *info)
+{
+    return info->lengths == SHMCOLL_OWN_ONLY || (info->rooted && !info->combines);
+}
+
+SHMCOLL_INLINE void shmcoll_team_sign(shmcoll_team *team, shmcoll_operation operation, int root,
+                                      size_t bytes)
+{
+    shmcoll_signature_begin(&team->channel.signature, operation, (uint32_t) root,
+                            shmcoll_senders_tell_length(&shmcoll_operations[operation]) ? 0
+                                                                                        : bytes);
+}
+
+/* Sets the call's length from this rank's own blocks, and its signature. */
+void shmcoll_lengths_begin(shmcoll_call *call);
+
+/* Resumes like a step, and leaves the length that all ranks use in the call's `bytes`. */
+bool shmcoll_lengths_agree(shmcoll_call *call);
+
+/* ---- SHMCOLL_CHECK, in check.c ---- */
+
+/* A team's memory for it, to be freed with free(). NULL if out of memory. */
+struct shmcoll_check *shmcoll_check_create(int32_t size);
+
+/* Whether the call is the alltoall that the check itself makes. */
+bool shmcoll_check_owns(const shmcoll_call *call);
+
+/* The second resumes like a step. When it is done, all ranks have the same finding. */
+void shmcoll_check_begin(shmcoll_call *call);
+bool shmcoll_check_advance(shmcoll_call *call);
+
+/* Gives the calling thread the finding as the cause of SHMCOLL_ERR_MISMATCH. */
+shmcoll_status shmcoll_check_failure(const shmcoll_finding *finding);
 
 #endif

@@ -1,13 +1,12 @@
-/* The steps are the same whatever the call, so ranks that disagree still meet in them: each sends
- * each a record, they elect the gravest finding, and its finder tells the others. */
-#include "coll/check.h"
-
+/* SHMCOLL_CHECK: before a call moves anything, its ranks compare their arguments. The steps are the
+ * same whatever the call, so ranks that disagree still match in them. Each sends each a record,
+ * they find the gravest difference by a maximum, and the rank that saw it tells the others. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/error.h"
 #include "coll/call.h"
+#include "util/error.h"
 
 /* Each difference can cause those before it, so the last is the one to report. */
 enum { NOTHING, REDUCTION, LENGTH, ROOT, OPERATION };
@@ -30,11 +29,11 @@ struct shmcoll_check {
     record records[]; /* one to each rank, then one from each */
 };
 
-_Static_assert(sizeof(shmcoll_finding) <= SHMCOLL_LINE_PAYLOAD, "a finding fits in a notice");
+_Static_assert(sizeof(shmcoll_finding) <= SHMCOLL_LINE_PAYLOAD, "a finding fits in a line");
 
-shmcoll_check *shmcoll_check_create(int32_t size)
+struct shmcoll_check *shmcoll_check_create(int32_t size)
 {
-    return calloc(1, sizeof(shmcoll_check) + 2 * (size_t) size * sizeof(record));
+    return calloc(1, sizeof(struct shmcoll_check) + 2 * (size_t) size * sizeof(record));
 }
 
 bool shmcoll_check_owns(const shmcoll_call *call)
@@ -49,11 +48,11 @@ enum { TYPE_SHIFT = 8, ELEMENT_SHIFT = 16, FIELD = 0xFF };
 
 static uint64_t number_of(const shmcoll_call *call)
 {
-    if (!call->shape->combines || call->own_bytes == 0)
+    if (!call->info->combines || call->own_bytes == 0)
         return ABSENT;
     if (call->combiner.reduction)
         return (uint64_t) call->combiner.element_bytes << ELEMENT_SHIFT | call->ordered;
-    return (uint64_t) call->reduction->type << TYPE_SHIFT | call->reduction->op;
+    return (uint64_t) call->args.reduction->type << TYPE_SHIFT | call->args.reduction->op;
 }
 
 static void name_reduction(uint64_t number, char *text, size_t capacity)
@@ -100,11 +99,11 @@ static void name_reduction(uint64_t number, char *text, size_t capacity)
 void shmcoll_check_begin(shmcoll_call *call)
 {
     shmcoll_team *team = call->team;
-    shmcoll_check *check = team->check;
+    struct shmcoll_check *check = team->check;
     for (int32_t rank = 0; rank < team->size; rank++)
         check->records[rank] =
-            (record){call->operation, (uint32_t) call->root, number_of(call),
-                     call->gives ? shmcoll_stream_block(&call->input, rank).bytes : ABSENT};
+            (record){call->args.operation, (uint32_t) call->args.root, number_of(call),
+                     call->has_input ? shmcoll_block_of(&call->args.in, rank).bytes : ABSENT};
 
     const shmcoll_collective alltoall = {SHMCOLL_ALLTOALL, .in = {check->records, sizeof(record)},
                                          .out = {check->records + team->size, sizeof(record)}};
@@ -117,8 +116,8 @@ static void compare(shmcoll_call *call, uint32_t subject, int32_t peer, uint64_t
                     uint64_t mine)
 {
     if (theirs != mine && theirs != ABSENT && mine != ABSENT && subject > call->finding.subject)
-        call->finding =
-            (shmcoll_finding){subject, call->operation, {peer, call->team->rank}, {theirs, mine}};
+        call->finding = (shmcoll_finding){
+            subject, call->args.operation, {peer, call->team->rank}, {theirs, mine}};
 }
 
 /* The result is larger for a graver finding, and then for a lower rank. */
@@ -131,7 +130,7 @@ static uint64_t compare_records(shmcoll_call *call)
         compare(call, OPERATION, peer, theirs->operation, mine->operation);
         compare(call, ROOT, peer, theirs->root, mine->root);
         compare(call, LENGTH, peer, theirs->bytes_for_you,
-                call->takes ? shmcoll_stream_block(&call->output, peer).bytes : ABSENT);
+                call->has_output ? shmcoll_block_of(&call->args.out, peer).bytes : ABSENT);
         compare(call, REDUCTION, peer, theirs->reduction, mine->reduction);
     }
     return (uint64_t) call->finding.subject << 32 | (UINT32_MAX - (uint32_t) team->rank);
@@ -140,20 +139,21 @@ static uint64_t compare_records(shmcoll_call *call)
 bool shmcoll_check_advance(shmcoll_call *call)
 {
     shmcoll_team *team = call->team;
-    shmcoll_check *check = team->check;
+    struct shmcoll_check *check = team->check;
     if (check->phase == EXCHANGE) {
         if (!shmcoll_call_advance(&check->alltoall))
             return false;
-        shmcoll_call_uncount(&check->alltoall);
+        --*shmcoll_call_tally(&check->alltoall); /* the counts are of the user's calls */
         check->elected = compare_records(call);
         check->phase = ELECT;
     }
-    if (check->phase == ELECT && !shmcoll_notice_largest(&call->notice, team, &check->elected))
+    if (check->phase == ELECT && !shmcoll_control_max(&call->control, team, &check->elected, 1))
         return false;
     check->phase = TELL;
     const int32_t finder = (int32_t) (UINT32_MAX - (uint32_t) check->elected);
     return check->elected >> 32 == NOTHING ||
-           shmcoll_notice_spread(&call->notice, team, finder, &call->finding, sizeof call->finding);
+           shmcoll_control_bcast(&call->control, team, &team->peers.down[finder], &call->finding,
+                                 sizeof call->finding);
 }
 
 shmcoll_status shmcoll_check_failure(const shmcoll_finding *finding)

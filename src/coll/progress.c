@@ -1,4 +1,10 @@
-#include "coll/progress.h"
+/* The progress engine, one for the process.
+ *
+ * A request that cannot end at once is pushed on a stack. One thread at a time is the poller: it
+ * moves new requests to their teams' queues, advances the first of each queue, and puts those that
+ * end on the ready queue. A thread that finds another polling does not wait for it. Any thread
+ * takes requests from the ready queue, one by one, and runs their completions. */
+#include "coll/request.h"
 
 enum { READY_SLOTS = 256 };
 
@@ -64,7 +70,7 @@ static bool ends(shmcoll_call *call)
     engine.moved |= call->offset != offset || call->stage != stage;
     if (over)
         return true;
-    if (shmcoll_watch_look(call->team))
+    if (shmcoll_watchdog_look(call->team))
         return false;
     shmcoll_call_abandon(call);
     return true;
@@ -75,6 +81,7 @@ static void advance_queue(shmcoll_queue *queue, bool may_call_back)
     while (queue->first && (may_call_back || !queue->first->call.calls_back) &&
            ends(&queue->first->call)) {
         shmcoll_request *request = queue->first;
+        SHMCOLL_ASSERT(&request->team->queue == queue && shmcoll_load_relaxed(&queue->pending) > 0);
         queue->first = request->next;
         request->next = engine.ended;
         engine.ended = request;
@@ -88,6 +95,7 @@ static void make_ready(void)
 {
     uint32_t put = shmcoll_load_relaxed(&engine.put); /* only pollers write it */
     shmcoll_request *request = reversed(engine.ended);
+    SHMCOLL_ASSERT(shmcoll_load_relaxed(&engine.polling));
 
     /* The acquire pairs with the swap in take_ready: that taker has read its slot. */
     while (request && put - shmcoll_load_acquire(&engine.taken) < READY_SLOTS) {

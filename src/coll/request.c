@@ -2,11 +2,7 @@
 
 #include <stdlib.h>
 
-#include "coll/arguments.h"
-#include "coll/inner.h"
-#include "coll/progress.h"
-
-enum { HELD_BY_HANDLE = 1, HELD_BY_RUN = 2 };
+enum { HANDLE_REFERENCE = 1, RUN_REFERENCE = 2 };
 
 /* ---- The free list ---- */
 
@@ -25,21 +21,6 @@ shmcoll_request *shmcoll_requests_take_all(shmcoll_pointer *stack)
         newest = shmcoll_pointer_load_acquire(stack);
     while (newest && !shmcoll_pointer_compare_and_swap(stack, newest, NULL));
     return newest;
-}
-
-static void free_list(shmcoll_request *request)
-{
-    for (shmcoll_request *next; request; request = next) {
-        next = request->next;
-        free(request->blocks);
-        free(request);
-    }
-}
-
-void shmcoll_requests_destroy(shmcoll_queue *queue)
-{
-    free_list(queue->spare);
-    free_list(shmcoll_requests_take_all(&queue->returned));
 }
 
 /* It stays on the free list until it is launched, so a start that fails has nothing to undo. */
@@ -70,11 +51,13 @@ static void call_back(shmcoll_completion completion, shmcoll_status status)
     completing = was_completing;
 }
 
-static void let_go(shmcoll_request *request, int32_t holds)
+static void release(shmcoll_request *request, int32_t references)
 {
     shmcoll_team *team = request->team;
     /* Pairs with itself, and with the acquire in is_over. */
-    if (shmcoll_fetch_add(&request->holds, -holds) != (uint32_t) holds)
+    const uint32_t before = shmcoll_fetch_add(&request->references, -references);
+    SHMCOLL_ASSERT(before >= (uint32_t) references);
+    if (before != (uint32_t) references)
         return;
     shmcoll_requests_push(&team->queue.returned, request);
     shmcoll_team_free(team);
@@ -87,19 +70,19 @@ void shmcoll_request_complete(shmcoll_request *request)
     /* Pairs with the acquire in shmcoll_request_start. */
     shmcoll_store_release(&request->running, false);
     call_back(completion, status);
-    let_go(request, HELD_BY_RUN);
+    release(request, RUN_REFERENCE);
 }
 
 void shmcoll_request_free(shmcoll_request *request)
 {
     if (request)
-        let_go(request, HELD_BY_HANDLE);
+        release(request, HANDLE_REFERENCE);
 }
 
 static bool is_over(const shmcoll_request *request)
 {
-    /* Pairs with the addition in let_go. */
-    return shmcoll_load_acquire(&request->holds) == HELD_BY_HANDLE;
+    /* Pairs with the addition in release. */
+    return shmcoll_load_acquire(&request->references) == HANDLE_REFERENCE;
 }
 
 shmcoll_status shmcoll_request_test(shmcoll_request *request)
@@ -129,9 +112,13 @@ static shmcoll_status admit(shmcoll_call *call, shmcoll_team *team,
     const shmcoll_status status = shmcoll_call_init(call, team, collective);
     if (status != SHMCOLL_OK)
         return status;
-    if (team->choices.left_to_host[call->operation])
+    const shmcoll_selection *selection = &team->selection[call->args.operation];
+    if (selection->left_to_host)
         return SHMCOLL_DECLINED_SETTING;
-    return shmcoll_select_surely_fits(call) ? SHMCOLL_OK : SHMCOLL_DECLINED_ELEMENT;
+    /* The team may never get bulk cells, so an element must fit in a small one. */
+    return call->combiner.element_bytes <= MIN(SHMCOLL_SMALL_SPAN_BYTES, selection->cell_bytes)
+               ? SHMCOLL_OK
+               : SHMCOLL_DECLINED_ELEMENT;
 }
 
 /* With nothing ahead of it, a call need not wait for a poller. One that a completion starts is left
@@ -142,18 +129,19 @@ static bool ends_at_once(shmcoll_call *call)
 }
 
 /* Takes the request off the free list. The stores are relaxed, as no other thread knows it yet. */
-static void engage(shmcoll_request *request, shmcoll_team *team,
-                   const shmcoll_completion *completion, uint32_t holds)
+static void take_spare(shmcoll_request *request, shmcoll_team *team,
+                       const shmcoll_completion *completion, uint32_t references)
 {
+    SHMCOLL_ASSERT(request == team->queue.spare && shmcoll_load_relaxed(&request->references) == 0);
     team->queue.spare = request->next;
     request->team = team;
     request->completion = completion ? *completion : (shmcoll_completion){0};
     request->persistent = false;
-    shmcoll_store_relaxed(&request->holds, holds);
+    shmcoll_store_relaxed(&request->references, references);
     shmcoll_store_relaxed(&request->running, false);
 }
 
-static void go_on(shmcoll_request *request, bool over)
+static void complete_or_submit(shmcoll_request *request, bool over)
 {
     if (over)
         shmcoll_request_complete(request);
@@ -175,11 +163,11 @@ static shmcoll_status launch(shmcoll_request *request, shmcoll_team *team,
             call_back(*completion, shmcoll_call_result(&request->call));
         return SHMCOLL_OK;
     }
-    engage(request, team, completion, HELD_BY_RUN + (handle ? HELD_BY_HANDLE : 0));
-    shmcoll_fetch_add(&team->other_holders, 1);
+    take_spare(request, team, completion, RUN_REFERENCE + (handle ? HANDLE_REFERENCE : 0));
+    shmcoll_fetch_add(&team->extra_references, 1);
     if (handle)
         *handle = request;
-    go_on(request, over);
+    complete_or_submit(request, over);
     return SHMCOLL_OK;
 }
 
@@ -247,7 +235,7 @@ shmcoll_status shmcoll_prepare(shmcoll_team *team, const shmcoll_collective *col
     shmcoll_call trial;
     shmcoll_team *own = NULL;
     shmcoll_status status;
-    if ((status = admit(&trial, team, collective)) || (status = shmcoll_team_copy(team, &own)))
+    if ((status = admit(&trial, team, collective)) || (status = shmcoll_team_dup(team, &own)))
         return status;
 
     /* The copy has the settings of the moment, which may not be the team's. */
@@ -256,7 +244,7 @@ shmcoll_status shmcoll_prepare(shmcoll_team *team, const shmcoll_collective *col
         shmcoll_team_free(own);
         return status;
     }
-    engage(made, own, completion, HELD_BY_HANDLE);
+    take_spare(made, own, completion, HANDLE_REFERENCE);
     made->persistent = true;
     made->collective = *collective;
     *request = made;
@@ -276,7 +264,7 @@ shmcoll_status shmcoll_request_start(shmcoll_request *request)
         return status;
 
     shmcoll_store_relaxed(&request->running, true); /* published with the request itself */
-    shmcoll_fetch_add(&request->holds, HELD_BY_RUN);
-    go_on(request, ends_at_once(&request->call));
+    shmcoll_fetch_add(&request->references, RUN_REFERENCE);
+    complete_or_submit(request, ends_at_once(&request->call));
     return SHMCOLL_OK;
 }

@@ -10,7 +10,7 @@ struct shmcoll_request {
     shmcoll_request *next; /* in whichever one list has it */
     shmcoll_completion completion;
     /* One for the caller's handle, and two for each run whose completion has not returned. */
-    shmcoll_word holds;
+    shmcoll_word references;
     shmcoll_word running; /* from a start until just before its completion */
     bool persistent;
     shmcoll_collective collective; /* if persistent */
@@ -24,7 +24,31 @@ shmcoll_request *shmcoll_requests_take_all(shmcoll_pointer *stack);
 /* For a run that is over: calls the completion, and lets go of the request. */
 void shmcoll_request_complete(shmcoll_request *request);
 
-/* Frees the requests that are kept for use again. */
-void shmcoll_requests_destroy(shmcoll_queue *queue);
+/* Collective. The same ranks, with rings of their own. Ends like shmcoll_team_create. */
+shmcoll_status shmcoll_team_dup(shmcoll_team *team, shmcoll_team **copy);
+
+/* ---- The progress engine, in progress.c ---- */
+
+/* By the team's user. The request is the engine's from here on. */
+void shmcoll_progress_submit(shmcoll_request *request);
+
+/* Runs no completion, so a blocking call can do it without being held up by one. */
+void shmcoll_progress_poll(void);
+
+/* Whether the team has no call pending, so that its user may use the channel. */
+SHMCOLL_INLINE bool shmcoll_progress_idle(const shmcoll_team *team)
+{
+    /* Pairs with the subtraction in advance_queue. */
+    return shmcoll_load_acquire(&team->queue.pending) == 0;
+}
+
+/* Waits until it has none. */
+void shmcoll_progress_wait_for(shmcoll_team *team);
+
+SHMCOLL_INLINE void shmcoll_progress_settle(shmcoll_team *team)
+{
+    if (SHMCOLL_RARELY(!shmcoll_progress_idle(team)))
+        shmcoll_progress_wait_for(team);
+}
 
 #endif

@@ -1,4 +1,4 @@
-#include "kernel/combine.h"
+#include "kernel/reduce.h"
 
 #include <string.h>
 

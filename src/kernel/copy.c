@@ -2,7 +2,7 @@
 
 #include <stdint.h>
 
-#include "base/clock.h"
+#include "util/common.h"
 
 #ifdef __SSE2__
 

@@ -6,9 +6,9 @@
 #include <stddef.h>
 #include <string.h>
 
-#include "base/atomic.h"
-#include "base/compiler.h"
 #include "kernel/probe.h"
+#include "util/atomic.h"
+#include "util/common.h"
 
 enum { SHMCOLL_LINE_BYTES = 64 };
 

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-#include "base/atomic.h"
+#include "util/atomic.h"
 
 /* Defined only in the counting build. */
 void shmcoll_probe_raise(shmcoll_word *word, uint32_t value);

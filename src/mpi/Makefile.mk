@@ -16,3 +16,88 @@ mpi_sources = \
 	src/mpi/setup.c src/mpi/setup.h \
 	src/mpi/staging.c src/mpi/staging.h \
 	src/mpi/typemap.c src/mpi/typemap.h
+
+if HAVE_MPI
+# The library to preload. It sees no mpi.h, and is linked to neither an MPI nor the engine.
+lib_LTLIBRARIES += libshmcoll-mpi.la
+libshmcoll_mpi_la_SOURCES = \
+	src/mpi/preload/bind.h \
+	src/mpi/preload/collectives.def src/mpi/preload/entries.def \
+	src/mpi/preload/entry.c \
+	src/mpi/preload/callers.c src/mpi/preload/callers.h \
+	src/mpi/preload/loader.c src/mpi/preload/loader.h
+libshmcoll_mpi_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
+libshmcoll_mpi_la_LIBADD = -ldl
+libshmcoll_mpi_la_LDFLAGS = -shared -avoid-version -Wl,--no-undefined
+
+noinst_LTLIBRARIES += libbackend.la
+libbackend_la_SOURCES = $(mpi_sources) \
+	src/mpi/preload/aliases.c \
+	src/mpi/preload/aside.c src/mpi/preload/aside.h \
+	src/mpi/preload/backend.c src/mpi/preload/backend.h \
+	src/mpi/preload/errors.c \
+	src/mpi/preload/hook.c src/mpi/preload/hook.h \
+	src/mpi/preload/host.c src/mpi/preload/host.h src/mpi/preload/host.def \
+	src/mpi/preload/lifetime.c \
+	src/mpi/preload/narrow.c src/mpi/preload/narrow.h \
+	src/mpi/preload/registry.c src/mpi/preload/registry.h \
+	src/mpi/preload/requests.c src/mpi/preload/requests.h \
+	src/mpi/preload/session.c src/mpi/preload/session.h \
+	src/mpi/preload/span.c src/mpi/preload/span.h src/mpi/preload/span_collectives.c \
+	src/mpi/preload/types.c src/mpi/preload/types.h \
+	src/mpi/preload/world.c src/mpi/preload/world.h
+libbackend_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
+libbackend_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
+
+# config.h changes when the tree is configured for another MPI.
+$(libbackend_la_OBJECTS): config.h
+
+# The back end, named after its ABI. It refers to no symbol of the MPI, which may have been loaded
+# privately, and it finds the engine in the directory above its own.
+backenddir = $(libdir)/shmcoll
+backend_LTLIBRARIES =
+backend_libadd = libbackend.la libshmcoll.la -ldl -lm
+backend_ldflags = -module -shared -avoid-version -Wl,--no-undefined -Wl,-rpath,'$$ORIGIN/..'
+
+if ABI_MPICH
+backend_LTLIBRARIES += mpich.la
+mpich_la_SOURCES =
+mpich_la_LIBADD = $(backend_libadd)
+mpich_la_LDFLAGS = $(backend_ldflags)
+endif
+
+if ABI_OPENMPI
+backend_LTLIBRARIES += openmpi.la
+openmpi_la_SOURCES =
+openmpi_la_LIBADD = $(backend_libadd)
+openmpi_la_LDFLAGS = $(backend_ldflags)
+endif
+
+if ABI_STANDARD
+backend_LTLIBRARIES += standard.la
+standard_la_SOURCES =
+standard_la_LIBADD = $(backend_libadd)
+standard_la_LDFLAGS = $(backend_ldflags)
+endif
+
+# Installing the back end relinks it to the installed engine. Naming the target through a variable
+# adds to Automake's rule instead of replacing it.
+install_backend = install-backendLTLIBRARIES
+$(install_backend): install-libLTLIBRARIES
+endif
+
+# Compiled only inside MPICH, where maint/mpich-graft puts them.
+ch4_sources = \
+	src/mpi/ch4/call.h src/mpi/ch4/collectives.c src/mpi/ch4/offer.h src/mpi/ch4/operations.def src/mpi/ch4/shapes.h \
+	src/mpi/ch4/comm.c src/mpi/ch4/comm.h \
+	src/mpi/ch4/cvars.c src/mpi/ch4/cvars.h \
+	src/mpi/ch4/hooks.h \
+	src/mpi/ch4/lock.c src/mpi/ch4/lock.h \
+	src/mpi/ch4/progress.c src/mpi/ch4/progress.h \
+	src/mpi/ch4/requests.c \
+	src/mpi/ch4/types.c \
+	src/mpi/ch4/versions.h
+
+EXTRA_DIST += $(ch4_sources) src/mpi/ch4/mpich.m4 src/mpi/ch4/mpich.mk \
+	test/mpich/cvar_cases.py test/mpich/cvars.c test/mpich/graft_cases.py \
+	test/mpich/testlist_cases.py test/mpich/yield.c

@@ -4,10 +4,10 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "base/atomic.h"
-#include "base/clock.h"
 #include "mpi/report.h"
 #include "mpi/setup.h"
+#include "util/atomic.h"
+#include "util/common.h"
 
 #define ALGORITHM_SETTING(name, text) "SHMCOLL_" #name "_ALGORITHM",
 #define REASON_SENTENCE(name, word, sentence, remedy) sentence " (" word ")",
@@ -43,7 +43,7 @@ int64_t shmcoll_mpi_warm_up_default(void)
 #define FLAG(...)
 #define SIZE(...)
 #define PATH(...)
-#include "base/settings.def"
+#include "config/settings.def"
     };
     return DEFAULT_WARM_UP;
 }

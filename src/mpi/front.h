@@ -10,9 +10,9 @@
 
 #include <mpi.h>
 
-#include "base/atomic.h"
 #include "mpi/counts.h"
 #include "shmcoll.h"
+#include "util/atomic.h"
 
 /* ---- Handles ---- */
 

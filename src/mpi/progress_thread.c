@@ -11,7 +11,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "base/clock.h"
+#include "util/common.h"
 
 enum {
     BUSY_NAP_NS = 100000,    /* after the thread itself has moved data */

@@ -9,7 +9,7 @@
 #ifndef SHMCOLL_MPI_PROGRESS_THREAD_H
 #define SHMCOLL_MPI_PROGRESS_THREAD_H
 
-#include "base/atomic.h"
+#include "util/atomic.h"
 
 /* ACTIVE: the program has started or polled a request since the thread last looked. */
 enum {

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "base/atomic.h"
+#include "util/atomic.h"
 
 /* ---- Operations that the host applies ---- */
 

@@ -4,10 +4,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/atomic.h"
 #include "mpi/collectives.h"
 #include "mpi/staging.h"
 #include "mpi/typemap.h"
+#include "util/atomic.h"
 
 typedef struct {
     shmcoll_mpi_plan plan;

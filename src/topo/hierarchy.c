@@ -4,8 +4,6 @@
 
 #include <stdlib.h>
 
-#include "topo/group.h"
-
 enum { KINDS = SHMCOLL_KINDS };
 
 /* The groups that hold a rank, outermost first and each named by its lowest rank. Steps that are

@@ -5,7 +5,7 @@
 
 #include <hwloc/linux.h>
 
-#include "topo/place_hwloc.h"
+#include "topo/machine.h"
 
 static const shmcoll_place nowhere = {SHMCOLL_NOWHERE, SHMCOLL_NOWHERE, SHMCOLL_NOWHERE};
 

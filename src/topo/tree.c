@@ -1,10 +1,10 @@
 /* The shapes are defined on nodes numbered from 0, the top. Nodes are 64 bits wide, so that a node
  * times a radix cannot overflow. */
-#include "topo/tree.h"
+#include "topo/peers.h"
 
 #include <stdlib.h>
 
-#include "topo/group.h"
+#include "topo/hierarchy.h"
 
 /* Finds one rank's links for one root after another. Each root's are its children and then its
  * parent, appended to one list. */

@@ -21,7 +21,9 @@ BUILD = pathlib.Path.cwd()
 SHMCOLL = BUILD / "shmcoll"
 LIBRARY = BUILD / ".libs" / "libshmcoll-mpi.so"
 SETTINGS = {f"SHMCOLL_{name}" for name in
-            re.findall(r"^[A-Z]+\((\w+),", (TOP / "src/base/settings.def").read_text(), re.M)}
+            re.findall(r"^[A-Z]+\((\w+),", (TOP / "src/config/settings.def").read_text(), re.M)}
+SETTINGS |= {f"SHMCOLL_{name}_ALGORITHM" for name in
+             re.findall(r"^OPERATION\((\w+),", (TOP / "src/coll/ops.def").read_text(), re.M)}
 BRIEF = ["--ops=allreduce", "--sizes=8", "--rounds=1"]
 HOSTILE = ["two words", "", "$HOME", "`id`", "; false", "%s%n", "*", "--help", "'\"\\"]
 

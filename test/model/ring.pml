@@ -1,4 +1,4 @@
-/* The rings of src/sync and the steps over them, for spin. maint/check --model runs it.
+/* The rings of src/transport and the steps over them, for spin. maint/check --model runs it.
  *
  * Three ranks make every possible series of CALLS steps: release or gather, over a chain or a star
  * with any root, or exchange; each with a span of 1 to LONGEST lines. A line holds the position

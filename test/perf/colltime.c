@@ -12,7 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "cli/timing.h"
+#include "tools/cli/timing.h"
 
 static void time_sizes(timed_op op, char *sizes, bool printing)
 {

@@ -10,11 +10,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/clock.h"
-#include "cli/timing.h"
 #include "kernel/copy.h"
 #include "kernel/reduce.h"
 #include "rounds.h"
+#include "tools/cli/timing.h"
+#include "util/common.h"
 
 enum { MOST_BYTES = 16 << 20, READS = 9 };
 

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "cli/timing.h"
+#include "tools/cli/timing.h"
 
 /* Two times that were taken one after the other, since the hop may change at any moment. */
 typedef struct {

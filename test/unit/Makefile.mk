@@ -1,3 +1,10 @@
+unit_tests += test/unit/test_clique test/unit/test_cpus test/unit/test_node test/unit/test_place \
+	test/unit/test_reduce_loops test/unit/test_segment test/unit/test_settings test/unit/test_tree \
+	test/unit/test_tuning test/unit/test_wait
+test_unit_test_wait_LDFLAGS = -Wl,--wrap=sched_yield,--wrap=nanosleep
+noinst_HEADERS += test/unit/machines.h test/unit/private_shm.h test/unit/processes.h \
+	test/unit/scratch_file.h
+
 # The tests that run whole teams.
 unit_tests += test/unit/test_faults test/unit/test_machines test/unit/test_requests \
 	test/unit/test_sequences test/unit/test_setup test/unit/test_team
@@ -26,14 +33,14 @@ test_unit_test_team_LDADD = $(team_ldadd)
 test_unit_test_team_LDFLAGS = $(team_ldflags)
 
 # These mix threads with processes, which see the real CPUs.
-unit_tests += test/unit/test_board test/unit/test_join test/unit/test_watch
+unit_tests += test/unit/test_board test/unit/test_join test/unit/test_watchdog
 mixed_ldflags = -Wl,--wrap=mmap,--wrap=munmap
 test_unit_test_board_LDADD = $(team_ldadd)
 test_unit_test_board_LDFLAGS = $(mixed_ldflags)
 test_unit_test_join_LDADD = $(team_ldadd)
 test_unit_test_join_LDFLAGS = $(mixed_ldflags)
-test_unit_test_watch_LDADD = $(team_ldadd)
-test_unit_test_watch_LDFLAGS = $(mixed_ldflags)
+test_unit_test_watchdog_LDADD = $(team_ldadd)
+test_unit_test_watchdog_LDFLAGS = $(mixed_ldflags)
 
 test_unit_test_faults_SOURCES = test/unit/test_faults.c test/unit/faults.c test/unit/faults.h
 test_unit_test_faults_LDADD = $(team_ldadd)
@@ -55,12 +62,12 @@ test_unit_test_tuned_LDFLAGS = $(team_ldflags)
 
 # These link only with a sanitizer; maint/suites/sanitizers builds them.
 EXTRA_PROGRAMS = test/unit/fuzz_settings test/unit/weak_orders
-test_unit_fuzz_settings_SOURCES = test/unit/fuzz_settings.c src/base/rows.c src/base/settings.c \
-	src/base/text.c
+test_unit_fuzz_settings_SOURCES = test/unit/fuzz_settings.c src/config/setting_info.c src/config/settings.c \
+	src/util/text.c
 test_unit_fuzz_settings_CFLAGS = $(AM_CFLAGS) -fsanitize=fuzzer
 EXTRA_PROGRAMS += test/unit/fuzz_tuning
-test_unit_fuzz_tuning_SOURCES = test/unit/fuzz_tuning.c src/base/rows.c src/base/table.c \
-	src/base/text.c
+test_unit_fuzz_tuning_SOURCES = test/unit/fuzz_tuning.c src/config/setting_info.c src/config/tuning_file.c \
+	src/util/text.c
 test_unit_fuzz_tuning_CFLAGS = $(AM_CFLAGS) -fsanitize=fuzzer
 test_unit_weak_orders_LDADD = $(team_ldadd)
 test_unit_weak_orders_LDFLAGS = $(team_ldflags),--wrap=__tsan_atomic32_store

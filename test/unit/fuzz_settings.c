@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/rows.h"
+#include "config/settings.h"
 #include "shmcoll.h"
 
 /* libFuzzer keeps the input that leads to an abort. */
@@ -13,7 +13,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 /* A refusal changes nothing and is explained on one line. What is accepted is in range, and reads
  * back as text that means the same. */
-static void try_value(const shmcoll_row *row, const char *value)
+static void try_value(const shmcoll_setting_info *row, const char *value)
 {
     int64_t before, after, again;
     REQUIRE(shmcoll_setting_number(row->name, &before) == SHMCOLL_OK);
@@ -24,7 +24,7 @@ static void try_value(const shmcoll_row *row, const char *value)
         REQUIRE(strstr(shmcoll_last_error(), row->name) && !strchr(shmcoll_last_error(), '\n'));
         return;
     }
-    REQUIRE(after >= row->least && (row->kind == SHMCOLL_ROW_CHOICE || after <= row->most));
+    REQUIRE(after >= row->least && (row->kind == SHMCOLL_KIND_CHOICE || after <= row->most));
 
     char text[8192];
     REQUIRE(shmcoll_setting_text(row->name, text, sizeof text) == SHMCOLL_OK);
@@ -41,10 +41,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     char *text = strndup((const char *) data + 1, size - 1);
     REQUIRE(text);
     if (data[0] < SHMCOLL_SETTING_COUNT) {
-        const shmcoll_row *row = shmcoll_row_of((shmcoll_setting) data[0]);
+        const shmcoll_setting_info *row = shmcoll_setting_info_of((shmcoll_setting) data[0]);
         try_value(row, text);
         int64_t value;
-        if (*text && shmcoll_row_parse(row, shmcoll_snippet_trim(text), row->mpich_unit, &value))
+        if (*text &&
+            shmcoll_setting_parse(row, shmcoll_strview_trim(text), row->mpich_unit, &value))
             REQUIRE(value >= row->least);
     } else {
         int64_t value;

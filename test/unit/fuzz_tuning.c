@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/rows.h"
-#include "base/table.h"
+#include "config/operations.h"
+#include "config/tuning.h"
 
 /* libFuzzer keeps the input that leads to an abort. */
 #define REQUIRE(condition) ((condition) ? (void) 0 : abort())
@@ -16,32 +16,29 @@ static void require_sound(const shmcoll_rules *rules)
 {
     for (const shmcoll_rule *rule = rules->rule; rule < rules->rule + rules->count; rule++) {
         REQUIRE(rule->from < rule->below && rule->line > 1);
-        REQUIRE(rule->setting < SHMCOLL_SETTING_COUNT);
-        char name[32] = "";
-        const shmcoll_row *setting = shmcoll_row_of((shmcoll_setting) rule->setting);
-        shmcoll_row_append_value(name, sizeof name, setting, rule->algorithm);
-        REQUIRE(strstr(setting->name, "_ALGORITHM") && name[0]);
-        REQUIRE(strcmp(name, "auto") != 0 && strcmp(name, "host") != 0);
+        REQUIRE(rule->operation < SHMCOLL_OPERATION_COUNT);
+        REQUIRE(rule->algorithm < SHMCOLL_ALGORITHM_COUNT);
+        REQUIRE(shmcoll_serves(rule->algorithm, rule->operation));
         if (rule > rules->rule)
-            REQUIRE(rule[-1].setting < rule->setting ||
-                    (rule[-1].setting == rule->setting && rule[-1].below <= rule->from));
+            REQUIRE(rule[-1].operation < rule->operation ||
+                    (rule[-1].operation == rule->operation && rule[-1].below <= rule->from));
     }
 }
 
 /* A refusal leaves no rule and is explained on one line. What is accepted gives every team all of
  * its rules, in order and without overlap. */
-static void try_text(shmcoll_snippet text)
+static void try_text(shmcoll_strview text)
 {
-    static shmcoll_table table;
-    char why[SHMCOLL_TABLE_WHY_BYTES];
-    if (!shmcoll_table_parse(&table, text.start, text.length, why)) {
+    static shmcoll_tuning_table table;
+    char why[SHMCOLL_TUNING_WHY_BYTES];
+    if (!shmcoll_tuning_table_parse(&table, text.start, text.length, why)) {
         REQUIRE(table.count == 0 && why[0] && !strpbrk(why, "\r\n\033"));
         return;
     }
     REQUIRE(!why[0]);
     for (uint32_t i = 0; i < table.count; i++) {
         const int32_t ranks = table.row[i].most_ranks;
-        const shmcoll_rules rules = shmcoll_table_rules_for(&table, ranks);
+        const shmcoll_rules rules = shmcoll_tuning_table_rules_for(&table, ranks);
         uint32_t expected = 0;
         for (uint32_t j = 0; j < table.count; j++)
             expected += table.row[j].least_ranks <= ranks && ranks <= table.row[j].most_ranks;
@@ -65,7 +62,7 @@ static void write_rule(FILE *out, unsigned bits, size_t place)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    try_text((shmcoll_snippet){(const char *) data, size});
+    try_text((shmcoll_strview){(const char *) data, size});
 
     char *text;
     size_t length;
@@ -78,7 +75,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         else
             write_rule(spelt, data[i], i);
     REQUIRE(fclose(spelt) == 0);
-    try_text((shmcoll_snippet){text, length});
+    try_text((shmcoll_strview){text, length});
     free(text);
     return 0;
 }

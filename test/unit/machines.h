@@ -13,8 +13,8 @@
 #include <cmocka.h>
 
 #include "topo/hierarchy.h"
-#include "topo/links.h"
-#include "topo/place_hwloc.h"
+#include "topo/machine.h"
+#include "topo/peers.h"
 
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
 

@@ -34,11 +34,11 @@ static inline void check_that(bool holds, const char *condition, const char *fil
 typedef struct {
     pthread_barrier_t barrier;
     char mail[MOST_RANKS][MOST_EXCHANGED];
-} meeting_place;
+} rendezvous_place;
 
 typedef struct {
     shmcoll_host host;
-    meeting_place *place;
+    rendezvous_place *place;
     int exchanges; /* made so far */
 } test_rank;
 
@@ -63,9 +63,9 @@ static inline int exchange_by_mail(void *context, const void *mine, void *all, s
     return 0;
 }
 
-static inline meeting_place *open_meeting_place(int ranks)
+static inline rendezvous_place *open_rendezvous_place(int ranks)
 {
-    meeting_place *place =
+    rendezvous_place *place =
         mmap(NULL, sizeof *place, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     CHECK(place != MAP_FAILED && ranks <= MOST_RANKS);
     pthread_barrierattr_t shared;
@@ -75,7 +75,7 @@ static inline meeting_place *open_meeting_place(int ranks)
     return place;
 }
 
-static inline void become_rank(test_rank *self, meeting_place *place, int rank, int ranks)
+static inline void become_rank(test_rank *self, rendezvous_place *place, int rank, int ranks)
 {
     *self = (test_rank){
         .host = {.rank = rank, .size = ranks, .context = self, .exchange = exchange_by_mail},
@@ -105,7 +105,7 @@ static inline int await_ranks(pid_t *children, int ranks)
 /* Each rank starts with an empty environment. One that exits with SKIPPED skips the test. */
 static inline void run_processes(int ranks, void (*body)(test_rank *self))
 {
-    meeting_place *place = open_meeting_place(ranks);
+    rendezvous_place *place = open_rendezvous_place(ranks);
     const int log = memfd_create("stderr", 0);
     assert_int_equal(fcntl(log, F_SETFL, O_APPEND), 0);
     pid_t children[MOST_RANKS];

@@ -29,7 +29,7 @@ static burst draw_burst(const player *play, uint32_t *dice)
 {
     const sequence *script = play->script;
     const uint32_t size = (uint32_t) play->self->size;
-    /* Half go to the four operations that have straight paths of their own. */
+    /* Half go to the four operations that have fast paths of their own. */
     const uint32_t choices = draw(dice, 2) ? SHMCOLL_ALLREDUCE + 1 : OPERATIONS;
     burst next = {(shmcoll_operation) draw(dice, choices), .calls = 1};
     if (script->operation && draw(dice, 3))

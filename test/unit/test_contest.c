@@ -3,17 +3,16 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "cli/contest.h"
+#include "tools/cli/contest.h"
 
 #include <cmocka.h>
-
-/* The rows of allreduce. */
-enum { LINES, EXCHANGE, SLICED, RELEASE_GATHER };
 
 static int built_in(shmcoll_operation operation, uint32_t bytes)
 {
     (void) operation;
-    return bytes <= 448 ? LINES : bytes <= 10000 ? EXCHANGE : SLICED;
+    return bytes <= 448     ? SHMCOLL_ALG_LINES
+           : bytes <= 10000 ? SHMCOLL_ALG_EXCHANGE
+                            : SHMCOLL_ALG_SLICED;
 }
 
 /* An algorithm's speedup at some lengths. Elsewhere all are equally fast. */
@@ -30,7 +29,9 @@ static void play(const contest *match, contest_cell *cell, int round, const edge
 {
     /* The machine changes between rounds by far more than any edge. */
     const double usual = round % 3 ? 100 : 400;
-    double times[SHMCOLL_MOST_ALGORITHMS] = {usual, usual, usual, usual};
+    double times[SHMCOLL_ALGORITHM_COUNT];
+    for (int row = 0; row < SHMCOLL_ALGORITHM_COUNT; row++)
+        times[row] = usual;
     for (const edge *at = edges; at->most > 0; at++)
         if (at->least <= cell->bytes && cell->bytes <= at->most && !(at->lost_rounds >> round & 1))
             times[at->row] /= at->speedup;
@@ -54,7 +55,7 @@ static const char *wins_with(int rounds, const edge *edges)
     text[0] = '\0';
     for (int i = 0; i < count; i++)
         sprintf(text + strlen(text), "%u %u %s %.1f;", wins[i].from, wins[i].below,
-                shmcoll_algorithms[SHMCOLL_ALLREDUCE][wins[i].algorithm].name, wins[i].speedup);
+                shmcoll_algorithms[wins[i].algorithm].name, wins[i].speedup);
     return text;
 }
 
@@ -64,32 +65,35 @@ static const char *wins_with(int rounds, const edge *edges)
 static void only_a_clear_win_counts(void **state)
 {
     (void) state;
-    REQUIRE_WINS(8, "", {SLICED, 2048, 2048, 1.09, 0});
+    REQUIRE_WINS(8, "", {SHMCOLL_ALG_SLICED, 2048, 2048, 1.09, 0});
     assert_int_equal(measurements, 2 * 18); /* a loser is not timed again */
-    REQUIRE_WINS(8, "1536 3072 sliced 1.1;", {SLICED, 2048, 2048, 1.11, 0});
-    REQUIRE_WINS(8, "1536 3072 sliced 3.0;", {SLICED, 2048, 2048, 3, 0x01});
-    REQUIRE_WINS(8, "", {SLICED, 2048, 2048, 3, 0x81});
-    REQUIRE_WINS(7, "", {SLICED, 2048, 2048, 3, 0x40});
-    REQUIRE_WINS(16, "1536 3072 sliced 3.0;", {SLICED, 2048, 2048, 3, 0x81});
+    REQUIRE_WINS(8, "1536 3072 sliced 1.1;", {SHMCOLL_ALG_SLICED, 2048, 2048, 1.11, 0});
+    REQUIRE_WINS(8, "1536 3072 sliced 3.0;", {SHMCOLL_ALG_SLICED, 2048, 2048, 3, 0x01});
+    REQUIRE_WINS(8, "", {SHMCOLL_ALG_SLICED, 2048, 2048, 3, 0x81});
+    REQUIRE_WINS(7, "", {SHMCOLL_ALG_SLICED, 2048, 2048, 3, 0x40});
+    REQUIRE_WINS(16, "1536 3072 sliced 3.0;", {SHMCOLL_ALG_SLICED, 2048, 2048, 3, 0x81});
 }
 
 static void the_best_wins_and_neighbours_join(void **state)
 {
     (void) state;
     REQUIRE_WINS(8, "768 6144 release_gather 1.5;6144 10001 sliced 1.3;",
-                 {SLICED, 1024, 8192, 1.3, 0}, {RELEASE_GATHER, 1024, 1024, 2, 0},
-                 {RELEASE_GATHER, 2048, 4096, 1.5, 0});
+                 {SHMCOLL_ALG_SLICED, 1024, 8192, 1.3, 0},
+                 {SHMCOLL_ALG_RELEASE_GATHER, 1024, 1024, 2, 0},
+                 {SHMCOLL_ALG_RELEASE_GATHER, 2048, 4096, 1.5, 0});
     REQUIRE_WINS(8, "10001 24576 exchange 2.0;786432 1572864 exchange 2.0;",
-                 {EXCHANGE, 16384, 16384, 2, 0}, {EXCHANGE, 1 << 20, 1 << 20, 2, 0});
+                 {SHMCOLL_ALG_EXCHANGE, 16384, 16384, 2, 0},
+                 {SHMCOLL_ALG_EXCHANGE, 1 << 20, 1 << 20, 2, 0});
 }
 
 static void the_range_of_lines_gets_no_gap(void **state)
 {
     (void) state;
-    REQUIRE_WINS(8, "", {EXCHANGE, 64, 128, 2, 0});
-    REQUIRE_WINS(8, "96 449 exchange 2.0;", {EXCHANGE, 8, 8, 2, 0}, {EXCHANGE, 128, 256, 2, 0});
-    REQUIRE_WINS(8, "", {LINES, 1024, 1024, 2, 0});
-    REQUIRE_WINS(8, "449 1536 lines 2.0;", {LINES, 512, 1024, 2, 0});
+    REQUIRE_WINS(8, "", {SHMCOLL_ALG_EXCHANGE, 64, 128, 2, 0});
+    REQUIRE_WINS(8, "96 449 exchange 2.0;", {SHMCOLL_ALG_EXCHANGE, 8, 8, 2, 0},
+                 {SHMCOLL_ALG_EXCHANGE, 128, 256, 2, 0});
+    REQUIRE_WINS(8, "", {SHMCOLL_ALG_LINES, 1024, 1024, 2, 0});
+    REQUIRE_WINS(8, "449 1536 lines 2.0;", {SHMCOLL_ALG_LINES, 512, 1024, 2, 0});
 }
 
 static void the_rules_fit_a_team(void **state)
@@ -97,9 +101,9 @@ static void the_rules_fit_a_team(void **state)
     (void) state;
     edge edges[13] = {{0}};
     for (int i = 0; i < 12; i++)
-        edges[i] = (edge){i % 2   ? RELEASE_GATHER
-                          : i < 5 ? SLICED
-                                  : EXCHANGE,
+        edges[i] = (edge){i % 2   ? SHMCOLL_ALG_RELEASE_GATHER
+                          : i < 5 ? SHMCOLL_ALG_SLICED
+                                  : SHMCOLL_ALG_EXCHANGE,
                           512U << i, 512U << i, 2, 0};
     int count = 0;
     for (const char *at = wins_with(8, edges); *at; at++)

@@ -4,8 +4,8 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#include "count/rehearsal.h"
 #include "machines.h"
+#include "tools/sim/simulation.h"
 
 enum { KIB = 1024, MIB = 1024 * KIB, NOTICE_BYTES = 8 };
 
@@ -24,7 +24,7 @@ static const machine machines[] = {
     {"pack:4 [numa] l3:1 core:64 pu:1", 256, {4, 4, 4}},
 };
 
-static shmcoll_rehearsal open_team(const char *description, int32_t size)
+static shmcoll_simulation open_team(const char *description, int32_t size)
 {
     /* Every rank maps the regions for itself, and the host is left as much as the teams take. */
     struct statvfs mount;
@@ -37,18 +37,18 @@ static shmcoll_rehearsal open_team(const char *description, int32_t size)
         skip();
 
     hwloc_topology_t topology = load_synthetic(description);
-    shmcoll_rehearsal team;
-    assert_int_equal(shmcoll_rehearsal_open(&team, topology, size), SHMCOLL_OK);
+    shmcoll_simulation team;
+    assert_int_equal(shmcoll_simulation_open(&team, topology, size), SHMCOLL_OK);
     hwloc_topology_destroy(topology);
     return team;
 }
 
 /* No rank may ever write another's memory, which is on that rank's NUMA node. */
-static shmcoll_counts count(shmcoll_rehearsal *team, shmcoll_operation operation, size_t bytes,
+static shmcoll_counts count(shmcoll_simulation *team, shmcoll_operation operation, size_t bytes,
                             int32_t root)
 {
     shmcoll_counts counts;
-    assert_int_equal(shmcoll_rehearse(team, operation, bytes, root, &counts), SHMCOLL_OK);
+    assert_int_equal(shmcoll_simulate(team, operation, bytes, root, &counts), SHMCOLL_OK);
     assert_int_equal(counts.foreign_writes, 0);
     return counts;
 }
@@ -63,7 +63,7 @@ static void assert_path(shmcoll_counts counts, uint64_t waits, uint64_t polls, u
 static void the_meter_agrees_with_counts_worked_out_on_paper(void **state)
 {
     (void) state;
-    shmcoll_rehearsal team = open_team("pack:2 [numa] l3:1 core:2 pu:1", 4);
+    shmcoll_simulation team = open_team("pack:2 [numa] l3:1 core:2 pu:1", 4);
 
     /* Two pairs: up to a leader, across, and down. Data moves twice inside each pair. */
     shmcoll_counts counts = count(&team, SHMCOLL_ALLREDUCE, 40, 0);
@@ -82,7 +82,7 @@ static void the_meter_agrees_with_counts_worked_out_on_paper(void **state)
     assert_path(counts, 1, 6, 3 * 18);
     assert_int_equal(counts.most_read, 3 * (KIB + NOTICE_BYTES));
     assert_int_equal(counts.crossing[SHMCOLL_NUMA].bytes, 2 * (KIB + NOTICE_BYTES));
-    shmcoll_rehearsal_close(&team);
+    shmcoll_simulation_close(&team);
 }
 
 /* Also fails, by a crash, if any algorithm touches data in a way that the meter does not see. */
@@ -90,7 +90,7 @@ static void every_operation_is_counted(void **state)
 {
     (void) state;
     static const size_t sizes[] = {1, 100, 700, 5000, 300 * KIB};
-    shmcoll_rehearsal team = open_team(EPYC, 41);
+    shmcoll_simulation team = open_team(EPYC, 41);
     for (shmcoll_operation op = SHMCOLL_BCAST; (int) op < SHMCOLL_OPERATION_COUNT; op++) {
         for (size_t i = 0; i < LENGTH(sizes); i++) {
             const shmcoll_counts counts = count(&team, op, sizes[i], 40);
@@ -99,7 +99,7 @@ static void every_operation_is_counted(void **state)
             assert_true(counts.crossing[SHMCOLL_CACHE].bytes >= 4 * sizes[i]);
         }
     }
-    shmcoll_rehearsal_close(&team);
+    shmcoll_simulation_close(&team);
 }
 
 static void assert_crossings(const machine *on, shmcoll_counts counts, uint64_t bytes)
@@ -108,16 +108,16 @@ static void assert_crossings(const machine *on, shmcoll_counts counts, uint64_t 
         assert_int_equal(counts.crossing[kind].bytes, (on->objects[kind] - 1) * bytes);
 }
 
-static void on_each_machine(void (*check)(const machine *, shmcoll_rehearsal *))
+static void on_each_machine(void (*check)(const machine *, shmcoll_simulation *))
 {
     for (size_t i = 0; i < LENGTH(machines); i++) {
-        shmcoll_rehearsal team = open_team(machines[i].description, machines[i].size);
+        shmcoll_simulation team = open_team(machines[i].description, machines[i].size);
         check(&machines[i], &team);
-        shmcoll_rehearsal_close(&team);
+        shmcoll_simulation_close(&team);
     }
 }
 
-static void check_bcasts(const machine *on, shmcoll_rehearsal *team)
+static void check_bcasts(const machine *on, shmcoll_simulation *team)
 {
     for (int32_t root = 0; root < on->size; root++) {
         assert_crossings(on, count(team, SHMCOLL_BCAST, 8, root), 8);
@@ -131,7 +131,7 @@ static void a_bcast_from_any_root_crosses_each_boundary_once(void **state)
     on_each_machine(check_bcasts);
 }
 
-static void check_reductions(const machine *on, shmcoll_rehearsal *team)
+static void check_reductions(const machine *on, shmcoll_simulation *team)
 {
     const size_t large = 32 * KIB;
     for (int32_t root = 0; root < on->size; root++) {
@@ -148,7 +148,7 @@ static void so_does_a_reduce_and_no_rank_reads_thrice_its_length(void **state)
     on_each_machine(check_reductions);
 }
 
-static void check_allgather(const machine *on, shmcoll_rehearsal *team)
+static void check_allgather(const machine *on, shmcoll_simulation *team)
 {
     const shmcoll_counts counts = count(team, SHMCOLL_ALLGATHER, 8, 0);
     assert_int_equal(counts.crossing[SHMCOLL_PACKAGE].bytes,
@@ -162,7 +162,7 @@ static void a_short_block_of_an_allgather_enters_each_package_once(void **state)
     on_each_machine(check_allgather);
 }
 
-static void check_reads(const machine *on, shmcoll_rehearsal *team)
+static void check_reads(const machine *on, shmcoll_simulation *team)
 {
     static const size_t sizes[] = {16 * KIB, 100000, MIB};
     for (size_t i = 0; i < LENGTH(sizes); i++) {
@@ -182,13 +182,13 @@ static void nor_does_it_in_a_team_that_fills_part_of_a_machine(void **state)
 {
     (void) state;
     for (int32_t size = 2; size <= 112; size += size < 20 ? 1 : 13) {
-        shmcoll_rehearsal team = open_team(size % 2 ? EPYC : XEON_CLUSTERS, size);
+        shmcoll_simulation team = open_team(size % 2 ? EPYC : XEON_CLUSTERS, size);
         assert_in_range(count(&team, SHMCOLL_ALLREDUCE, MIB, 0).most_read, MIB, 3 * MIB);
-        shmcoll_rehearsal_close(&team);
+        shmcoll_simulation_close(&team);
     }
 }
 
-static void assert_fourfold(shmcoll_rehearsal *few, shmcoll_rehearsal *many,
+static void assert_fourfold(shmcoll_simulation *few, shmcoll_simulation *many,
                             shmcoll_operation operation, size_t bytes)
 {
     const shmcoll_path short_path = count(few, operation, bytes, 0).path;
@@ -197,20 +197,20 @@ static void assert_fourfold(shmcoll_rehearsal *few, shmcoll_rehearsal *many,
     assert_in_range(long_path.lines, short_path.lines, 4 * short_path.lines);
 }
 
-static void check_paths(const machine *on, shmcoll_rehearsal *many)
+static void check_paths(const machine *on, shmcoll_simulation *many)
 {
-    shmcoll_rehearsal few = open_team(on->description, 8);
+    shmcoll_simulation few = open_team(on->description, 8);
     assert_fourfold(&few, many, SHMCOLL_BARRIER, 0);
     assert_fourfold(&few, many, SHMCOLL_ALLREDUCE, 8);
     assert_fourfold(&few, many, SHMCOLL_ALLREDUCE, 256);
 
     count(many, SHMCOLL_ALLREDUCE, MIB, 0);
     const shmcoll_call large = many->calls[0];
-    assert_fourfold(&few, many, SHMCOLL_ALLREDUCE, large.cut.chunk_bytes);
-    assert_ptr_equal(many->calls[0].algorithm, large.algorithm);
-    assert_ptr_equal(few.calls[0].algorithm, large.algorithm);
-    assert_true(few.calls[0].cut.chunk_bytes >= large.cut.chunk_bytes);
-    shmcoll_rehearsal_close(&few);
+    assert_fourfold(&few, many, SHMCOLL_ALLREDUCE, large.chunking.chunk_bytes);
+    assert_int_equal(many->calls[0].algorithm, large.algorithm);
+    assert_int_equal(few.calls[0].algorithm, large.algorithm);
+    assert_true(few.calls[0].chunking.chunk_bytes >= large.chunking.chunk_bytes);
+    shmcoll_simulation_close(&few);
 }
 
 static void critical_paths_grow_at_most_fourfold_from_8_ranks_to_256(void **state)
@@ -222,7 +222,7 @@ static void critical_paths_grow_at_most_fourfold_from_8_ranks_to_256(void **stat
 static void four_teams_of_256_have_bulk_cells_within_the_default_limit(void **state)
 {
     (void) state;
-    shmcoll_rehearsal teams[4];
+    shmcoll_simulation teams[4];
     /* Each gets its cells before the next is made, and then only after all are made. */
     for (int at_once = 0; at_once < 2; at_once++) {
         for (size_t i = 0; i < LENGTH(teams); i++) {
@@ -234,13 +234,13 @@ static void four_teams_of_256_have_bulk_cells_within_the_default_limit(void **st
         for (size_t i = 0; i < LENGTH(teams); i++) {
             count(&teams[i], SHMCOLL_ALLREDUCE, 64 * KIB, 0);
             assert_non_null(teams[i].teams[255]->bulk.region.slabs);
-            held += shmcoll_rehearsal_bytes(&teams[i]);
+            held += shmcoll_simulation_bytes(&teams[i]);
         }
         assert_int_equal(shmcoll_node_query().used_bytes, held);
         assert_int_equal(shmcoll_node_query().limit_bytes, 64 * MIB);
         assert_true(held <= 64 * MIB);
         for (size_t i = 0; i < LENGTH(teams); i++)
-            shmcoll_rehearsal_close(&teams[i]);
+            shmcoll_simulation_close(&teams[i]);
     }
 }
 
@@ -266,7 +266,7 @@ static void each_rank_brings_its_own_pages_into_being(void **state)
         unsigned char exists[3];
         assert_int_equal(mincore(regions[0].slabs + (size_t) rank * slab, slab, exists), 0);
         assert_int_equal((exists[0] | exists[1] | exists[2]) & 1, 0);
-        assert_int_equal(shmcoll_region_join(&regions[rank], &regions[0].segment.ticket, rank),
+        assert_int_equal(shmcoll_region_join(&regions[rank], &regions[0].segment.segment_id, rank),
                          SHMCOLL_OK);
         const uint64_t expected = page + (size_t) (RANKS - rank) * slab;
         assert_int_equal(bytes_allocated(descriptor), expected);

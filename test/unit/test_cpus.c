@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "shm/cpus.h"
+#include "sys/cpus.h"
 
 #include <cmocka.h>
 

@@ -5,7 +5,7 @@
 
 #include "faults.h"
 #include "processes.h"
-#include "shm/names.h"
+#include "sys/segment.h"
 #include "trials.h"
 
 enum { RANKS = 3, LONG_BYTES = 40000 };

@@ -8,9 +8,9 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
-#include "coll/team.h"
 #include "private_shm.h"
-#include "shm/names.h"
+#include "sys/segment.h"
+#include "team/team.h"
 #include "threads.h"
 #include "trials.h"
 

@@ -1,7 +1,7 @@
 /* Whole teams on made-up machines, with ranks shuffled over the cores. */
-#include "coll/team.h"
 #include "machines.h"
 #include "sequence.h"
+#include "team/team.h"
 
 enum { LEVELS = 3 };
 
@@ -45,12 +45,12 @@ static void check_tree(const member *self, int root, const shmcoll_links *(*tree
 
 static const shmcoll_links *down(const member *of)
 {
-    return of->team->routes.down;
+    return of->team->peers.down;
 }
 
 static const shmcoll_links *up(const member *of)
 {
-    return of->team->routes.nearest_first.up;
+    return of->team->peers.nearest_first.up;
 }
 
 typedef struct {

@@ -1,7 +1,7 @@
 /* Attaching to the node, its ledger, and the regions that are charged to it. */
 #include "private_shm.h"
-#include "shm/cpus.h"
-#include "shm/region.h"
+#include "sys/cpus.h"
+#include "sys/region.h"
 
 enum { SLAB = 5000, MIB = 1 << 20 };
 
@@ -19,22 +19,22 @@ static uint64_t used(test_rank *self)
     return bytes;
 }
 
-static shmcoll_ticket lead(test_rank *self, shmcoll_region *region)
+static shmcoll_segment_id lead(test_rank *self, shmcoll_region *region)
 {
-    shmcoll_ticket tickets[MOST_RANKS];
+    shmcoll_segment_id tickets[MOST_RANKS];
     memset(region, 0, sizeof *region);
     if (self->host.rank == 0) {
         CHECK(shmcoll_region_create(region, self->host.size, SLAB) == SHMCOLL_OK);
-        memset(region->note, 'n', SHMCOLL_REGION_NOTE_BYTES);
+        memset(region->common, 'n', SHMCOLL_REGION_COMMON_BYTES);
     }
-    exchange_by_mail(self, &region->segment.ticket, tickets, sizeof tickets[0]);
+    exchange_by_mail(self, &region->segment.segment_id, tickets, sizeof tickets[0]);
     return tickets[0];
 }
 
 static void share(test_rank *self, shmcoll_region *region)
 {
-    const shmcoll_ticket ticket = lead(self, region);
-    CHECK(shmcoll_region_join(region, &ticket, self->host.rank) == SHMCOLL_OK);
+    const shmcoll_segment_id segment_id = lead(self, region);
+    CHECK(shmcoll_region_join(region, &segment_id, self->host.rank) == SHMCOLL_OK);
     char *mine = region->slabs + (size_t) self->host.rank * region->slab_bytes;
     CHECK(region->slab_bytes >= SLAB && mine[0] == 0);
     mine[SLAB - 1] = 's';
@@ -42,7 +42,7 @@ static void share(test_rank *self, shmcoll_region *region)
     shmcoll_region_seal(region);
     for (int rank = 0; rank < self->host.size; rank++)
         CHECK(region->slabs[(size_t) rank * region->slab_bytes + SLAB - 1] == 's');
-    CHECK(((char *) region->note)[SHMCOLL_REGION_NOTE_BYTES - 1] == 'n');
+    CHECK(((char *) region->common)[SHMCOLL_REGION_COMMON_BYTES - 1] == 'n');
 }
 
 static void the_leader_fixes_the_limit(test_rank *self)
@@ -104,9 +104,10 @@ static void joining_while_the_leader_leaves_refunds_once(test_rank *self)
     attach(self);
     for (int round = 0; round < 1000; round++) {
         shmcoll_region region;
-        const shmcoll_ticket ticket = lead(self, &region);
+        const shmcoll_segment_id segment_id = lead(self, &region);
         if (self->host.rank > 0 || round % 2) {
-            const shmcoll_status status = shmcoll_region_join(&region, &ticket, self->host.rank);
+            const shmcoll_status status =
+                shmcoll_region_join(&region, &segment_id, self->host.rank);
             CHECK(status == SHMCOLL_OK || status == SHMCOLL_DECLINED_APART);
         }
         shmcoll_region_leave(&region);
@@ -117,13 +118,13 @@ static void joining_while_the_leader_leaves_refunds_once(test_rank *self)
 static void a_refunded_region_cannot_be_joined(test_rank *self)
 {
     shmcoll_region led, late = {0};
-    const shmcoll_ticket ticket = lead(self, &led);
+    const shmcoll_segment_id segment_id = lead(self, &led);
     /* As if the late rank had opened the file just before the leader left. */
     shmcoll_segment name = led.segment;
     name.base = NULL;
     led.segment.open = led.segment.named = false;
     shmcoll_region_leave(&led);
-    CHECK(shmcoll_region_join(&late, &ticket, 0) == SHMCOLL_DECLINED_APART);
+    CHECK(shmcoll_region_join(&late, &segment_id, 0) == SHMCOLL_DECLINED_APART);
     shmcoll_region_leave(&late);
     shmcoll_segment_close(&name);
     CHECK(used(self) == 0);
@@ -132,15 +133,15 @@ static void a_refunded_region_cannot_be_joined(test_rank *self)
 static void another_layout_is_refused(test_rank *self)
 {
     shmcoll_region led, other = {0};
-    const shmcoll_ticket ticket = lead(self, &led);
+    const shmcoll_segment_id segment_id = lead(self, &led);
     uint32_t *magic_and_version = (uint32_t *) led.segment.base;
     for (int word = 0; word < 2; word++) {
         magic_and_version[word]++;
-        CHECK(shmcoll_region_join(&other, &ticket, 0) == SHMCOLL_DECLINED_SYSTEM);
+        CHECK(shmcoll_region_join(&other, &segment_id, 0) == SHMCOLL_DECLINED_SYSTEM);
         shmcoll_region_leave(&other);
         magic_and_version[word]--;
     }
-    CHECK(shmcoll_region_join(&led, &ticket, 1) == SHMCOLL_DECLINED_SYSTEM);
+    CHECK(shmcoll_region_join(&led, &segment_id, 1) == SHMCOLL_DECLINED_SYSTEM);
     shmcoll_region_leave(&led);
     CHECK(used(self) == 0);
 }
@@ -181,7 +182,7 @@ static void *run_thread_rank(void *self)
 static void ranks_may_be_threads(test_rank *self)
 {
     enum { THREADS = 6 };
-    meeting_place *place = open_meeting_place(THREADS);
+    rendezvous_place *place = open_rendezvous_place(THREADS);
     test_rank ranks[THREADS];
     pthread_t threads[THREADS];
     for (int rank = 0; rank < THREADS; rank++) {

@@ -3,22 +3,21 @@
 #include <sys/stat.h>
 
 #include "private_shm.h"
-#include "shm/names.h"
-#include "shm/segment.h"
+#include "sys/segment.h"
 
 enum { BYTES = 1 << 16, MIB = 1 << 20 };
 
-static const char *path_of(const shmcoll_ticket *ticket)
+static const char *path_of(const shmcoll_segment_id *segment_id)
 {
     static char path[96];
     snprintf(path, sizeof path, "/dev/shm/shmcoll-%u-%016" PRIx64 "%016" PRIx64,
-             (unsigned) geteuid(), ticket->nonce[0], ticket->nonce[1]);
+             (unsigned) geteuid(), segment_id->nonce[0], segment_id->nonce[1]);
     return path;
 }
 
-static bool named(const shmcoll_ticket *ticket)
+static bool named(const shmcoll_segment_id *segment_id)
 {
-    return access(path_of(ticket), F_OK) == 0;
+    return access(path_of(segment_id), F_OK) == 0;
 }
 
 static int open_descriptors(void)
@@ -38,16 +37,16 @@ static void sealing_leaves_only_the_mapping(test_rank *self)
     umask(0777);
     CHECK(shmcoll_segment_create(&made, BYTES) == SHMCOLL_OK);
     CHECK(fcntl(made.descriptor, F_GETFD) & FD_CLOEXEC);
-    CHECK(shmcoll_segment_open(&opened, &made.ticket) == SHMCOLL_OK);
+    CHECK(shmcoll_segment_open(&opened, &made.segment_id) == SHMCOLL_OK);
     CHECK(shmcoll_segment_reserve(&opened, 0, BYTES) == SHMCOLL_OK);
-    CHECK(stat(path_of(&made.ticket), &file) == 0);
+    CHECK(stat(path_of(&made.segment_id), &file) == 0);
     CHECK((file.st_mode & ALLPERMS) == 0600 && file.st_blocks * 512 >= BYTES);
 
     shmcoll_segment_seal(&opened);
-    CHECK(named(&made.ticket));
+    CHECK(named(&made.segment_id));
     shmcoll_segment_seal(&made);
-    CHECK(!named(&made.ticket));
-    CHECK(shmcoll_segment_open(&late, &made.ticket) == SHMCOLL_DECLINED_APART);
+    CHECK(!named(&made.segment_id));
+    CHECK(shmcoll_segment_open(&late, &made.segment_id) == SHMCOLL_DECLINED_APART);
     CHECK(open_descriptors() == before);
     made.base[BYTES - 1] = 42;
     CHECK(opened.base[0] == 0 && opened.base[BYTES - 1] == 42);
@@ -62,15 +61,15 @@ static void a_file_that_is_not_as_promised_is_refused(test_rank *self)
     shmcoll_segment made, opened;
     CHECK(shmcoll_segment_create(&made, BYTES) == SHMCOLL_OK);
     const int before = open_descriptors();
-    shmcoll_ticket larger = made.ticket;
+    shmcoll_segment_id larger = made.segment_id;
     larger.bytes *= 2;
     CHECK(shmcoll_segment_open(&opened, &larger) == SHMCOLL_DECLINED_SYSTEM);
     CHECK(fchmod(made.descriptor, 0640) == 0);
-    CHECK(shmcoll_segment_open(&opened, &made.ticket) == SHMCOLL_DECLINED_SYSTEM);
+    CHECK(shmcoll_segment_open(&opened, &made.segment_id) == SHMCOLL_DECLINED_SYSTEM);
     CHECK(fchmod(made.descriptor, 0600) == 0);
     if (fchown(made.descriptor, geteuid() + 1, (gid_t) -1) == 0)
-        CHECK(shmcoll_segment_open(&opened, &made.ticket) == SHMCOLL_DECLINED_SYSTEM);
-    CHECK(open_descriptors() == before && named(&made.ticket));
+        CHECK(shmcoll_segment_open(&opened, &made.segment_id) == SHMCOLL_DECLINED_SYSTEM);
+    CHECK(open_descriptors() == before && named(&made.segment_id));
     shmcoll_segment_close(&made);
 }
 
@@ -87,7 +86,7 @@ static void resource_limits_decline_without_a_signal(test_rank *self)
     shmcoll_segment_close(&made);
 }
 
-static shmcoll_ticket abandon_segment(void)
+static shmcoll_segment_id abandon_segment(void)
 {
     int channel[2];
     CHECK(pipe(channel) == 0);
@@ -95,28 +94,28 @@ static shmcoll_ticket abandon_segment(void)
     shmcoll_segment segment;
     if (child == 0) {
         CHECK(shmcoll_segment_create(&segment, BYTES) == SHMCOLL_OK);
-        CHECK(write(channel[1], &segment.ticket, sizeof segment.ticket) > 0);
+        CHECK(write(channel[1], &segment.segment_id, sizeof segment.segment_id) > 0);
         raise(SIGKILL);
     }
     CHECK(waitpid(child, NULL, 0) == child);
-    CHECK(read(channel[0], &segment.ticket, sizeof segment.ticket) > 0);
-    return segment.ticket;
+    CHECK(read(channel[0], &segment.segment_id, sizeof segment.segment_id) > 0);
+    return segment.segment_id;
 }
 
 static void the_sweep_takes_the_dead_and_spares_the_living(test_rank *self)
 {
     (void) self;
-    const shmcoll_ticket before_first_create = abandon_segment();
+    const shmcoll_segment_id before_first_create = abandon_segment();
     shmcoll_segment living;
     CHECK(shmcoll_segment_create(&living, BYTES) == SHMCOLL_OK);
     CHECK(!named(&before_first_create));
 
     char similar[128];
-    snprintf(similar, sizeof similar, "%s.txt", path_of(&living.ticket));
+    snprintf(similar, sizeof similar, "%s.txt", path_of(&living.segment_id));
     CHECK(write_line(similar, ""));
-    const shmcoll_ticket dead = abandon_segment();
+    const shmcoll_segment_id dead = abandon_segment();
     shmcoll_names_sweep();
-    CHECK(unlink(similar) == 0 && !named(&dead) && named(&living.ticket));
+    CHECK(unlink(similar) == 0 && !named(&dead) && named(&living.segment_id));
     shmcoll_segment_close(&living);
 }
 
@@ -129,7 +128,7 @@ static void creation_survives_constant_sweeping(test_rank *self)
             shmcoll_names_sweep();
             continue;
         }
-        CHECK(shmcoll_segment_create(&segment, BYTES) == SHMCOLL_OK && named(&segment.ticket));
+        CHECK(shmcoll_segment_create(&segment, BYTES) == SHMCOLL_OK && named(&segment.segment_id));
         shmcoll_segment_close(&segment);
     }
 }

@@ -49,9 +49,11 @@ static void every_algorithm_in_turn(void **state)
 {
     (void) state;
     uint32_t seed = test_seed();
-    for (shmcoll_operation each = 0; each < (shmcoll_operation) SHMCOLL_OPERATION_COUNT; each++)
-        for (const shmcoll_algorithm *row = shmcoll_algorithms[each]; row->name; row++)
-            force_algorithm(shmcoll_operation_name(each), row->name, seed++ % 65536);
+    for (shmcoll_operation each = 0; each < SHMCOLL_OPERATION_COUNT; each++)
+        for (shmcoll_algorithm row = 0; row < SHMCOLL_ALGORITHM_COUNT; row++)
+            if (shmcoll_serves(row, each))
+                force_algorithm(shmcoll_operation_name(each), shmcoll_algorithms[row].name,
+                                seed++ % 65536);
 }
 
 static void every_tree_in_turn(void **state)
@@ -136,21 +138,23 @@ static void writers_wait_for_a_slow_reader(member *self)
             }
 }
 
-/* A rank with a layout makes a call where its peers go straight, and must do just what they do. */
-static void straight_paths_match_calls(member *self)
+/* A rank with a layout makes a call where its peers take the fast path, and must do just what they
+ * do. */
+static void fast_paths_match_calls(member *self)
 {
     shmcoll_team *team = self->team;
     for (shmcoll_operation operation = 0; operation <= SHMCOLL_EXSCAN; operation++) {
-        shmcoll_call call = {team, operation, &shmcoll_shapes[operation],
-                             .combiner.element_bytes = 1};
-        for (; call.shape->lengths == SHMCOLL_EVEN && call.bytes < team->straight_below[operation];
+        shmcoll_call call = {team, .args.operation = operation,
+                             .info = &shmcoll_operations[operation], .combiner.element_bytes = 1};
+        for (; call.info->lengths == SHMCOLL_EVEN &&
+               call.bytes < team->selection[operation].one_span_below;
              call.bytes++) {
             call.algorithm = shmcoll_select(&call);
-            const shmcoll_cut cut = shmcoll_select_cut(&call);
-            REQUIRE(call.algorithm == &shmcoll_algorithms[operation][SHMCOLL_LINES_ALGORITHM]);
+            const shmcoll_chunking cut = shmcoll_select_chunking(&call);
+            REQUIRE(call.algorithm == SHMCOLL_ALG_LINES);
             REQUIRE(cut.chunk_bytes >= call.bytes);
-            REQUIRE(!call.algorithm->batches || !call.bytes ||
-                    cut.turns == team->routes.turns->count);
+            REQUIRE(!shmcoll_in_set(shmcoll_algorithms[call.algorithm].batches, operation) ||
+                    !call.bytes || cut.rounds == team->peers.schedule->count);
             REQUIRE(shmcoll_select_span_bytes(&call) <= SHMCOLL_SMALL_SPAN_BYTES);
         }
     }
@@ -202,9 +206,9 @@ int main(void)
         cmocka_unit_test(small_and_odd_cells),
         cmocka_unit_test(every_way_to_write_and_wait),
         cmocka_unit_test(a_low_limit),
-        TEAM_TEST(5, straight_paths_match_calls, .settings = "ALLTOALL_ALGORITHM=lines"),
-        TEAM_TEST(64, straight_paths_match_calls, .roomy = true),
-        TEAM_TEST(64, straight_paths_match_calls, .roomy = true,
+        TEAM_TEST(5, fast_paths_match_calls, .settings = "ALLTOALL_ALGORITHM=lines"),
+        TEAM_TEST(64, fast_paths_match_calls, .roomy = true),
+        TEAM_TEST(64, fast_paths_match_calls, .roomy = true,
                   .settings = "ALLGATHER_ALGORITHM=lines"),
         TEAM_TEST(3, writers_wait_for_a_slow_reader, NULL, SHORT_RINGS),
         TEAM_TEST(3, writers_wait_for_a_slow_reader, NULL,

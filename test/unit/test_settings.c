@@ -1,9 +1,10 @@
-#include "base/error.h"
-#include "base/rows.h"
+#include "config/settings.h"
 #include "processes.h"
+#include "transport/wait.h"
+#include "util/error.h"
 
 #define KIB INT64_C(1024)
-#define PRESET(name) (shmcoll_row_of(SHMCOLL_SETTING_##name)->preset)
+#define PRESET(name) (shmcoll_setting_info_of(SHMCOLL_SETTING_##name)->preset)
 
 static int64_t number_of(const char *name)
 {
@@ -41,7 +42,7 @@ static void every_default_can_be_written_and_read_back(test_rank *self)
 {
     (void) self;
     for (shmcoll_setting setting = 0; setting < SHMCOLL_SETTING_COUNT; setting++) {
-        const shmcoll_row *row = shmcoll_row_of(setting);
+        const shmcoll_setting_info *row = shmcoll_setting_info_of(setting);
         char text[64];
         CHECK(comes_from(setting, "default"));
         CHECK(shmcoll_setting_text(row->name, text, sizeof text) == SHMCOLL_OK);
@@ -69,6 +70,20 @@ static void sizes_take_suffixes(test_rank *self)
     CHECK(refuses("SHMCOLL_BCAST_BUFFER", "1"));
 }
 
+/* Programs may compare these numbers, so a new algorithm must not move them. */
+static void algorithms_keep_their_positions(test_rank *self)
+{
+    (void) self;
+    CHECK(accepts("SHMCOLL_BARRIER_ALGORITHM", "release_gather", 3));
+    CHECK(accepts("SHMCOLL_REDUCE_ALGORITHM", "fold", 5));
+    CHECK(accepts("SHMCOLL_ALLREDUCE_ALGORITHM", "sliced", 4));
+    CHECK(accepts("SHMCOLL_ALLREDUCE_ALGORITHM", "exchange", 5));
+    CHECK(accepts("SHMCOLL_ALLGATHERV_ALGORITHM", "relayed", 5));
+    CHECK(accepts("SHMCOLL_REDUCE_SCATTER_ALGORITHM", "batched", 4));
+    CHECK(accepts("SHMCOLL_EXSCAN_ALGORITHM", "doubling", 4));
+    CHECK(refuses("SHMCOLL_BCAST_ALGORITHM", "sliced"));
+}
+
 static void numbers_flags_and_choices(test_rank *self)
 {
     (void) self;
@@ -85,8 +100,8 @@ static void numbers_flags_and_choices(test_rank *self)
     CHECK(accepts("SHMCOLL_WAIT", " YiElD\n", 2) && reads("SHMCOLL_WAIT", "yield"));
     CHECK(refuses("SHMCOLL_WAIT", "spi") && refuses("SHMCOLL_WAIT", "spin yield"));
     const shmcoll_settings settings = shmcoll_settings_current();
-    CHECK(shmcoll_settings_chose(&settings, SHMCOLL_SETTING_WAIT, "yield"));
-    CHECK(!shmcoll_settings_chose(&settings, SHMCOLL_SETTING_WAIT, "auto"));
+    CHECK(settings.value[SHMCOLL_SETTING_WAIT] == SHMCOLL_WAIT_YIELD);
+    CHECK(settings.value[SHMCOLL_SETTING_WAIT] != SHMCOLL_WAIT_AUTO);
     CHECK(comes_from(SHMCOLL_SETTING_WAIT, "shmcoll_setting_set"));
     CHECK(accepts("SHMCOLL_WAIT", NULL, 0) && comes_from(SHMCOLL_SETTING_WAIT, "default"));
 }
@@ -223,7 +238,7 @@ static void agree_through_bad_hosts(test_rank *self)
     CHECK(shmcoll_job_agree(&(shmcoll_host){.size = 1}) == SHMCOLL_OK);
 }
 
-static void a_failed_agreement_loses_no_complaint(void **state)
+static void a_failed_agreement_loses_no_warning(void **state)
 {
     (void) state;
     run_processes(1, agree_through_bad_hosts);
@@ -253,33 +268,12 @@ static void threads_share_settings_but_not_errors(test_rank *self)
     pthread_join(other, NULL);
 }
 
-static void the_manual_has_the_table(void **state)
-{
-    (void) state;
-    static char table[32768], manual[65536];
-    FILE *file = fmemopen(table, sizeof table, "w");
-    assert_non_null(file);
-    shmcoll_rows_write_reference(file);
-    fclose(file);
-
-    char path[4096];
-    const char *sources = getenv("srcdir");
-    snprintf(path, sizeof path, "%s/doc/settings.md", sources ? sources : ".");
-    file = fopen(path, "r");
-    assert_non_null(file);
-    assert_true(fread(manual, 1, sizeof manual - 1, file) > 0);
-    fclose(file);
-
-    const char *found = strstr(manual, table);
-    if (!found || found[strlen(table)] != '\0')
-        fail_msg("%s is out of date: run make update-settings-doc", path);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         PROCESS_TEST(1, every_default_can_be_written_and_read_back),
         PROCESS_TEST(1, sizes_take_suffixes),
+        PROCESS_TEST(1, algorithms_keep_their_positions),
         PROCESS_TEST(1, numbers_flags_and_choices),
         PROCESS_TEST(1, paths_and_bad_calls),
         PROCESS_TEST(4, variables_have_an_order_of_precedence),
@@ -288,8 +282,7 @@ int main(void)
         cmocka_unit_test(each_fault_gets_one_line),
         cmocka_unit_test(like_ranks_exchange_once_and_complain_once),
         cmocka_unit_test(unlike_ranks_take_rank_0s_settings),
-        cmocka_unit_test(a_failed_agreement_loses_no_complaint),
-        cmocka_unit_test(the_manual_has_the_table),
+        cmocka_unit_test(a_failed_agreement_loses_no_warning),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,8 +1,8 @@
 /* Making a team in local steps, while the ranks make calls at their own pace. */
 #include <unistd.h>
 
-#include "coll/team.h"
-#include "shm/names.h"
+#include "sys/segment.h"
+#include "team/team.h"
 #include "threads.h"
 
 enum { MOST_RANKS = 16 };
@@ -80,7 +80,7 @@ static void a_team_that_waits_keeps_no_descriptor(member *self)
 {
     shmcoll_card cards[MOST_RANKS];
     shmcoll_team *team = begin(self, cards);
-    const shmcoll_shm_path path = shmcoll_path_of_nonce(team->region.segment.ticket.nonce);
+    const shmcoll_shm_path path = shmcoll_path_of_nonce(team->region.segment.segment_id.nonce);
     if (self->rank == 0) {
         REQUIRE(!team->region.segment.open);
         shmcoll_names_sweep();

@@ -1,6 +1,6 @@
 #include "machines.h"
 
-#include "topo/tree.h"
+#include "topo/peers.h"
 
 static const int32_t radices[] = {1, 2, 3, 8, INT32_MAX};
 

@@ -62,7 +62,7 @@ static void rules_decide_their_own_calls(member *self)
     REQUIRE(shmcoll_barrier(self->team) == SHMCOLL_OK);
     REQUIRE(calls_of(self->team, "barrier", "release_gather") == 1);
 
-    shmcoll_call call = {self->team, SHMCOLL_ALLREDUCE, .bytes = 20};
+    shmcoll_call call = {self->team, .args.operation = SHMCOLL_ALLREDUCE, .bytes = 20};
     REQUIRE(shmcoll_select_rule(&call)->line == 3);
     call.ordered = true;
     REQUIRE(!shmcoll_select_rule(&call));
@@ -84,20 +84,21 @@ static void a_rule_beats_the_built_in_choice_but_not_a_setting(void **state)
                   some_rules);
 }
 
-static void check_straight_paths(member *self)
+static void check_fast_paths(member *self)
 {
-    const size_t *lines_below = self->team->choices.lines_below;
-    REQUIRE(lines_below[SHMCOLL_BCAST] == SHMCOLL_LINES_MOST_BYTES + 1);
-    REQUIRE(lines_below[SHMCOLL_REDUCE] == 100);
-    REQUIRE(lines_below[SHMCOLL_ALLREDUCE] ==
-            self->team->choices.own_lines_below[SHMCOLL_ALLREDUCE]);
-    REQUIRE(lines_below[SHMCOLL_ALLREDUCE] > 8 && lines_below[SHMCOLL_BARRIER] > 0);
+    const shmcoll_selection *selection = self->team->selection;
+    REQUIRE(selection[SHMCOLL_BCAST].one_span_below == SHMCOLL_LINES_MOST_BYTES + 1);
+    REQUIRE(selection[SHMCOLL_REDUCE].one_span_below == 100);
+    REQUIRE(selection[SHMCOLL_ALLREDUCE].one_span_below ==
+            selection[SHMCOLL_ALLREDUCE].lines_suit_below);
+    REQUIRE(selection[SHMCOLL_ALLREDUCE].one_span_below > 8 &&
+            selection[SHMCOLL_BARRIER].one_span_below > 0);
 }
 
-static void small_messages_still_go_straight(void **state)
+static void small_messages_still_take_the_fast_path(void **state)
 {
     (void) state;
-    run_with_file((team_plan){2, .body = check_straight_paths},
+    run_with_file((team_plan){2, .body = check_fast_paths},
                   V1 "bcast 2 600 4K lines\nbcast 2 8 600 lines\nreduce 2 100 200 sliced\n"
                      "allreduce 2 0 8 lines\nallreduce 2 1K max release_gather\n");
 }
@@ -111,28 +112,30 @@ static void write_random_rules(FILE *file, uint32_t dice)
     enum { RULES_EACH = SHMCOLL_TEAM_MOST_RULES / SHMCOLL_OPERATION_COUNT };
     fputs(V1, file);
     for (int op = 0; op < SHMCOLL_OPERATION_COUNT; op++) {
-        const shmcoll_algorithm *rows = shmcoll_algorithms[op];
-        uint32_t count = 1, from = draw(&dice, 2) * draw(&dice, 8);
-        while (rows[count].name)
-            count++;
+        const char *names[SHMCOLL_ALGORITHM_COUNT];
+        uint32_t count = 0, from = draw(&dice, 2) * draw(&dice, 8);
+        for (shmcoll_algorithm row = 0; row < SHMCOLL_ALGORITHM_COUNT; row++)
+            if (shmcoll_serves(row, op))
+                names[count++] = shmcoll_algorithms[row].name;
         for (int i = 0; i < RULES_EACH; i++) {
             const uint32_t below = from + 1 + draw(&dice, 3);
             if (below >= COUNT_OF(borders))
                 break;
-            fprintf(file, "%s 2-99 %u %u %s\n", shmcoll_shapes[op].name, borders[from],
-                    borders[below], rows[draw(&dice, count)].name);
+            fprintf(file, "%s 2-99 %u %u %s\n", shmcoll_operations[op].name, borders[from],
+                    borders[below], names[draw(&dice, count)]);
             from = below + draw(&dice, 2);
         }
     }
 }
 
-static void require_straight_paths_to_match(member *self)
+static void require_fast_paths_to_match(member *self)
 {
     for (shmcoll_operation op = 0; op <= SHMCOLL_EXSCAN; op++) {
-        shmcoll_call call = {self->team, op, &shmcoll_shapes[op], .combiner.element_bytes = 1};
-        REQUIRE(self->team->choices.lines_below[op] <= SHMCOLL_LINES_MOST_BYTES + 1);
-        for (; call.bytes < self->team->choices.lines_below[op]; call.bytes++)
-            REQUIRE(strcmp(shmcoll_select(&call)->name, "lines") == 0);
+        shmcoll_call call = {self->team, .args.operation = op, .info = &shmcoll_operations[op],
+                             .combiner.element_bytes = 1};
+        REQUIRE(self->team->selection[op].one_span_below <= SHMCOLL_LINES_MOST_BYTES + 1);
+        for (; call.bytes < self->team->selection[op].one_span_below; call.bytes++)
+            REQUIRE(shmcoll_select(&call) == SHMCOLL_ALG_LINES);
     }
 }
 
@@ -152,8 +155,8 @@ static void require_mismatches_to_be_errors(member *self)
 /* The ranks of a sequence mix straight calls, layouts and requests. */
 static void play_under_rules(member *self)
 {
-    REQUIRE(self->team->terms.rules.count >= SHMCOLL_OPERATION_COUNT);
-    require_straight_paths_to_match(self);
+    REQUIRE(self->team->config.rules.count >= SHMCOLL_OPERATION_COUNT);
+    require_fast_paths_to_match(self);
     require_mismatches_to_be_errors(self);
     play_sequence(self, &(sequence){with_effort(200), 1024, .seed = 1});
     play_sequence(self, &(sequence){with_effort(50), 16384, .seed = 2});
@@ -179,7 +182,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_rule_beats_the_built_in_choice_but_not_a_setting),
-        cmocka_unit_test(small_messages_still_go_straight),
+        cmocka_unit_test(small_messages_still_take_the_fast_path),
         cmocka_unit_test(no_table_makes_ranks_disagree),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

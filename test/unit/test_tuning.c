@@ -1,18 +1,18 @@
 /* The tuning file: its format, and how a job comes to one table. */
-#include "base/rows.h"
-#include "base/tuning.h"
+#include "config/settings.h"
+#include "config/tuning.h"
 #include "processes.h"
 #include "scratch_file.h"
 
 #define V1 "version 1\n"
 #define VARIABLE "SHMCOLL_TUNING_FILE"
 
-static shmcoll_table table;
-static char why[SHMCOLL_TABLE_WHY_BYTES];
+static shmcoll_tuning_table table;
+static char why[SHMCOLL_TUNING_WHY_BYTES];
 
 static bool parse(const char *text)
 {
-    return shmcoll_table_parse(&table, text, strlen(text), why);
+    return shmcoll_tuning_table_parse(&table, text, strlen(text), why);
 }
 
 static const char *describe(shmcoll_rules rules)
@@ -20,11 +20,11 @@ static const char *describe(shmcoll_rules rules)
     static char text[8192];
     text[0] = '\0';
     for (const shmcoll_rule *rule = rules.rule; rule < rules.rule + rules.count; rule++) {
-        const shmcoll_row *setting = shmcoll_row_of((shmcoll_setting) rule->setting);
+        const shmcoll_setting_info *setting =
+            shmcoll_setting_info_of((shmcoll_setting) rule->operation);
         shmcoll_text_append(text, sizeof text, "%.5s %u %u ", setting->name + strlen("SHMCOLL_"),
                             rule->from, rule->below);
-        shmcoll_row_append_value(text, sizeof text, setting, rule->algorithm);
-        shmcoll_text_append(text, sizeof text, ";");
+        shmcoll_text_append(text, sizeof text, "%s;", shmcoll_algorithms[rule->algorithm].name);
     }
     return text;
 }
@@ -51,9 +51,9 @@ static void spelling_does_not_matter(void **state)
     for (size_t i = 0; i < sizeof spellings / sizeof *spellings; i++) {
         if (!parse(spellings[i]))
             fail_msg("spelling %zu: %s", i, why);
-        assert_string_equal(describe(shmcoll_table_rules_for(&table, 4)),
+        assert_string_equal(describe(shmcoll_tuning_table_rules_for(&table, 4)),
                             "BCAST 1024 65536 lines;");
-        assert_int_equal(shmcoll_table_rules_for(&table, 9).count, 0);
+        assert_int_equal(shmcoll_tuning_table_rules_for(&table, 9).count, 0);
     }
     assert_true(parse(V1) && table.count == 0);
 }
@@ -71,10 +71,10 @@ static void every_name_of_version_1_is_known(void **state)
          "lines release_gather batched"},
         {"scan exscan", "lines release_gather doubling"}};
     for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
-        for (shmcoll_snippet ops = shmcoll_snippet_trim(names[i][0]); ops.length > 0;) {
-            const shmcoll_snippet op = shmcoll_snippet_split(&ops, ' ');
-            for (shmcoll_snippet rest = shmcoll_snippet_trim(names[i][1]); rest.length > 0;) {
-                const shmcoll_snippet algorithm = shmcoll_snippet_split(&rest, ' ');
+        for (shmcoll_strview ops = shmcoll_strview_trim(names[i][0]); ops.length > 0;) {
+            const shmcoll_strview op = shmcoll_strview_split(&ops, ' ');
+            for (shmcoll_strview rest = shmcoll_strview_trim(names[i][1]); rest.length > 0;) {
+                const shmcoll_strview algorithm = shmcoll_strview_split(&rest, ' ');
                 char text[128];
                 snprintf(text, sizeof text, V1 "%.*s 2 0 max %.*s", (int) op.length, op.start,
                          (int) algorithm.length, algorithm.start);
@@ -117,13 +117,13 @@ static void a_bad_line_is_named(void **state)
                                                         "line 2"}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
         require_refusal(cases[i][0], cases[i][1]);
-    assert_false(shmcoll_table_parse(&table, "\xff\xfev\0e\0", 6, why));
+    assert_false(shmcoll_tuning_table_parse(&table, "\xff\xfev\0e\0", 6, why));
     assert_non_null(strstr(why, "line 1: this is binary or UTF-16"));
 }
 
 static char *many_rules(int count, int per_team)
 {
-    static char text[SHMCOLL_TABLE_MOST_BYTES + 2];
+    static char text[SHMCOLL_TUNING_MOST_BYTES + 2];
     int length = sprintf(text, V1);
     for (int i = 0; i < count; i++)
         length += sprintf(text + length, "bcast %d %d %d lines\n", 2 + i / per_team, i, i + 1);
@@ -181,7 +181,7 @@ static void agree_on_files(test_rank *self)
     CHECK(parse(expected));
     for (int32_t ranks = 1; ranks < 16; ranks++) {
         const shmcoll_rules got = shmcoll_tuning_for(ranks);
-        const shmcoll_rules wanted = shmcoll_table_rules_for(&table, ranks);
+        const shmcoll_rules wanted = shmcoll_tuning_table_rules_for(&table, ranks);
         CHECK(memcmp(&got, &wanted, sizeof got) == 0);
     }
 }

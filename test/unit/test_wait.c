@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <time.h>
 
-#include "sync/wait.h"
+#include "transport/wait.h"
 
 #include <cmocka.h>
 

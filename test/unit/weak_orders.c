@@ -5,8 +5,8 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "coll/team.h"
 #include "sequence.h"
+#include "team/team.h"
 
 static const char *weakened;
 

@@ -1,3 +1,0 @@
-#include "ch4/lock.h"
-
-_Thread_local bool MPIDI_SHMCOLL_unlocked;

@@ -1,0 +1,105 @@
+/* Hierarchical allgather of short blocks. They are gathered up the forest, exchanged among its
+ * roots and released together, so no rank polls every peer and each block enters a package once. */
+#include "coll/alg/algs.h"
+
+/* It packs several blocks into a line and polls a few peers where `batched` polls all. But every
+ * level passes the whole result on. */
+bool shmcoll_relayed_suits(const shmcoll_call *call)
+{
+    return call->bytes <= SHMCOLL_LINE_BYTES / 2 && call->team->size >= 8 * SHMCOLL_CLIQUE_WIDTH &&
+           !call->team->config.crowded;
+}
+
+/* A slot for each rank, in the forest's order, so that every subtree's are together. */
+typedef struct {
+    const shmcoll_forest *forest;
+    int32_t rank, size;
+    char *slots;
+    size_t slot_bytes;
+} slot_array;
+
+static char *slot_of(const slot_array *all, int32_t rank)
+{
+    return all->slots + (size_t) all->forest->position[rank] * all->slot_bytes;
+}
+
+/* Takes the subtree of the n-th of `leaders`. The last one's ends at position `end`. */
+static bool take_subtree(const shmcoll_step *step, const slot_array *all, shmcoll_ranks leaders,
+                         int32_t n, int32_t end)
+{
+    const int32_t *position = all->forest->position;
+    const int32_t leader = leaders.rank[n];
+    if (leader == all->rank)
+        return true;
+    const void *theirs = shmcoll_step_read(step, leader);
+    if (!theirs)
+        return false;
+    if (n + 1 < leaders.count)
+        end = position[leaders.rank[n + 1]];
+    shmcoll_copy(slot_of(all, leader), theirs, (size_t) (end - position[leader]) * all->slot_bytes);
+    return true;
+}
+
+/* One step, after which the members of the clique have every slot. */
+static bool collect(shmcoll_step *step, const slot_array *all)
+{
+    const shmcoll_forest *forest = all->forest;
+    const shmcoll_ranks children = forest->links.children;
+    const int32_t end = forest->position[all->rank] + forest->reach;
+    const bool in_clique = forest->links.parent.count == 0;
+
+    step->bytes = (size_t) forest->reach * all->slot_bytes;
+    step->slack = (size_t) (all->size - forest->reach) * all->slot_bytes;
+    shmcoll_step_begin(step, NULL);
+    for (; step->peers_read < children.count; step->peers_read++)
+        if (!take_subtree(step, all, children, step->peers_read, end))
+            return false;
+    if (!shmcoll_step_post(step, slot_of(all, all->rank),
+                           in_clique ? &forest->clique : &forest->links.parent))
+        return false;
+    for (; in_clique && step->peers_read < children.count + forest->clique.count;
+         step->peers_read++)
+        if (!take_subtree(step, all, forest->clique, step->peers_read - children.count, all->size))
+            return false;
+    step->bytes += step->slack;
+    step->slack = 0;
+    return shmcoll_step_end(step);
+}
+
+static shmcoll_piece piece_of(const shmcoll_call *call, const shmcoll_data *data,
+                              const slot_array *all, int32_t rank)
+{
+    return shmcoll_piece_of(data, rank, call->offset + (size_t) call->round, all->slot_bytes);
+}
+
+bool shmcoll_relayed_move(shmcoll_call *call)
+{
+    enum { FILL, UP, DOWN };
+    const shmcoll_team *team = call->team;
+    const size_t room =
+        shmcoll_channel_most_bytes(&team->channel, SHMCOLL_IN_CELLS) / (size_t) team->size;
+    if (room == 0)
+        return shmcoll_batched_move(call);
+
+    /* All slots must fit in one span. `round` counts the bytes of the chunk that are done. */
+    for (; (size_t) call->round < call->chunk_bytes; call->round += (int32_t) room) {
+        const size_t left = call->chunk_bytes - (size_t) call->round;
+        const slot_array all = {team->peers.nearest_first.forest, team->rank, team->size,
+                                team->scratch.sink, left < room ? left : room};
+        if (call->phase == FILL) {
+            shmcoll_copy(slot_of(&all, team->rank), call->source + call->round,
+                         piece_of(call, &call->args.in, &all, team->rank).bytes);
+            call->phase = UP;
+        }
+        if (call->phase == UP && !collect(&call->step, &all))
+            return false;
+        call->phase = DOWN;
+        if (!shmcoll_release(&call->step, &all.forest->links, all.slots, all.slots))
+            return false;
+        for (int32_t rank = 0; rank < team->size; rank++)
+            shmcoll_piece_write(&call->unpacker, piece_of(call, &call->args.out, &all, rank),
+                                slot_of(&all, rank));
+        call->phase = FILL;
+    }
+    return true;
+}

@@ -1,0 +1,115 @@
+#include "config/tuning.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "config/settings.h"
+#include "util/error.h"
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* Guarded by `lock`. */
+static shmcoll_tuning tuning;
+static char tuning_path[PATH_MAX]; /* the setting's value when `tuning` was filled in */
+
+/* ---- The file ---- */
+
+/* Returns the cause of a failure, or NULL. */
+static const char *read_start(int file, char *text, size_t capacity, size_t *length)
+{
+    struct stat status;
+    if (fstat(file, &status) != 0)
+        return strerror(errno);
+    if (!S_ISREG(status.st_mode))
+        return "not a regular file";
+    while (*length < capacity) {
+        const ssize_t got = read(file, text + *length, capacity - *length);
+        if (got == 0)
+            break;
+        if (got < 0 && errno != EINTR)
+            return strerror(errno);
+        *length += got > 0 ? (size_t) got : 0;
+    }
+    return NULL;
+}
+
+shmcoll_tuning_state shmcoll_tuning_read(const char *path, shmcoll_tuning_table *table,
+                                         char why[SHMCOLL_TUNING_WHY_BYTES])
+{
+    enum { CAPACITY = SHMCOLL_TUNING_MOST_BYTES + 1 }; /* so that the parser sees a long file */
+    char *text = malloc(CAPACITY);
+    size_t length = 0;
+    /* Without O_NONBLOCK, opening a pipe would hang the job. */
+    const int file = text ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) : -1;
+    const char *failure = file < 0 ? strerror(errno) : read_start(file, text, CAPACITY, &length);
+    shmcoll_tuning_state state = SHMCOLL_TUNING_UNREADABLE;
+
+    table->count = 0;
+    if (file < 0 || failure)
+        snprintf(why, SHMCOLL_TUNING_WHY_BYTES, "cannot be read: %s", failure);
+    else if (shmcoll_tuning_table_parse(table, text, length, why))
+        state = SHMCOLL_TUNING_GOOD;
+    else
+        state = SHMCOLL_TUNING_INVALID;
+    if (file >= 0)
+        close(file);
+    free(text);
+    return state;
+}
+
+/* ---- This process's table ---- */
+
+static void lock_tuning(void)
+{
+    char path[PATH_MAX];
+    shmcoll_setting_text(shmcoll_setting_info_of(SHMCOLL_SETTING_TUNING_FILE)->name, path,
+                         sizeof path);
+    pthread_mutex_lock(&lock);
+    if (strcmp(path, tuning_path) == 0)
+        return;
+    memcpy(tuning_path, path, strlen(path) + 1);
+    tuning.table.count = 0;
+    tuning.why[0] = '\0';
+    tuning.state =
+        path[0] ? shmcoll_tuning_read(path, &tuning.table, tuning.why) : SHMCOLL_TUNING_UNSET;
+}
+
+/* Once, if `aloud`, and otherwise never. */
+static void complain(bool aloud)
+{
+    if (aloud && tuning.why[0])
+        shmcoll_warn("tuning file \"%.1024s\": %s; using the built-in choices", tuning_path,
+                     tuning.why);
+    tuning.why[0] = '\0';
+}
+
+shmcoll_rules shmcoll_tuning_for(int32_t ranks)
+{
+    lock_tuning();
+    complain(true);
+    const shmcoll_rules rules = shmcoll_tuning_table_rules_for(&tuning.table, ranks);
+    pthread_mutex_unlock(&lock);
+    return rules;
+}
+
+void shmcoll_tuning_copy(shmcoll_tuning *copy)
+{
+    lock_tuning();
+    *copy = tuning;
+    pthread_mutex_unlock(&lock);
+}
+
+void shmcoll_tuning_adopt(const shmcoll_tuning *agreed, bool warns)
+{
+    pthread_mutex_lock(&lock);
+    complain(warns);
+    tuning.state = agreed->state;
+    tuning.table = agreed->table;
+    pthread_mutex_unlock(&lock);
+}

@@ -1,0 +1,246 @@
+/* The life of the job and of its communicators, and MPICH as the host of their teams. */
+#include "mpi/ch4/comm.h"
+
+#include <pthread.h>
+
+#include "mpi/ch4/cvars.h"
+#include "mpi/ch4/lock.h"
+#include "mpi/ch4/progress.h"
+#include "mpi/datatype.h"
+#include "mpi/progress_thread.h"
+#include "mpi/report.h"
+#include "mpi/setup.h"
+#include "util/error.h"
+
+enum { CACHE_LINE = 64 };
+
+static struct {
+    pthread_mutex_t lock; /* guards `states` */
+    MPIDI_SHMCOLL_state_t *states;
+    /* The rest is written only while MPICH starts or ends. */
+    bool agreed; /* all of MPI_COMM_WORLD has the same settings */
+    bool ending;
+    shmcoll_node_state node; /* as it was when the end began */
+} job = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+/* ---- The host ---- */
+
+/* Straight to an algorithm of point-to-point messages, so that the call cannot come back to us. */
+static int exchange(void *context, const void *mine, void *all, size_t bytes)
+{
+    MPIR_Comm *comm = context;
+    if (!comm) {
+        memcpy(all, mine, bytes);
+        return MPI_SUCCESS;
+    }
+    MPI_Datatype byte = internal_type(MPI_BYTE);
+    int mpi_errno;
+    INSIDE_MPICH(mpi_errno = MPIR_Allgather_fallback(mine, (MPI_Aint) bytes, byte, all,
+                                                     (MPI_Aint) bytes, byte, comm, NO_ATTRIBUTES));
+    return mpi_errno;
+}
+
+void shmcoll_front_progress(void)
+{
+    INSIDE_MPICH(MPID_Progress_test(NULL));
+}
+
+static void progress(void *unused)
+{
+    (void) unused;
+    shmcoll_front_progress();
+}
+
+/* NULL stands for this process alone. */
+static shmcoll_host host_of(MPIR_Comm *comm)
+{
+    return (shmcoll_host){.rank = comm ? comm->rank : 0,
+                          .size = comm ? comm->local_size : 1,
+                          .context = comm,
+                          .exchange = exchange,
+                          .progress = progress};
+}
+
+shmcoll_status shmcoll_front_comm_host(shmcoll_mpi_comm *comm, shmcoll_host *host)
+{
+    *host = host_of(comm_of(comm->handle));
+    MPL_strncpy(comm->name, comm_of(comm->handle)->name, sizeof comm->name);
+    return SHMCOLL_OK;
+}
+
+bool shmcoll_front_accepts_shorter_bcasts(void)
+{
+    return false;
+}
+
+bool shmcoll_front_uses_gpu(void)
+{
+    return ENABLE_GPU;
+}
+
+/* MPICH's extracterrmsgs takes a variable for the class only under this name. */
+int MPIDI_SHMCOLL_error(int errclass, const char *message)
+{
+    bool entered = enter_mpich();
+    int mpi_errno = MPIR_Err_create_code(MPI_SUCCESS, MPIR_ERR_RECOVERABLE, __func__, __LINE__,
+                                         errclass, "**fail", "**fail %s", message);
+    if (entered)
+        leave_mpich();
+    return mpi_errno;
+}
+
+/* The binding that our caller returns to calls the handler. */
+int shmcoll_front_raise(MPI_Comm handle, int error_class, const char *message)
+{
+    /* A launcher that is told to abort may not wait for MPICH's message. */
+    const MPIR_Errhandler *handler = comm_of(handle)->errhandler;
+    if (!handler || handler->handle == MPI_ERRORS_ARE_FATAL)
+        shmcoll_warn("%s", message);
+    return MPIDI_SHMCOLL_error(error_class, message);
+}
+
+/* ---- States ---- */
+
+/* The ranks must all set up in the same call, and only those of one world have agreed on which. */
+static int64_t warm_up_for(MPIR_Comm *comm)
+{
+    int64_t built_in = shmcoll_mpi_warm_up_default();
+    int64_t wanted = job.agreed ? shmcoll_mpi_warm_up_setting() : built_in;
+    for (int rank = 0; wanted != built_in && rank < comm->local_size; rank++)
+        if (!in_own_world(comm, rank))
+            return built_in;
+    return wanted;
+}
+
+shmcoll_mpi_comm *shmcoll_front_comm_find(MPI_Comm handle)
+{
+    MPIDI_SHMCOLL_state_t *state = MPIDI_POSIX_COMM(comm_of(handle), shmcoll).state;
+    return state ? &state->shared : NULL;
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): here every communicator can have a state. */
+int shmcoll_front_comm_add(MPI_Comm handle, shmcoll_mpi_comm **comm, shmcoll_mpi_reason *reason)
+{
+    (void) reason;
+    static pthread_once_t types_once = PTHREAD_ONCE_INIT;
+    pthread_once(&types_once, shmcoll_mpi_types_init);
+    MPIDI_SHMCOLL_cvars_complain();
+
+    /* Its thread writes it on every call, so it shares no line with another's. */
+    MPIDI_SHMCOLL_state_t *state =
+        MPL_aligned_alloc(CACHE_LINE, MPL_ROUND_UP_ALIGN(sizeof *state, CACHE_LINE), MPL_MEM_COMM);
+    if (!state)
+        return shmcoll_front_raise(handle, MPI_ERR_NO_MEM,
+                                   "no memory for the state of a communicator");
+
+    MPIR_Comm *own = state->comm = comm_of(handle);
+    bool inter = own->comm_kind == MPIR_COMM_KIND__INTERCOMM;
+    bool local = !inter && (is_subcomm(own) || lies_on_one_node(own));
+    shmcoll_mpi_comm_init(&state->shared, handle, own->rank, own->local_size,
+                          local ? warm_up_for(own) : 0);
+    if (!local)
+        shmcoll_mpi_comm_bypass(&state->shared,
+                                inter ? SHMCOLL_MPI_INTERCOMM : SHMCOLL_MPI_MULTI_NODE);
+    else if (MPIR_CVAR_ENABLE_FT)
+        shmcoll_mpi_comm_bypass(&state->shared, SHMCOLL_MPI_FAULT_TOLERANCE);
+
+    pthread_mutex_lock(&job.lock);
+    DL_APPEND(job.states, state);
+    pthread_mutex_unlock(&job.lock);
+    MPIDI_POSIX_COMM(own, shmcoll).state = state;
+    *comm = &state->shared;
+    return MPI_SUCCESS;
+}
+
+shmcoll_mpi_comm *MPIDI_SHMCOLL_comm_adopt(MPIR_Comm *comm, int *result)
+{
+    /* MPICH makes collective calls before its datatypes and its communicators are complete. */
+    bool ready = MPL_atomic_load_int(&MPIR_Process.mpich_state) == MPICH_MPI_STATE__INITIALIZED &&
+                 MPIDI_POSIX_COMM(comm, shmcoll).committed;
+    bool alone = comm->comm_kind == MPIR_COMM_KIND__INTRACOMM && comm->local_size == 1;
+    shmcoll_mpi_comm *state = NULL;
+    *result = !ready || alone || has_streams_or_threads(comm)
+                  ? SHMCOLL_MPI_USE_HOST
+                  : shmcoll_front_comm_add(comm->handle, &state, NULL);
+    return state;
+}
+
+static void discard(MPIDI_SHMCOLL_state_t *state)
+{
+    shmcoll_mpi_comm_retire(&state->shared);
+    MPIDI_POSIX_COMM(state->comm, shmcoll).state = NULL;
+    pthread_mutex_lock(&job.lock);
+    DL_DELETE(job.states, state);
+    pthread_mutex_unlock(&job.lock);
+    MPL_free(state);
+}
+
+/* ---- Hooks ---- */
+
+void MPIDI_SHMCOLL_comm_create(MPIR_Comm *comm)
+{
+    MPIDI_POSIX_COMM(comm, shmcoll) = (MPIDI_SHMCOLL_comm_t){0};
+}
+
+int MPIDI_SHMCOLL_comm_commit(MPIR_Comm *comm)
+{
+    MPIDI_POSIX_COMM(comm, shmcoll).committed = true;
+    int mpi_errno = MPIDI_SHMCOLL_progress_start();
+    if (mpi_errno != MPI_SUCCESS)
+        return mpi_errno;
+    if (comm != MPIR_Process.comm_world)
+        return MPIDI_SHMCOLL_PASS;
+
+    MPIDI_SHMCOLL_cvars_complain();
+    shmcoll_host world = host_of(comm);
+    shmcoll_host node = host_of(comm->node_comm);
+    /* If the attachment is declined the limit is per leader, and the report says so. */
+    if (shmcoll_job_agree(&world) < 0 || shmcoll_node_attach(&node) < 0)
+        return shmcoll_front_raise(comm->handle, MPI_ERR_OTHER, shmcoll_last_error());
+    job.agreed = true;
+    return MPIDI_SHMCOLL_PASS;
+}
+
+/* An open request of a set-up would keep the communicator alive, and delay its callbacks. */
+void MPIDI_SHMCOLL_comm_close(MPIR_Comm *comm)
+{
+    if (MPIDI_POSIX_COMM(comm, shmcoll).state)
+        shmcoll_mpi_setup_await(&MPIDI_POSIX_COMM(comm, shmcoll).state->shared);
+}
+
+void MPIDI_SHMCOLL_close_all(void)
+{
+    for (MPIDI_SHMCOLL_state_t *state = job.states; state; state = state->next)
+        shmcoll_mpi_setup_await(&state->shared);
+}
+
+static void begin_ending(void)
+{
+    if (!job.ending)
+        job.node = shmcoll_node_query();
+    job.ending = true;
+}
+
+void MPIDI_SHMCOLL_comm_free(MPIR_Comm *comm)
+{
+    if (comm->handle == MPI_COMM_WORLD)
+        begin_ending();
+    if (MPIDI_POSIX_COMM(comm, shmcoll).state)
+        discard(MPIDI_POSIX_COMM(comm, shmcoll).state);
+}
+
+void MPIDI_SHMCOLL_finalize(void)
+{
+    begin_ending();
+    shmcoll_mpi_progress_thread_stop();
+    while (job.states) {
+        shmcoll_mpi_leave_teams(&job.states->shared);
+        discard(job.states);
+    }
+    MPIDI_SHMCOLL_progress_stop();
+    MPIDI_SHMCOLL_cvars_complain();
+    if (MPIR_Process.rank == 0)
+        shmcoll_mpi_report_write(&job.node);
+    /* A new session may start MPICH again. */
+    job.agreed = job.ending = false;
+}

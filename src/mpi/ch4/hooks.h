@@ -1,0 +1,49 @@
+/* What MPICH's own files see of shmcoll, apart from the collectives in offer.h. maint/mpich-graft
+ * puts the calls in place. Every object of MPICH depends on this file, so it shows no detail. */
+#ifndef SHMCOLL_MPI_CH4_HOOKS_H
+#define SHMCOLL_MPI_CH4_HOOKS_H
+
+#include <stdbool.h>
+
+struct MPIR_Comm;
+struct MPIR_Datatype;
+struct MPIR_Request;
+
+/* A member of every communicator. */
+typedef struct {
+    bool committed;
+    struct MPIDI_SHMCOLL_state *state; /* made by the first collective that we are offered */
+} MPIDI_SHMCOLL_comm_t;
+
+/* Returned in place of an MPI error code, which is never negative: MPICH carries on as usual. */
+enum { MPIDI_SHMCOLL_PASS = -1 };
+
+/* Returns from the calling function unless `call` passes. */
+#define MPIDI_SHMCOLL_OFFER(call)                  \
+    do {                                           \
+        int shmcoll_result_ = (call);              \
+        if (shmcoll_result_ != MPIDI_SHMCOLL_PASS) \
+            return shmcoll_result_;                \
+    } while (0)
+
+void MPIDI_SHMCOLL_comm_create(struct MPIR_Comm *comm);
+/* Collective for MPI_COMM_WORLD. Passes unless it fails. */
+int MPIDI_SHMCOLL_comm_commit(struct MPIR_Comm *comm);
+/* The user is done with this communicator, or with all of them. */
+void MPIDI_SHMCOLL_comm_close(struct MPIR_Comm *comm);
+void MPIDI_SHMCOLL_close_all(void);
+void MPIDI_SHMCOLL_comm_free(struct MPIR_Comm *comm);
+void MPIDI_SHMCOLL_finalize(void);
+
+void MPIDI_SHMCOLL_type_commit(struct MPIR_Datatype *type);
+
+/* For any persistent collective. These pass, or return false, unless the request is one of ours. */
+int MPIDI_SHMCOLL_persistent_start(struct MPIR_Request *request);
+bool MPIDI_SHMCOLL_persistent_free(struct MPIR_Request *request);
+
+/* The last two come before MPICH copies the value out of or into `address`, for any CVAR. */
+void MPIDI_SHMCOLL_cvars_register(void);
+void MPIDI_SHMCOLL_cvar_read(void *address);
+void MPIDI_SHMCOLL_cvar_write(const void *address, const void *value);
+
+#endif

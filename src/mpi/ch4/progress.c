@@ -1,0 +1,136 @@
+/* The requests of mpi/front.h, and the hook through which MPICH's progress engine advances them.
+ * The hook is active only while one is open. */
+#include "mpi/ch4/progress.h"
+
+#include <pthread.h>
+
+#include "mpi/ch4/comm.h"
+#include "mpi/ch4/lock.h"
+#include "mpi/collectives.h"
+#include "util/atomic.h"
+
+static struct {
+    pthread_mutex_t lock; /* guards `registered` */
+    bool registered;
+    int id;
+    shmcoll_word open; /* requests that are not complete */
+} hook = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+/* ---- The hook ---- */
+
+static int advance(VCI_PARAMETER int *made_progress)
+{
+    uint32_t before = shmcoll_load_relaxed(&hook.open);
+    if (before > 0)
+        shmcoll_mpi_progress();
+    uint32_t after = shmcoll_load_relaxed(&hook.open);
+    *made_progress = after < before;
+    if (after > 0)
+        return MPI_SUCCESS;
+
+    MPIR_Progress_hook_deactivate(hook.id);
+    /* Pairs with the addition in shmcoll_front_request_create(): if that one came first we see it,
+     * and if not, its activation comes after our deactivation. */
+    if (shmcoll_fetch_add(&hook.open, 0) > 0)
+        MPIR_Progress_hook_activate(hook.id);
+    return MPI_SUCCESS;
+}
+
+int MPIDI_SHMCOLL_progress_start(void)
+{
+    int mpi_errno = MPI_SUCCESS;
+    pthread_mutex_lock(&hook.lock);
+    if (!hook.registered)
+        mpi_errno = MPIR_Progress_hook_register(ANY_VCI advance, &hook.id);
+    hook.registered = mpi_errno == MPI_SUCCESS;
+    pthread_mutex_unlock(&hook.lock);
+    return mpi_errno;
+}
+
+void MPIDI_SHMCOLL_progress_stop(void)
+{
+    if (hook.registered)
+        MPIR_Progress_hook_deregister(hook.id);
+    hook.registered = false;
+}
+
+/* ---- Our requests ---- */
+
+/* NOLINTNEXTLINE(readability-non-const-parameter) */
+bool shmcoll_front_takes_requests(shmcoll_operation operation, shmcoll_mpi_reason *reason)
+{
+    (void) operation;
+    (void) reason;
+    return true;
+}
+
+/* Only nonblocking calls come here, and they keep the global mutex. */
+int shmcoll_front_request_create(MPI_Comm handle, MPI_Request *request,
+                                 shmcoll_front_request **token)
+{
+    MPIR_Request *made = MPIR_Request_create(MPIR_REQUEST_KIND__COLL);
+    if (!made)
+        return shmcoll_front_raise(handle, MPI_ERR_NO_MEM, "no memory for a request");
+    made->comm = comm_of(handle);
+    MPIR_Comm_add_ref(made->comm);
+    MPIR_Request_add_ref(made); /* ours, until it is complete */
+    *request = made->handle;
+    *token = (shmcoll_front_request *) made;
+
+    shmcoll_fetch_add(&hook.open, 1); /* pairs with the one in advance() */
+    MPIR_Progress_hook_activate(hook.id);
+    return MPI_SUCCESS;
+}
+
+int shmcoll_front_request_create_complete(MPI_Comm handle, MPI_Request *request)
+{
+    (void) handle;
+    *request = MPIR_Request_create_complete(MPIR_REQUEST_KIND__COLL)->handle;
+    return MPI_SUCCESS;
+}
+
+void shmcoll_front_request_complete(shmcoll_front_request *token, int error_class)
+{
+    MPIR_Request *request = (MPIR_Request *) token;
+    if (error_class != MPI_SUCCESS)
+        request->status.MPI_ERROR =
+            MPIDI_SHMCOLL_error(error_class, "a collective in shared memory failed");
+    shmcoll_fetch_add(&hook.open, -1);
+    INSIDE_MPICH(MPIR_Request_complete(request));
+}
+
+/* ---- MPICH's requests, for a set-up that may not wait ---- */
+
+int shmcoll_front_exchange_start(MPI_Comm handle, const void *mine, void *all, size_t bytes,
+                                 MPI_Request *request)
+{
+    MPI_Datatype byte = internal_type(MPI_BYTE);
+    MPIR_Request *made = NULL;
+    int mpi_errno = MPIR_Iallgather_impl(mine, (MPI_Aint) bytes, byte, all, (MPI_Aint) bytes, byte,
+                                         comm_of(handle), &made);
+    *request = made ? made->handle : MPI_REQUEST_NULL;
+    return mpi_errno;
+}
+
+/* Even a test makes progress, or a rank whose own calls all end at once would never hear. */
+static int finish(MPIR_Request *request, bool wait, bool *done)
+{
+    int mpi_errno = wait ? MPID_Wait(request, MPI_STATUS_IGNORE) : MPID_Progress_test(NULL);
+    *done = MPIR_Request_is_complete(request);
+    if (mpi_errno != MPI_SUCCESS || !*done)
+        return mpi_errno;
+    mpi_errno = request->status.MPI_ERROR;
+    MPIR_Request_free(request);
+    return mpi_errno;
+}
+
+int shmcoll_front_exchange_finish(MPI_Request *request, bool wait, bool *done)
+{
+    int mpi_errno = MPI_SUCCESS;
+    *done = true;
+    if (*request != MPI_REQUEST_NULL)
+        INSIDE_MPICH(mpi_errno = finish(request_of(*request), wait, done));
+    if (*done)
+        *request = MPI_REQUEST_NULL;
+    return mpi_errno;
+}

@@ -1,0 +1,168 @@
+/* The datatypes and operations of mpi/front.h, read from MPICH's own objects. */
+#include "mpi/ch4/lock.h"
+
+#include "mpi/front.h"
+#include "util/atomic.h"
+
+/* NULL for a basic type, whose handle says all that there is to know. */
+static MPIR_Datatype *object_of(MPI_Datatype type)
+{
+    MPIR_Datatype *object = NULL;
+    if (!HANDLE_IS_BUILTIN(type))
+        MPIR_Datatype_get_ptr(type, object);
+    return object;
+}
+
+/* ---- Queries ---- */
+
+/* The bindings have refused the handles that name nothing, unless they were built not to check. */
+bool shmcoll_front_type_usable(MPI_Datatype type)
+{
+    if (internal_type(type) == MPI_DATATYPE_NULL)
+        return false;
+    const MPIR_Datatype *object = object_of(type);
+    return object ? object->is_committed : HANDLE_IS_BUILTIN(type);
+}
+
+shmcoll_mpi_bounds shmcoll_front_type_bounds(MPI_Datatype type)
+{
+    const MPIR_Datatype *object = object_of(type);
+    if (!object) {
+        MPI_Count size = MPIR_Datatype_get_basic_size(type);
+        return (shmcoll_mpi_bounds){.size = size, .extent = size, .true_extent = size};
+    }
+    return (shmcoll_mpi_bounds){.size = object->size,
+                                .lb = object->lb,
+                                .extent = object->extent,
+                                .true_lb = object->true_lb,
+                                .true_extent = object->true_ub - object->true_lb};
+}
+
+int shmcoll_front_type_combiner(MPI_Datatype type)
+{
+    const MPIR_Datatype *object = object_of(type);
+    return object && object->contents ? object->contents->combiner : MPI_COMBINER_NAMED;
+}
+
+void shmcoll_front_type_name(MPI_Datatype type, char name[MPI_MAX_OBJECT_NAME])
+{
+    MPIR_Datatype *object = NULL;
+    MPIR_Datatype_get_ptr(type, object);
+    MPL_strncpy(name, object ? object->name : "", MPI_MAX_OBJECT_NAME);
+}
+
+/* ---- Notes ---- */
+
+/* Threads may store a note at once, but all store the same one. */
+static shmcoll_pointer *note_of(MPIR_Datatype *object)
+{
+    return (shmcoll_pointer *) &object->dev.shmcoll_note;
+}
+
+/* MPICH reuses its objects, and a commit is the first that we hear of a new one. */
+void MPIDI_SHMCOLL_type_commit(MPIR_Datatype *type)
+{
+    shmcoll_pointer_store_release(note_of(type), NULL);
+}
+
+uintptr_t shmcoll_front_type_note(MPI_Datatype type)
+{
+    MPIR_Datatype *object = object_of(type);
+    if (!object || !object->is_committed)
+        return 0;
+    return (uintptr_t) shmcoll_pointer_load_acquire(note_of(object));
+}
+
+void shmcoll_front_type_set_note(MPI_Datatype type, uintptr_t note)
+{
+    MPIR_Datatype *object = object_of(type);
+    if (object)
+        shmcoll_pointer_store_release(note_of(object), (const void *) note);
+}
+
+/* ---- Recipes ---- */
+
+bool shmcoll_front_recipe_get(MPI_Datatype type, shmcoll_mpi_recipe *recipe)
+{
+    MPIR_Datatype_contents *contents = object_of(type)->contents;
+    MPI_Aint length = contents->nr_ints + contents->nr_aints + contents->nr_counts;
+    MPI_Count *number = MPL_calloc((size_t) length + 1, sizeof *number, MPL_MEM_DATATYPE);
+    if (!number)
+        return false;
+
+    int *integers = NULL;
+    MPI_Aint *addresses = NULL;
+    MPI_Aint *counts = NULL;
+    *recipe = (shmcoll_mpi_recipe){.numbers = number, .type_count = contents->nr_types};
+    MPIR_Datatype_access_contents(contents, &integers, &addresses, &counts, &recipe->types);
+    for (MPI_Aint i = 0; i < contents->nr_ints; i++)
+        *number++ = integers[i];
+    for (MPI_Aint i = 0; i < contents->nr_aints; i++)
+        *number++ = addresses[i];
+    for (MPI_Aint i = 0; i < contents->nr_counts; i++)
+        *number++ = counts[i];
+    return true;
+}
+
+void shmcoll_front_recipe_release(shmcoll_mpi_recipe *recipe)
+{
+    MPL_free(recipe->numbers);
+}
+
+/* ---- Packing ---- */
+
+int shmcoll_front_pack(const void *buffer, size_t count, MPI_Datatype type, void *packed,
+                       size_t bytes)
+{
+    MPI_Aint done = 0;
+    return MPIR_Typerep_pack(buffer, (MPI_Aint) count, internal_type(type), 0, packed,
+                             (MPI_Aint) bytes, &done NO_PACKING_FLAGS);
+}
+
+int shmcoll_front_unpack(void *buffer, size_t count, MPI_Datatype type, const void *packed,
+                         size_t bytes)
+{
+    MPI_Aint done = 0;
+    return MPIR_Typerep_unpack(packed, (MPI_Aint) bytes, buffer, (MPI_Aint) count,
+                               internal_type(type), 0, &done NO_PACKING_FLAGS);
+}
+
+/* ---- Holds ---- */
+
+int shmcoll_front_type_hold(MPI_Datatype type, MPI_Datatype *hold)
+{
+    INSIDE_MPICH(MPIR_Datatype_add_ref_if_not_builtin(type));
+    *hold = type;
+    return MPI_SUCCESS;
+}
+
+void shmcoll_front_type_release(MPI_Datatype hold)
+{
+    INSIDE_MPICH(MPIR_Datatype_release_if_not_builtin(hold));
+}
+
+/* ---- Operations ---- */
+
+int shmcoll_front_op_commutes(MPI_Op op, bool *commutes)
+{
+    /* One of MPICH's own, such as MPIX_EQUAL, which must see the whole message at once. */
+    if (HANDLE_IS_BUILTIN(op))
+        return MPI_ERR_OP;
+    *commutes = MPIR_Op_is_commutative(op);
+    return MPI_SUCCESS;
+}
+
+/* If MPICH objected to them, the call would not have come this far. */
+bool shmcoll_front_allows_aliases(shmcoll_operation operation, bool several)
+{
+    (void) operation;
+    (void) several;
+    return true;
+}
+
+int shmcoll_front_reduce_local(const void *in, void *inout, int count, MPI_Datatype type, MPI_Op op)
+{
+    int mpi_errno;
+    INSIDE_MPICH(mpi_errno = MPIR_Reduce_local(in, inout, count, internal_type(type), op));
+    return mpi_errno;
+}

@@ -1,0 +1,73 @@
+/* The entry points: try shared memory, else pass the call on under the name that it came by.
+ *
+ * A call that came as MPI_X goes to a profiler that is preloaded after us, if there is one. That
+ * hands it back as PMPI_X, and then it must go straight to the host. */
+#include "mpi/preload/backend.h"
+
+#include "mpi/collectives.h"
+#include "mpi/preload/narrow.h"
+
+shmcoll_entry_points shmcoll_next;
+static shmcoll_entry_points next_pmpi, profiler;
+
+/* The member of `profiler` that this thread is in, until that calls back. */
+static _Thread_local const void *passed_to;
+
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+
+#define HOOK(name, parameters, arguments)           \
+    static int to_profiler_##name parameters        \
+    {                                               \
+        const void *outer = passed_to;              \
+        passed_to = &profiler.name;                 \
+        const int result = profiler.name arguments; \
+        passed_to = outer;                          \
+        return result;                              \
+    }
+#include "mpi/preload/entries.def"
+
+const char *shmcoll_backend_attach(void *mpi, shmcoll_host_lookup *next)
+{
+    const char *obstacle = shmcoll_host_attach(mpi);
+    if (obstacle)
+        return obstacle;
+
+#define HOOK(name, ...)                                       \
+    shmcoll_next.name = next_pmpi.name = next("PMPI_" #name); \
+    if (next("MPI_" #name) != dlsym(mpi, "MPI_" #name)) {     \
+        profiler.name = next("MPI_" #name);                   \
+        shmcoll_next.name = to_profiler_##name;               \
+    }
+#include "mpi/preload/entries.def" /* NOLINT(readability-duplicate-include) */
+    shmcoll_narrow_fill_in(&shmcoll_next);
+    shmcoll_narrow_fill_in(&next_pmpi);
+    return NULL;
+}
+
+/* `serve` is a statement that returns, in which `next` is the table for the call's name. */
+#define BOTH_NAMES(name, parameters, arguments, serve)                                \
+    SHMCOLL_EXPORT int shmcoll_MPI_##name parameters, shmcoll_PMPI_##name parameters; \
+    int shmcoll_MPI_##name parameters                                                 \
+    {                                                                                 \
+        const shmcoll_entry_points *next = &shmcoll_next;                             \
+        serve;                                                                        \
+    }                                                                                 \
+    int shmcoll_PMPI_##name parameters                                                \
+    {                                                                                 \
+        const shmcoll_entry_points *next = &next_pmpi;                                \
+        if (profiler.name && passed_to == &profiler.name) {                           \
+            passed_to = NULL;                                                         \
+            return next->name arguments;                                              \
+        }                                                                             \
+        serve;                                                                        \
+    }
+
+#define BARE_HOOK(name) BOTH_NAMES(name, (void), (), return shmcoll_on_##name(next))
+#define HOOK(name, parameters, arguments) \
+    BOTH_NAMES(name, parameters, arguments, return shmcoll_on_##name(next, SPREAD arguments))
+#define COLLECTIVE(name, operation, parameters, arguments)                                        \
+    BOTH_NAMES(name, parameters, arguments, const int result = shmcoll_mpi_##operation arguments; \
+               return result != SHMCOLL_MPI_USE_HOST ? result : next->name arguments)
+#include "mpi/preload/entries.def" /* NOLINT(readability-duplicate-include) */
+
+/* NOLINTEND(bugprone-macro-parentheses) */

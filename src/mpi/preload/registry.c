@@ -1,0 +1,301 @@
+/* A hash table that is read without a lock.
+ *
+ * A record never leaves its bucket and is never freed: when its communicator goes, the key is
+ * cleared, and a later one in that bucket takes it over. So a reader can walk a chain whatever
+ * other threads do. If it finds its own key the record stays put, because no thread may free a
+ * communicator while another calls a collective on it.
+ *
+ * The host reuses a handle at once. An attribute's delete callback clears the key before then,
+ * by whatever route the communicator is freed. */
+#include "mpi/preload/registry.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "mpi/comm.h"
+#include "mpi/datatype.h"
+#include "mpi/preload/aside.h"
+#include "mpi/preload/session.h"
+#include "mpi/preload/span.h"
+#include "mpi/preload/types.h"
+#include "mpi/preload/world.h"
+#include "mpi/setup.h"
+#include "util/atomic.h"
+
+enum { BUCKET_BITS = 10, CACHE_LINE = 64 };
+
+typedef struct record {
+    /* The handle, or NULL while the record is spare. Written under `lock`, read by all threads. */
+    shmcoll_pointer key;
+    struct record *next; /* fixed before the record is published */
+    bool holds_aside;
+    /* Its thread writes this on every call, so it keeps off the line that others walk through. */
+    _Alignas(CACHE_LINE) shmcoll_mpi_comm comm;
+} record;
+
+static shmcoll_pointer buckets[1 << BUCKET_BITS];
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for writers; never held in the host */
+
+/* Keys die with the host's last session, so they are made anew for the next. */
+static pthread_mutex_t keyval_lock = PTHREAD_MUTEX_INITIALIZER;
+static int keyval = MPI_KEYVAL_INVALID;
+
+/* The communicators that this thread is in the middle of freeing, innermost first. The user's
+ * delete callbacks may call collectives on them, and an attribute set at that point would never
+ * be deleted. So each has a state on the stack, which leaves its calls to the host. */
+typedef struct dying {
+    struct dying *outer;
+    shmcoll_mpi_comm comm;
+} dying;
+
+static _Thread_local dying *innermost;
+
+static const void *key_of(MPI_Comm handle)
+{
+    return (const void *) SHMCOLL_MPI_KEY(handle); /* NOLINT(performance-no-int-to-ptr) */
+}
+
+static shmcoll_pointer *bucket_of(MPI_Comm handle)
+{
+    return &buckets[shmcoll_mpi_hash(SHMCOLL_MPI_KEY(handle), BUCKET_BITS)];
+}
+
+/* Both loads pair with the release stores in insert(). */
+static record *search(const shmcoll_pointer *bucket, const void *key)
+{
+    record *at = shmcoll_pointer_load_acquire(bucket);
+    while (at && shmcoll_pointer_load_acquire(&at->key) != key)
+        at = at->next;
+    return at;
+}
+
+static record *record_of(MPI_Comm handle)
+{
+    return key_of(handle) ? search(bucket_of(handle), key_of(handle)) : NULL;
+}
+
+/* Even without fault tolerance, Open MPI lets a rank revoke a communicator for itself. Its state is
+ * then hidden, so that the host can refuse its calls. */
+shmcoll_mpi_comm *shmcoll_front_comm_find(MPI_Comm handle)
+{
+    record *found = record_of(handle);
+    return found && !shmcoll_host_is_revoked(handle) ? &found->comm : NULL;
+}
+
+static record *insert(const shmcoll_mpi_comm *comm, bool holds_aside)
+{
+    shmcoll_pointer *bucket = bucket_of(comm->handle);
+    pthread_mutex_lock(&lock);
+    record *spare = search(bucket, NULL);
+    if (!spare) {
+        spare = aligned_alloc(_Alignof(record), sizeof *spare);
+        if (spare) {
+            *spare = (record){.next = shmcoll_pointer_load_acquire(bucket)};
+            shmcoll_pointer_store_release(bucket, spare); /* pairs with search() */
+        }
+    }
+    if (spare) {
+        spare->comm = *comm;
+        spare->holds_aside = holds_aside;
+        shmcoll_pointer_store_release(&spare->key, key_of(comm->handle)); /* pairs with search() */
+    }
+    pthread_mutex_unlock(&lock);
+    return spare;
+}
+
+static void discard(record *gone)
+{
+    shmcoll_mpi_comm_retire(&gone->comm);
+    if (gone->holds_aside)
+        shmcoll_aside_release();
+    pthread_mutex_lock(&lock);
+    shmcoll_pointer_store_release(&gone->key, NULL); /* pairs with search() */
+    pthread_mutex_unlock(&lock);
+}
+
+int shmcoll_registry_copy_nothing(MPI_Comm handle, int key, void *extra, void *value, void *copy,
+                                  int *kept)
+{
+    (void) handle, (void) key, (void) extra, (void) value, (void) copy;
+    *kept = 0;
+    return MPI_SUCCESS;
+}
+
+static int on_delete(MPI_Comm handle, int key, void *value, void *extra)
+{
+    (void) handle;
+    (void) key;
+    (void) extra;
+    discard(value);
+    return MPI_SUCCESS;
+}
+
+static void create_keyvals(void)
+{
+    pthread_mutex_lock(&keyval_lock);
+    if (keyval == MPI_KEYVAL_INVALID) {
+        shmcoll_pmpi.Comm_create_keyval(shmcoll_registry_copy_nothing, on_delete, &keyval, NULL);
+        shmcoll_types_create_keyval();
+    }
+    pthread_mutex_unlock(&keyval_lock);
+}
+
+/* These two carry no attribute, so that their teams outlast the callbacks of MPI_Finalize. */
+static bool predefined(MPI_Comm handle)
+{
+    return handle == MPI_COMM_WORLD || handle == MPI_COMM_SELF;
+}
+
+/* If it succeeds and the state is not bypassed, the caller has to release the aside. */
+static int make_state(MPI_Comm handle, shmcoll_mpi_comm *comm)
+{
+    static pthread_once_t types_once = PTHREAD_ONCE_INIT;
+
+    int inter = 0;
+    int rank = 0;
+    int size = 0;
+    int error = shmcoll_pmpi.Comm_test_inter(handle, &inter);
+    if (error != MPI_SUCCESS)
+        return error;
+    shmcoll_pmpi.Comm_rank(handle, &rank);
+    shmcoll_pmpi.Comm_size(handle, &size);
+    shmcoll_mpi_comm_init(comm, handle, rank, size, shmcoll_world_warm_up());
+    comm->spanner = &shmcoll_spanner;
+    create_keyvals();
+
+    /* Another job's processes may not have the preload, and there is no safe way to ask them. */
+    if (inter || !shmcoll_world_contains(handle)) {
+        shmcoll_mpi_comm_bypass(comm, inter ? SHMCOLL_MPI_INTERCOMM : SHMCOLL_MPI_OTHER_JOB);
+        return MPI_SUCCESS;
+    }
+    shmcoll_mpi_reason reason;
+    if (shmcoll_host_keeps_job(&reason)) {
+        shmcoll_mpi_comm_bypass(comm, reason);
+        return MPI_SUCCESS;
+    }
+    error = shmcoll_aside_hold(handle);
+    if (error == MPI_SUCCESS)
+        pthread_once(&types_once, shmcoll_mpi_types_init);
+    return error;
+}
+
+static bool can_have_state(MPI_Comm handle, shmcoll_mpi_reason *reason)
+{
+    int initialized = 0;
+    int finalized = 0;
+    int of_threads = 0;
+    shmcoll_pmpi.Initialized(&initialized);
+    shmcoll_pmpi.Finalized(&finalized);
+    /* The call is for a library's stand-in, or for the host to refuse. */
+    if ((!initialized || finalized) && !shmcoll_session_is_open())
+        *reason = SHMCOLL_MPI_REASON_COUNT;
+    else if (shmcoll_host_is_revoked(handle))
+        *reason = SHMCOLL_MPI_FAULT_TOLERANCE;
+    /* All its threads call at once, with one handle. */
+    else if (shmcoll_pmpi.Comm_test_threadcomm &&
+             shmcoll_pmpi.Comm_test_threadcomm(handle, &of_threads) == MPI_SUCCESS && of_threads)
+        *reason = SHMCOLL_MPI_THREADS;
+    else
+        return true;
+    return false;
+}
+
+int shmcoll_front_comm_add(MPI_Comm handle, shmcoll_mpi_comm **comm, shmcoll_mpi_reason *reason)
+{
+    for (dying *at = innermost; at; at = at->outer) {
+        if (at->comm.handle == handle) {
+            *comm = &at->comm;
+            return MPI_SUCCESS;
+        }
+    }
+
+    if (!can_have_state(handle, reason))
+        return SHMCOLL_MPI_USE_HOST;
+
+    shmcoll_mpi_comm state;
+    int error = make_state(handle, &state);
+    if (error != MPI_SUCCESS)
+        return error;
+    record *added = insert(&state, !state.bypassed);
+    if (!added) {
+        /* Going to the host would leave this rank's count of calls behind the others'. */
+        if (!state.bypassed)
+            shmcoll_aside_release();
+        return shmcoll_front_raise(handle, MPI_ERR_NO_MEM,
+                                   "no memory for the state of a communicator");
+    }
+
+    if (!predefined(handle))
+        error = shmcoll_pmpi.Comm_set_attr(handle, keyval, added);
+    if (error == MPI_SUCCESS)
+        *comm = &added->comm;
+    else
+        discard(added);
+    return error;
+}
+
+int shmcoll_registry_free(MPI_Comm *handle, int (*host_free)(MPI_Comm *))
+{
+    if (!handle || predefined(*handle))
+        return host_free(handle);
+
+    /* Ours goes first on every rank, in whatever order each rank set its attributes. */
+    if (record_of(*handle))
+        shmcoll_pmpi.Comm_delete_attr(*handle, keyval);
+
+    dying this = {.outer = innermost, .comm.handle = *handle};
+    shmcoll_mpi_comm_bypass(&this.comm, SHMCOLL_MPI_WARM_UP);
+    innermost = &this;
+    int error = host_free(handle);
+    innermost = this.outer;
+    shmcoll_mpi_comm_retire(&this.comm);
+    return error;
+}
+
+static void visit_all(void (*visit)(record *))
+{
+    for (size_t i = 0; i < sizeof buckets / sizeof buckets[0]; i++)
+        for (record *at = shmcoll_pointer_load_acquire(&buckets[i]); at; at = at->next)
+            if (shmcoll_pointer_load_acquire(&at->key)) /* pairs with insert() */
+                visit(at);
+}
+
+static void leave_teams(record *at)
+{
+    shmcoll_mpi_leave_teams(&at->comm);
+    if (at->comm.span)
+        shmcoll_team_leave(at->comm.span->team);
+}
+
+void shmcoll_registry_leave_teams(void)
+{
+    visit_all(leave_teams);
+}
+
+static void let_go(record *at)
+{
+    shmcoll_mpi_setup_await(&at->comm);
+    if (at->comm.span)
+        shmcoll_span_close(at->comm.span);
+}
+
+void shmcoll_registry_leave_host(void)
+{
+    visit_all(let_go);
+}
+
+static void retire(record *at)
+{
+    shmcoll_mpi_comm_retire(&at->comm);
+}
+
+void shmcoll_registry_retire_all(void)
+{
+    visit_all(retire);
+}
+
+void shmcoll_registry_forget_all(void)
+{
+    visit_all(discard);
+    keyval = MPI_KEYVAL_INVALID;
+}

@@ -1,0 +1,165 @@
+#include "sys/cpus.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "util/error.h"
+#include "util/text.h"
+
+enum {
+    WORD_BITS = 64,
+    USUAL_CPUS = 1024,  /* masks start this wide, so that those of a node are usually alike */
+    MOST_CPUS = 1 << 20 /* far beyond any kernel; stops a mistyped list from taking gigabytes */
+};
+
+static pthread_once_t counted = PTHREAD_ONCE_INIT;
+static shmcoll_quota own_quota;
+static int32_t usable;
+
+static void count_cpus(void)
+{
+    own_quota = shmcoll_quota_read("");
+    const long online = sysconf(_SC_NPROCESSORS_ONLN);
+    usable = online < 1 ? 1 : (int32_t) online;
+    if (own_quota.cpus < usable)
+        usable = (int32_t) own_quota.cpus;
+}
+
+int32_t shmcoll_cpus_usable(void)
+{
+    pthread_once(&counted, count_cpus);
+    return usable;
+}
+
+shmcoll_quota shmcoll_cpus_quota(void)
+{
+    pthread_once(&counted, count_cpus);
+    return own_quota;
+}
+
+static bool add_cpu(shmcoll_mask *mask, uint32_t cpu)
+{
+    if (cpu / WORD_BITS >= mask->words) {
+        const uint32_t words = (cpu / USUAL_CPUS + 1) * (USUAL_CPUS / WORD_BITS);
+        uint64_t *bits = realloc(mask->bits, words * sizeof *bits);
+        if (!bits)
+            return false;
+        memset(bits + mask->words, 0, (words - mask->words) * sizeof *bits);
+        *mask = (shmcoll_mask){bits, words};
+    }
+    mask->bits[cpu / WORD_BITS] |= UINT64_C(1) << cpu % WORD_BITS;
+    return true;
+}
+
+/* "3" or "3-5". */
+static bool parse_range(shmcoll_strview range, int64_t *first, int64_t *last)
+{
+    if (!shmcoll_strview_take_number(&range, first))
+        return false;
+    *last = *first;
+    if (range.length > 0 && (shmcoll_strview_split(&range, '-').length > 0 ||
+                             !shmcoll_strview_take_number(&range, last)))
+        return false;
+    return range.length == 0 && *first <= *last && *last < MOST_CPUS;
+}
+
+static shmcoll_status read_list(shmcoll_mask *mask, const char *list)
+{
+    shmcoll_strview rest = shmcoll_strview_trim(list);
+    do {
+        int64_t first = 0;
+        int64_t last = 0;
+        if (!parse_range(shmcoll_strview_split(&rest, ','), &first, &last))
+            return shmcoll_fail(SHMCOLL_ERR_ARGUMENT,
+                                "the host's CPUs, \"%.64s\", are not a list such as 0-3,8", list);
+        for (int64_t cpu = first; cpu <= last; cpu++)
+            if (!add_cpu(mask, (uint32_t) cpu))
+                return SHMCOLL_DECLINED_SYSTEM;
+    } while (rest.length > 0);
+    return SHMCOLL_OK;
+}
+
+static shmcoll_status read_binding(shmcoll_mask *mask)
+{
+    /* The kernel refuses a set that is narrower than its own. */
+    int error = EINVAL;
+    for (uint32_t cpus = USUAL_CPUS; error == EINVAL && cpus <= MOST_CPUS; cpus *= 2) {
+        const size_t bytes = CPU_ALLOC_SIZE(cpus);
+        cpu_set_t *set = CPU_ALLOC(cpus);
+        if (!set)
+            return SHMCOLL_DECLINED_SYSTEM;
+        error = sched_getaffinity(0, bytes, set) == 0 ? 0 : errno;
+        for (uint32_t cpu = 0; cpu < cpus && error == 0; cpu++)
+            if (CPU_ISSET_S(cpu, bytes, set) && !add_cpu(mask, cpu))
+                error = ENOMEM;
+        CPU_FREE(set);
+    }
+    return error == 0 ? SHMCOLL_OK : SHMCOLL_DECLINED_SYSTEM;
+}
+
+shmcoll_status shmcoll_mask_read(shmcoll_mask *mask, const char *list)
+{
+    *mask = (shmcoll_mask){NULL, 0};
+    return list ? read_list(mask, list) : read_binding(mask);
+}
+
+/* A matching of ranks to CPUs, grown one rank at a time along augmenting paths. */
+typedef struct {
+    const uint64_t *masks;
+    uint32_t words;
+    uint64_t *taken; /* CPUs that have an owner */
+    uint64_t *asked; /* CPUs whose owner was asked to move for the present rank */
+    int *owner;
+} seating;
+
+/* The lowest CPU of `rank` that is not yet in `marks`, which it then joins; -1 if there is none. */
+static int mark_next(const seating *seats, int rank, uint64_t *marks)
+{
+    const uint64_t *mask = seats->masks + (size_t) rank * seats->words;
+    for (uint32_t word = 0; word < seats->words; word++) {
+        const uint64_t unmarked = mask[word] & ~marks[word];
+        if (unmarked) {
+            const int bit = __builtin_ctzll(unmarked);
+            marks[word] |= UINT64_C(1) << bit;
+            return (int) word * WORD_BITS + bit;
+        }
+    }
+    return -1;
+}
+
+static bool seat(seating *seats, int rank)
+{
+    int cpu = mark_next(seats, rank, seats->taken);
+    if (cpu < 0) {
+        do
+            cpu = mark_next(seats, rank, seats->asked);
+        while (cpu >= 0 && !seat(seats, seats->owner[cpu]));
+    }
+    if (cpu >= 0)
+        seats->owner[cpu] = rank;
+    return cpu >= 0;
+}
+
+bool shmcoll_masks_crowded(const uint64_t *masks, uint32_t words, int ranks)
+{
+    seating seats = {
+        .masks = masks,
+        .words = words,
+        .taken = calloc(words, sizeof(uint64_t)),
+        .asked = calloc(words, sizeof(uint64_t)),
+        .owner = calloc(words, WORD_BITS * sizeof(int)),
+    };
+    bool seated = seats.taken && seats.asked && seats.owner;
+    for (int rank = 0; seated && rank < ranks; rank++) {
+        memset(seats.asked, 0, words * sizeof(uint64_t));
+        seated = seat(&seats, rank);
+    }
+    free(seats.taken);
+    free(seats.asked);
+    free(seats.owner);
+    return !seated;
+}

@@ -1,0 +1,102 @@
+#include "sys/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+/* As proc_pid_stat(5) numbers them. */
+enum { STATE_FIELD = 3, THREADS_FIELD = 20, STARTED_FIELD = 22 };
+
+typedef struct {
+    uint64_t started;
+    bool zombie;
+} vitals;
+
+static bool parse_vitals(const char *text, vitals *found)
+{
+    const char *field[STARTED_FIELD + 1];
+    const char *at = strrchr(text, ')'); /* the command's name may hold anything */
+    for (int number = STATE_FIELD; number <= STARTED_FIELD; number++) {
+        at = at ? strchr(at, ' ') : NULL;
+        if (!at)
+            return false;
+        field[number] = ++at;
+    }
+    /* A process whose first thread has ended looks like a zombie while its others run on. */
+    *found = (vitals){.started = strtoull(field[STARTED_FIELD], NULL, 10),
+                      .zombie = *field[STATE_FIELD] == 'Z' &&
+                                strtol(field[THREADS_FIELD], NULL, 10) <= 1};
+    return true;
+}
+
+static bool read_vitals(const char *path, vitals *found)
+{
+    char text[1024];
+    const int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return false;
+    const ssize_t length = read(descriptor, text, sizeof text - 1);
+    close(descriptor);
+    text[length > 0 ? length : 0] = '\0';
+    return parse_vitals(text, found);
+}
+
+static shmcoll_process read_self(void)
+{
+    shmcoll_process self = {.id = getpid()};
+    vitals own;
+    struct stat ids, clocks = {0};
+
+    /* Not /proc/self/stat, where an emulator may make up a start time that peers do not see. The
+     * file is missing if /proc was mounted for another PID namespace. */
+    char path[48];
+    snprintf(path, sizeof path, "/proc/self/task/%" PRId64 "/stat", self.id);
+    /* Older kernels have no time namespaces. */
+    if (read_vitals(path, &own) && stat("/proc/self/ns/pid", &ids) == 0 &&
+        (stat("/proc/self/ns/time", &clocks) == 0 || errno == ENOENT)) {
+        self.namespaces = (uint64_t) clocks.st_ino << 32 ^ (uint64_t) ids.st_ino;
+        self.started = own.started;
+    }
+    return self;
+}
+
+/* Reading it would be a seventh of a team's set-up. It is kept only within one second, since a
+ * restore from a checkpoint changes it. */
+shmcoll_process shmcoll_process_self(void)
+{
+    static _Thread_local shmcoll_process kept;
+    static _Thread_local time_t kept_at;
+    const time_t now = time(NULL);
+    if (now != kept_at || kept.id != getpid() || !kept.namespaces) {
+        kept = read_self();
+        kept_at = now;
+    }
+    return kept;
+}
+
+static bool looks_ended(const shmcoll_process *process)
+{
+    char path[48];
+    vitals found;
+    snprintf(path, sizeof path, "/proc/%" PRId64 "/stat", process->id);
+    if (read_vitals(path, &found))
+        return found.zombie || found.started != process->started;
+    return kill((pid_t) process->id, 0) != 0 && errno == ESRCH;
+}
+
+bool shmcoll_process_ended(const shmcoll_process *other, const shmcoll_process *self)
+{
+    if (!other->namespaces || other->namespaces != self->namespaces || other->id == self->id ||
+        !looks_ended(other))
+        return false;
+    /* In a job that was restored from a checkpoint, every process looks like another. */
+    const shmcoll_process now = read_self();
+    return memcmp(&now, self, sizeof now) == 0;
+}

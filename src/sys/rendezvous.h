@@ -1,0 +1,32 @@
+/* A segment that ranks find by a name, and that serves as their host until they have a team. */
+#ifndef SHMCOLL_SYS_RENDEZVOUS_H
+#define SHMCOLL_SYS_RENDEZVOUS_H
+
+#include "sys/process.h"
+#include "sys/segment.h"
+
+typedef struct {
+    shmcoll_host host;     /* its context is this rendezvous, which therefore must not move */
+    shmcoll_status status; /* why the host's exchange failed, if it did */
+    char cause[400];
+
+    const char *label;
+    shmcoll_shm_path path;
+    uint64_t deadline_ns;
+    shmcoll_process self;
+    shmcoll_segment segment;
+    bool labelled; /* this rank has yet to remove the label */
+    bool seated;
+    uint32_t rounds;
+} shmcoll_rendezvous;
+
+/* Rank 0 makes the rendezvous, and the others wait for it. The arguments must be valid. The caller
+ * must leave, whatever the status. */
+shmcoll_status shmcoll_rendezvous_enter(shmcoll_rendezvous *rendezvous, const char *label, int rank,
+                                        int size, uint64_t deadline_ns);
+
+/* Returns the outcome of all that was done in the rendezvous, given `status` of the last thing. A
+ * rank that has failed tells the others not to wait for it. */
+shmcoll_status shmcoll_rendezvous_leave(shmcoll_rendezvous *rendezvous, shmcoll_status status);
+
+#endif

@@ -1,0 +1,103 @@
+/* POSIX shared-memory segments. A segment has a name only while ranks are attaching. */
+#ifndef SHMCOLL_SYS_SEGMENT_H
+#define SHMCOLL_SYS_SEGMENT_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "shmcoll.h"
+
+/* All that another process needs to open a segment. */
+typedef struct {
+    uint64_t nonce[2];
+    uint64_t bytes;
+} shmcoll_segment_id;
+
+/* All zero when nothing is held. */
+typedef struct {
+    char *base;
+    shmcoll_segment_id segment_id;
+    int descriptor;
+    bool open;    /* `descriptor` is valid */
+    bool creator; /* this rank made it */
+    bool named;   /* the creator has yet to remove the name */
+} shmcoll_segment;
+
+size_t shmcoll_page_bytes(void);
+
+uint64_t shmcoll_round_to_pages(uint64_t bytes);
+
+/* Bits that no other call, in any process, is likely to give. */
+void shmcoll_make_nonce(uint64_t nonce[2]);
+
+/* Creates and maps a zeroed segment with no page reserved yet. Declines with FULL if it would not
+ * leave the host room in /dev/shm, and with SYSTEM otherwise. */
+shmcoll_status shmcoll_segment_create(shmcoll_segment *segment, size_t bytes);
+
+/* The same with every page reserved. The caller must close it, whatever the status. */
+shmcoll_status shmcoll_segment_create_whole(shmcoll_segment *segment, uint64_t bytes);
+
+/* Maps a file that the caller has opened and checked, and takes over the descriptor. Declines with
+ * SYSTEM; the caller must still close. */
+shmcoll_status shmcoll_segment_map_file(shmcoll_segment *segment, int descriptor);
+
+/* Maps the segment of another rank. Declines with APART if it is not there, or with SYSTEM. */
+shmcoll_status shmcoll_segment_open(shmcoll_segment *segment, const shmcoll_segment_id *segment_id);
+
+/* Reserves whole pages on the caller's NUMA node, so that touching them cannot raise SIGBUS.
+ * Opens the segment again if its descriptor was dropped. Declines with FULL or SYSTEM. */
+shmcoll_status shmcoll_segment_reserve(shmcoll_segment *segment, size_t offset, size_t bytes);
+
+/* Once every page is reserved, spares this process the faults of first reading them. */
+void shmcoll_segment_map_ahead(const shmcoll_segment *segment);
+
+/* The creator's lock lasts as long as its mapping. */
+void shmcoll_segment_drop_descriptor(shmcoll_segment *segment);
+
+/* Any rank may do this for the creator, once all have opened the segment. */
+void shmcoll_segment_remove_name(shmcoll_segment *segment);
+
+/* Gives up the descriptor and, in the creator, the name. The mapping stays. */
+void shmcoll_segment_seal(shmcoll_segment *segment);
+
+/* Seals and unmaps. Does nothing to a segment that holds nothing. */
+void shmcoll_segment_close(shmcoll_segment *segment);
+
+/* A process sweeps before its first create, unless it has said here that another rank does. */
+void shmcoll_segment_skip_sweep(void);
+
+/* ---- Names ----
+ *
+ * The names that this user's segments have in /dev/shm while ranks attach.
+ *
+ * Every segment is created under a random name. One that ranks must find without a host is then
+ * given a label as a second name. */
+
+/* The first word of a labelled segment, in every version. */
+#define SHMCOLL_LABEL_MAGIC UINT32_C(0x73686d4a)
+
+enum { SHMCOLL_LABEL_MOST_BYTES = 128, SHMCOLL_SEGMENT_MODE = 0600 };
+
+typedef struct {
+    char text[SHMCOLL_LABEL_MOST_BYTES + 64];
+} shmcoll_shm_path;
+
+shmcoll_shm_path shmcoll_path_of_nonce(const uint64_t nonce[2]);
+
+/* `label` must be valid. */
+shmcoll_shm_path shmcoll_path_of_label(const char *label);
+
+/* The form that shm_open takes. */
+const char *shmcoll_path_name(const shmcoll_shm_path *path);
+
+/* Letters, digits, ".", "_" and "-", and not too many. */
+bool shmcoll_label_valid(const char *label);
+
+/* Opens the labelled segment if its creator is alive, and removes it if not. Returns a descriptor
+ * or -1. If the file must be refused, `problem` says why; it is NULL if there is just none. */
+int shmcoll_label_open(const shmcoll_shm_path *path, const char **problem);
+
+/* Removes this user's names whose creators died before giving them up. */
+void shmcoll_names_sweep(void);
+
+#endif

@@ -1,0 +1,267 @@
+/* Making a team: each rank introduces itself on a card, sees all the cards, and joins. Whatever
+ * fails on one rank, it still takes part in the exchanges, so all ranks reach one verdict. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "config/tuning.h"
+#include "sys/cpus.h"
+#include "team/team.h"
+#include "util/error.h"
+
+/* What is opaque in a shmcoll_card. */
+typedef struct {
+    shmcoll_segment_id segment_id; /* the leader's only */
+    shmcoll_place place;
+    int32_t status;
+} card;
+
+_Static_assert(sizeof(card) <= sizeof(((shmcoll_card *) NULL)->opaque), "a card holds its fields");
+
+/* The region's common area. */
+typedef struct {
+    shmcoll_team_config config;
+    /* Ranks that have joined. Each adds itself, after it has raised `cutover`. */
+    shmcoll_word joined;
+    /* The last call that any rank does elsewhere; all may raise it. The last rank to join adds
+     * CUTOVER_FIXED, and from then on it never changes, so all ranks read one answer from it. */
+    shmcoll_word cutover;
+    shmcoll_rank_status statuses[];
+} team_header;
+
+#define CUTOVER_FIXED (UINT32_C(1) << 31)
+#define CUTOVER_NEVER (CUTOVER_FIXED - 1) /* stands for every number from there on */
+
+static team_header *header_of(const shmcoll_team *team)
+{
+    return team->region.common;
+}
+
+static card read_card(const shmcoll_card *from)
+{
+    card fields;
+    memcpy(&fields, from->opaque, sizeof fields);
+    return fields;
+}
+
+static void write_card(shmcoll_card *to, card fields)
+{
+    *to = (shmcoll_card){0};
+    memcpy(to->opaque, &fields, sizeof fields);
+}
+
+/* ---- The steps ---- */
+
+static bool node_crowded(int32_t size)
+{
+    return shmcoll_node_query().crowded || size > shmcoll_cpus_usable();
+}
+
+static shmcoll_team *allocate_team(const shmcoll_host *host)
+{
+    shmcoll_team *team = aligned_alloc(_Alignof(shmcoll_team), sizeof *team);
+    if (team)
+        *team = (shmcoll_team){
+            .rank = host->rank, .size = host->size, .fast_path_roots = (uint32_t) host->size};
+    return team;
+}
+
+static card fill_card(shmcoll_team *team, const shmcoll_host *host)
+{
+    const shmcoll_settings settings = shmcoll_settings_current();
+    card mine = {.place = {SHMCOLL_NOWHERE, SHMCOLL_NOWHERE, SHMCOLL_NOWHERE},
+                 .status = team ? SHMCOLL_OK : SHMCOLL_DECLINED_SYSTEM};
+
+    if (settings.value[SHMCOLL_SETTING_TOPOLOGY])
+        mine.place = shmcoll_place_locate(host->cpus);
+    if (!team || team->rank != SHMCOLL_LEADER)
+        return mine;
+    mine.status = shmcoll_region_create_with_common(
+        &team->region, team->size, sizeof(shmcoll_channel_slab),
+        sizeof(team_header) + (size_t) team->size * sizeof(shmcoll_rank_status));
+    if (mine.status == SHMCOLL_OK) {
+        header_of(team)->config = (shmcoll_team_config){settings, node_crowded(team->size),
+                                                        .rules = shmcoll_tuning_for(team->size)};
+        mine.segment_id = team->region.segment.segment_id;
+        /* The cards may take long to come, and descriptors are scarce. */
+        shmcoll_segment_drop_descriptor(&team->region.segment);
+    }
+    return mine;
+}
+
+static bool plan_peers(shmcoll_team *team, const shmcoll_card *cards)
+{
+    shmcoll_place *places = calloc((size_t) team->size, sizeof *places);
+    if (!places)
+        return false;
+    for (int32_t rank = 0; rank < team->size; rank++)
+        places[rank] = read_card(&cards[rank]).place;
+    const bool planned = shmcoll_peers_init(&team->peers, &team->config.settings,
+                                            team->config.crowded, places, team->rank, team->size);
+    free(places);
+    return planned;
+}
+
+static shmcoll_status join(shmcoll_team *team, const shmcoll_host *host, const shmcoll_card *cards)
+{
+    const shmcoll_segment_id segment_id = read_card(&cards[SHMCOLL_LEADER]).segment_id;
+    const shmcoll_status status = shmcoll_region_join(&team->region, &segment_id, team->rank);
+    if (status != SHMCOLL_OK)
+        return status;
+
+    team->config = header_of(team)->config;
+    const int64_t *value = team->config.settings.value;
+    if (!plan_peers(team, cards) ||
+        !shmcoll_channel_init(&team->channel, team->rank, team->size,
+                              (shmcoll_strided){team->region.slabs, team->region.slab_bytes},
+                              (shmcoll_streaming) value[SHMCOLL_SETTING_STREAMING]))
+        return SHMCOLL_DECLINED_SYSTEM;
+
+    team->kernels = shmcoll_kernels_select((shmcoll_isa) value[SHMCOLL_SETTING_CPU]);
+    team->progress = host->progress;
+    team->context = host->context;
+    team->cpus = host->cpus ? strdup(host->cpus) : NULL;
+    team->scratch = shmcoll_scratch_create(SHMCOLL_SMALL_SPAN_BYTES);
+    return (team->cpus || !host->cpus) && team->scratch.source && shmcoll_coll_attach(team)
+               ? SHMCOLL_OK
+               : SHMCOLL_DECLINED_SYSTEM;
+}
+
+/* The lowest rank's failure. */
+static shmcoll_status first_failure(const shmcoll_card *cards, int size)
+{
+    shmcoll_status status = SHMCOLL_OK;
+    for (int rank = 0; rank < size && status == SHMCOLL_OK; rank++)
+        status = (shmcoll_status) read_card(&cards[rank]).status;
+    return status;
+}
+
+static shmcoll_status check_host(const shmcoll_host *host, shmcoll_team **team)
+{
+    if (!team)
+        return SHMCOLL_REFUSE("the place for the new team is NULL");
+    *team = NULL;
+    return shmcoll_host_check(host);
+}
+
+/* ---- Without waiting ---- */
+
+shmcoll_status shmcoll_setup_begin(const shmcoll_host *host, shmcoll_team **team,
+                                   shmcoll_card *mine)
+{
+    const shmcoll_status status = check_host(host, team);
+    if (status != SHMCOLL_OK)
+        return status;
+    if (!mine)
+        return SHMCOLL_REFUSE("the place for the card is NULL");
+    *team = allocate_team(host);
+    write_card(mine, fill_card(*team, host));
+    return first_failure(mine, 1);
+}
+
+void shmcoll_setup_assume_crowded(shmcoll_team *leader, bool crowded)
+{
+    header_of(leader)->config.crowded = crowded;
+}
+
+/* Makes sure that `call` is not admitted, unless the cutover is fixed. Returns the gate. The swap
+ * and the acquire pair with those of other ranks, so whoever finds it open sees all that joined. */
+static uint32_t postpone_cutover(shmcoll_word *cutover, uint64_t call)
+{
+    const uint32_t wanted = call < CUTOVER_NEVER ? (uint32_t) call : CUTOVER_NEVER;
+    uint32_t seen;
+    do
+        seen = shmcoll_load_acquire(cutover);
+    while (seen < wanted && !shmcoll_compare_and_swap(cutover, seen, wanted));
+    return seen;
+}
+
+shmcoll_status shmcoll_setup_join(shmcoll_team *team, const shmcoll_host *host,
+                                  const shmcoll_card *all, uint64_t last_elsewhere)
+{
+    if (!host || !all)
+        return SHMCOLL_REFUSE("joining needs the host and the cards");
+    shmcoll_status status = first_failure(all, host->size);
+    if (status != SHMCOLL_OK)
+        return status;
+    if (!team || team->size != host->size || team->scratch.source)
+        return SHMCOLL_REFUSE("only a team that shmcoll_setup_begin has just made can be joined");
+    if ((status = join(team, host, all)) != SHMCOLL_OK)
+        return status;
+
+    team_header *shared = header_of(team);
+    shmcoll_watchdog_begin(team, shared->statuses);
+    postpone_cutover(&shared->cutover, last_elsewhere);
+    /* Pairs with itself: the last rank sees what all others did before they came. */
+    if (shmcoll_fetch_add(&shared->joined, 1) == (uint32_t) team->size - 1) {
+        shmcoll_segment_remove_name(&team->region.segment);
+        shmcoll_fetch_add(&shared->cutover,
+                          INT32_MIN); /* sets CUTOVER_FIXED; pairs with postpone_cutover */
+    }
+    return SHMCOLL_OK;
+}
+
+bool shmcoll_setup_admit(shmcoll_team *team, uint64_t call)
+{
+    if (!team || !team->scratch.source)
+        return false;
+    const uint32_t cutover = postpone_cutover(&header_of(team)->cutover, call);
+    if (!(cutover & CUTOVER_FIXED))
+        return false;
+    const uint32_t last_elsewhere = cutover - CUTOVER_FIXED;
+    return last_elsewhere != CUTOVER_NEVER && call > last_elsewhere;
+}
+
+/* ---- In one call ---- */
+
+static shmcoll_status set_up(shmcoll_exchanges *exchanges, bool crowded, shmcoll_team **team)
+{
+    const shmcoll_host *host = exchanges->host;
+    shmcoll_card mine;
+    if (shmcoll_setup_begin(host, team, &mine) == SHMCOLL_OK && *team &&
+        host->rank == SHMCOLL_LEADER && crowded)
+        shmcoll_setup_assume_crowded(*team, true);
+    const shmcoll_status status = shmcoll_exchanges_run(exchanges, &mine, sizeof mine);
+    if (status != SHMCOLL_OK)
+        return status;
+    return shmcoll_exchanges_agree(exchanges, shmcoll_setup_join(*team, host, exchanges->all, 0),
+                                   &(shmcoll_vote){0});
+}
+
+shmcoll_status shmcoll_team_create(const shmcoll_host *host, shmcoll_team **team)
+{
+    return shmcoll_team_set_up(host, false, team);
+}
+
+shmcoll_status shmcoll_team_set_up(const shmcoll_host *host, bool crowded, shmcoll_team **team)
+{
+    shmcoll_exchanges exchanges;
+    shmcoll_status status;
+    if ((status = check_host(host, team)) || (status = shmcoll_exchanges_begin(&exchanges, host)))
+        return status;
+    status = set_up(&exchanges, crowded, team);
+    shmcoll_exchanges_end(&exchanges);
+    if (status != SHMCOLL_OK) {
+        shmcoll_team_free(*team);
+        *team = NULL;
+    }
+    return status;
+}
+
+/* ---- The end ---- */
+
+void shmcoll_team_free(shmcoll_team *team)
+{
+    /* The addition pairs with itself: the last to let go sees all that the others did. */
+    if (!team || shmcoll_fetch_add(&team->extra_references, -1) != 0)
+        return;
+    shmcoll_team_leave(team);
+    shmcoll_coll_detach(team);
+    shmcoll_region_leave(&team->bulk.region);
+    shmcoll_region_leave(&team->region);
+    shmcoll_channel_destroy(&team->channel);
+    shmcoll_peers_destroy(&team->peers);
+    free(team->bulk.scratch.source); /* set only if a lost peer cut the bulk cells' set-up short */
+    free(team->scratch.source);
+    free(team->cpus);
+    free(team);
+}

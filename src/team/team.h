@@ -1,0 +1,166 @@
+/* A team as one of its ranks sees it: the ranks of one communicator on one node, and their rings.
+ */
+#ifndef SHMCOLL_TEAM_TEAM_H
+#define SHMCOLL_TEAM_TEAM_H
+
+#include <stdlib.h>
+
+#include "config/tuning.h"
+#include "sys/region.h"
+#include "team/agree.h"
+#include "team/watchdog.h"
+#include "transport/step.h"
+
+/* The rank that creates a team's regions, and whose settings hold for all. */
+enum { SHMCOLL_LEADER = 0 };
+
+/* What all ranks must see alike. The leader writes it into the region, and the others copy it. */
+typedef struct {
+    shmcoll_settings settings;
+    uint32_t crowded;
+    shmcoll_rules rules; /* from the tuning file */
+} shmcoll_team_config;
+
+/* A rank's private buffers, each as long as the longest span. One block, freed through `source`. */
+typedef struct {
+    char *source; /* a chunk of input, packed */
+    char *sink;   /* a chunk of output before it is unpacked, or a partial result */
+    char *spare;  /* for a reduction by the caller's function */
+} shmcoll_scratch;
+
+/* How far a control message has come. Starts zeroed, and can be used again when it is done. */
+typedef struct {
+    shmcoll_step step;
+    int phase;
+} shmcoll_control;
+
+/* Bulk cells: a second, larger region that replaces the small cells when a long message comes. */
+typedef struct {
+    shmcoll_region region;
+    uint64_t wanted_by; /* the number of calls that wanted it */
+    /* While it is being set up. */
+    int phase;
+    shmcoll_status objection;
+    shmcoll_vote vote;
+    shmcoll_control control;
+    shmcoll_scratch scratch;
+} shmcoll_bulk;
+
+/* What the settings and the tuning file mean for one operation. coll/select.c fills it in. */
+typedef struct {
+    size_t one_span_below; /* a shorter call is one span of `lines`, and may take the fast path */
+    uint64_t calls[SHMCOLL_ALGORITHM_COUNT];
+    size_t lines_suit_below;  /* where the built-in choice stops taking `lines` */
+    size_t cell_bytes;        /* the longest span of cells that the settings allow */
+    shmcoll_algorithm forced; /* by a setting; or SHMCOLL_ALGORITHM_COUNT */
+    bool left_to_host;
+    uint8_t first_rule, rule_count; /* among the team's rules */
+} shmcoll_selection;
+
+/* The team's requests; see coll/progress.c. The "user" is the thread that starts its calls. */
+typedef struct {
+    /* Calls that are not over. The user adds and the poller subtracts. While there are any, the
+     * channel and all else that a call uses belong to the poller, and otherwise to the user. */
+    shmcoll_word pending;
+    /* The poller's: the pending calls that it knows of, and its list of the teams that have any. */
+    shmcoll_request *first, *last;
+    shmcoll_team *next_busy;
+    /* Requests to use again: the user's list, and a stack to which any thread returns them. */
+    shmcoll_request *spare;
+    shmcoll_pointer returned;
+} shmcoll_queue;
+
+struct shmcoll_team {
+    shmcoll_channel channel;
+    int32_t rank, size;
+    /* `size`, or 0 to keep calls off the fast path. So one comparison checks the root as well. */
+    uint32_t fast_path_roots;
+    shmcoll_peers peers;
+    const shmcoll_kernels *kernels;
+    shmcoll_scratch scratch;
+    shmcoll_bulk bulk;
+    shmcoll_region region;
+    shmcoll_team_config config;
+    shmcoll_watchdog watchdog;
+    /* Requests, boards and signals each add one. The last shmcoll_team_free frees the team. */
+    shmcoll_word extra_references;
+    /* Copied from the host. */
+    char *cpus;
+    void (*progress)(void *context);
+    void *context;
+
+    /* The rest belongs to src/coll. */
+    shmcoll_queue queue;
+    shmcoll_wait_policy wait;
+    shmcoll_selection selection[SHMCOLL_OPERATION_COUNT];
+    char **split_elements;           /* by rank for the input's blocks, then for the output's */
+    shmcoll_block *shortened_blocks; /* the output, when peers send less than there is room for */
+    bool accepts_shorter_bcasts;
+    uint64_t synchronised_at;    /* the rings' position when all ranks last waited for each other */
+    struct shmcoll_check *check; /* NULL without SHMCOLL_CHECK */
+};
+
+/* coll/team_state.c defines these two, which make and free that part; this folder calls nothing
+ * else there. The first is false if out of memory. The second accepts a zeroed part. */
+bool shmcoll_coll_attach(shmcoll_team *team);
+void shmcoll_coll_detach(shmcoll_team *team);
+
+/* ---- Set-up ---- */
+
+/* Collective. Finds out whether the host's ranks outnumber their CPUs, and keeps nothing. */
+shmcoll_status shmcoll_node_survey(const shmcoll_host *host, bool *crowded);
+
+/* shmcoll_team_create, for a caller that may know better than the node that it is crowded. */
+shmcoll_status shmcoll_team_set_up(const shmcoll_host *host, bool crowded, shmcoll_team **team);
+
+/* Overrules the node. For the leader, between shmcoll_setup_begin and the exchange of cards. */
+void shmcoll_setup_assume_crowded(shmcoll_team *leader, bool crowded);
+
+/* All NULL if out of memory. */
+static inline shmcoll_scratch shmcoll_scratch_create(size_t span_bytes)
+{
+    char *block = aligned_alloc(SHMCOLL_LINE_BYTES, 3 * span_bytes);
+    return block ? (shmcoll_scratch){block, block + span_bytes, block + 2 * span_bytes}
+                 : (shmcoll_scratch){0};
+}
+
+/* Whether a call whose spans have `bytes` should first try for bulk cells. Every rank asks once in
+ * each call. */
+bool shmcoll_bulk_wanted(shmcoll_team *team, size_t bytes);
+
+/* Resumes like a step. If it fails, the small cells go on serving. */
+bool shmcoll_bulk_set_up(shmcoll_team *team);
+
+/* ---- Control messages ----
+ *
+ * The engine's own messages, of up to one line. They resume like steps. */
+
+/* The root's `value` goes down the tree of `links` to all ranks. */
+bool shmcoll_control_bcast(shmcoll_control *control, shmcoll_team *team, const shmcoll_links *links,
+                           void *value, size_t bytes);
+
+/* Each of the `count` words becomes the largest that any rank has. */
+bool shmcoll_control_max(shmcoll_control *control, shmcoll_team *team, uint64_t *words,
+                         size_t count);
+
+/* ---- For calls ---- */
+
+/* Between two attempts at a blocking call. False if the call can never end. */
+SHMCOLL_INLINE bool shmcoll_team_wait(shmcoll_team *team, shmcoll_wait *wait)
+{
+    return !shmcoll_wait_once(&team->wait, wait) || shmcoll_watchdog_look(team);
+}
+
+/* The list of that one rank, which is empty if the team has no such rank. */
+static inline shmcoll_ranks shmcoll_team_only(const shmcoll_team *team, int64_t rank)
+{
+    const bool exists = rank >= 0 && rank < team->size;
+    return (shmcoll_ranks){team->peers.ascending + (exists ? rank : 0), exists};
+}
+
+static inline int64_t shmcoll_team_setting(const shmcoll_team *team, shmcoll_setting setting)
+{
+    return team->config.settings.value[setting];
+}
+
+#endif

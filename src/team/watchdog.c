@@ -1,0 +1,250 @@
+/* Every rank passes every step and then drains it. So a rank that is gone dooms a call exactly if
+ * it has not drained more than the rank that waits; one that did its part may end as it likes. */
+#include "team/watchdog.h"
+
+#include <stdio.h>
+#include <sys/param.h>
+#include <time.h>
+
+#include "team/team.h"
+#include "util/error.h"
+
+#define SECOND_NS UINT64_C(1000000000)
+
+/* Each look costs a few system calls. */
+#define LOOK_EVERY_NS (SECOND_NS / 100)
+
+/* After a death, a host with a runtime of its own ends the job, with a better account of why. */
+#define HOST_GRACE_NS (5 * SECOND_NS)
+
+/* Good to a few milliseconds, and cheap enough to read at every poll. Never 0. */
+static uint64_t coarse_now_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return (uint64_t) now.tv_sec * SECOND_NS + (uint64_t) now.tv_nsec + 1;
+}
+
+void shmcoll_watchdog_begin(shmcoll_team *team, shmcoll_rank_status *statuses)
+{
+    const uint64_t seconds = (uint64_t) shmcoll_team_setting(team, SHMCOLL_SETTING_TIMEOUT);
+    team->watchdog = (shmcoll_watchdog){.statuses = statuses,
+                                        .timeout_ns = seconds * SECOND_NS,
+                                        .mark = UINT64_MAX,
+                                        .suspect = team->rank,
+                                        .name = "a team"};
+    statuses[team->rank].process = shmcoll_process_self();
+    if (seconds)
+        team->fast_path_roots = 0;
+}
+
+void shmcoll_team_leave(shmcoll_team *team)
+{
+    /* Pairs with the acquire in has_left. */
+    if (team && team->watchdog.statuses && !shmcoll_region_inherited(&team->region))
+        shmcoll_store_release(&team->watchdog.statuses[team->rank].left, 1);
+}
+
+shmcoll_status shmcoll_team_rename(shmcoll_team *team, const char *name)
+{
+    if (!team || !name)
+        return SHMCOLL_REFUSE("the team or its name is NULL");
+    snprintf(team->watchdog.name, sizeof team->watchdog.name, "%s", name);
+    for (char *letter = team->watchdog.name; *letter; letter++)
+        if ((unsigned char) *letter < ' ')
+            *letter = '?'; /* a report stays one line */
+    return SHMCOLL_OK;
+}
+
+void shmcoll_watchdog_announce(shmcoll_team *team, shmcoll_operation operation, int32_t root)
+{
+    shmcoll_rank_status *status = &team->watchdog.statuses[team->rank];
+    const uint32_t call[SHMCOLL_CALL_WORDS] = {++team->watchdog.calls, operation,
+                                               shmcoll_operations[operation].rooted ? root : 0};
+    shmcoll_seqlock_put(&status->seqlock, team->rank, status->call, call, SHMCOLL_CALL_WORDS);
+}
+
+static bool has_left(const shmcoll_team *team, int32_t rank)
+{
+    /* Pairs with the release in shmcoll_team_leave. */
+    return shmcoll_load_acquire(&team->watchdog.statuses[rank].left) != 0;
+}
+
+static bool is_gone(const shmcoll_team *team, int32_t rank)
+{
+    const shmcoll_rank_status *statuses = team->watchdog.statuses;
+    return has_left(team, rank) ||
+           shmcoll_process_ended(&statuses[rank].process, &statuses[team->rank].process);
+}
+
+static uint32_t drained_in(const shmcoll_ring *ring, int32_t rank)
+{
+    /* Pairs with the release in shmcoll_counter_raise: the next poll sees what the rank wrote. */
+    return shmcoll_load_acquire(&shmcoll_ring_head_of(ring, rank)->drained.low_bits);
+}
+
+static uint32_t drained_by(const shmcoll_team *team, int32_t rank)
+{
+    return drained_in(&team->channel.lines, rank) + drained_in(&team->channel.cells, rank);
+}
+
+/* ---- A peer that is gone ---- */
+
+static bool is_needed(const shmcoll_team *team, int32_t rank)
+{
+    return rank != team->rank &&
+           (int32_t) (drained_by(team, rank) - drained_by(team, team->rank)) <= 0;
+}
+
+/* Looks at one more peer, so that a look costs the same in a team of any size. */
+static bool next_suspect_is_gone(shmcoll_team *team)
+{
+    shmcoll_watchdog *watchdog = &team->watchdog;
+    for (int32_t tried = 0; tried < team->size; tried++) {
+        watchdog->suspect = (watchdog->suspect + 1) % team->size;
+        /* Asked again, since it may have done its part just before it went. */
+        if (is_needed(team, watchdog->suspect))
+            return is_gone(team, watchdog->suspect) && is_needed(team, watchdog->suspect);
+    }
+    return false;
+}
+
+/* ---- A peer that is in another call ---- */
+
+static bool is_ahead_in(const shmcoll_ring *ring, int32_t peer)
+{
+    return (int32_t) (drained_in(ring, peer) - drained_in(ring, ring->rank)) > 0;
+}
+
+/* A peer that has finished the step owes this rank nothing more. It may have finished just after
+ * the last poll, so it takes two looks in a row to be sure. */
+static bool has_overtaken(shmcoll_team *team, int32_t peer)
+{
+    shmcoll_watchdog *watchdog = &team->watchdog;
+    if (watchdog->overtaken_by == peer)
+        return true;
+    const bool ahead =
+        is_ahead_in(&team->channel.lines, peer) || is_ahead_in(&team->channel.cells, peer);
+    watchdog->overtaken_by = ahead ? peer : -1;
+    return false;
+}
+
+/* Two ranks that wait in the same step must have the same signature. */
+static bool stalls_in_another_call(const shmcoll_team *team, int32_t peer)
+{
+    shmcoll_rank_status *own = &team->watchdog.statuses[team->rank];
+    const shmcoll_rank_status *other = &team->watchdog.statuses[peer];
+    const uint32_t mine[SHMCOLL_STALL_WORDS] = {drained_by(team, team->rank),
+                                                team->channel.signature.expected | 1};
+    uint32_t theirs[SHMCOLL_STALL_WORDS];
+
+    shmcoll_seqlock_put(&own->seqlock, team->rank, own->stall, mine, SHMCOLL_STALL_WORDS);
+    /* The lowest bit tells a signature from memory that was never written. */
+    return shmcoll_seqlock_read(&other->seqlock, other->stall, theirs, SHMCOLL_STALL_WORDS) &&
+           theirs[SHMCOLL_STALL_SIGNATURE] &&
+           theirs[SHMCOLL_STALL_DRAINED] == mine[SHMCOLL_STALL_DRAINED] &&
+           theirs[SHMCOLL_STALL_SIGNATURE] != mine[SHMCOLL_STALL_SIGNATURE];
+}
+
+/* The peer that the polls since the last time have waited for, or -1. */
+static int32_t take_awaited(shmcoll_channel *channel)
+{
+    const int32_t peer = MAX(channel->lines.awaited, channel->cells.awaited);
+    channel->lines.awaited = channel->cells.awaited = -1;
+    return peer;
+}
+
+void shmcoll_watchdog_lose_step(shmcoll_team *team, int32_t peer)
+{
+    shmcoll_watchdog *watchdog = &team->watchdog;
+    watchdog->lost = watchdog->out_of_step = true;
+    watchdog->suspect = peer;
+    shmcoll_store_relaxed(&watchdog->statuses[team->rank].out_of_step, 1);
+    team->fast_path_roots = 0;
+}
+
+/* ---- Looking ---- */
+
+static void look_at_peers(shmcoll_team *team, uint64_t now)
+{
+    shmcoll_watchdog *watchdog = &team->watchdog;
+    const int32_t peer = take_awaited(&team->channel);
+    if (peer >= 0 && (has_overtaken(team, peer) || stalls_in_another_call(team, peer) ||
+                      shmcoll_load_relaxed(&watchdog->statuses[peer].out_of_step))) {
+        shmcoll_watchdog_lose_step(team, peer);
+        return;
+    }
+    if (!watchdog->gone_since_ns && next_suspect_is_gone(team))
+        watchdog->gone_since_ns = now;
+    if (watchdog->gone_since_ns && (!team->progress || has_left(team, watchdog->suspect) ||
+                                    now - watchdog->gone_since_ns >= HOST_GRACE_NS)) {
+        watchdog->lost = true;
+        team->fast_path_roots = 0;
+    } else if (watchdog->timeout_ns && !watchdog->reported &&
+               now - watchdog->since_ns >= watchdog->timeout_ns) {
+        watchdog->reported = true;
+        shmcoll_hang_report(watchdog, team->rank, team->size,
+                            (now - watchdog->since_ns) / SECOND_NS);
+    }
+}
+
+bool shmcoll_watchdog_look(shmcoll_team *team)
+{
+    shmcoll_watchdog *watchdog = &team->watchdog;
+    const uint64_t now = coarse_now_ns();
+    /* It changes whenever a step begins or ends. */
+    const uint64_t mark =
+        team->channel.lines.position + team->channel.cells.position + drained_by(team, team->rank);
+
+    if (mark != watchdog->mark) {
+        watchdog->mark = mark;
+        watchdog->since_ns = now;
+        watchdog->next_look_ns = now + LOOK_EVERY_NS;
+        watchdog->reported = false;
+        watchdog->overtaken_by = -1;
+        take_awaited(&team->channel);
+    } else if (now >= watchdog->next_look_ns && !watchdog->lost) {
+        watchdog->next_look_ns = now + LOOK_EVERY_NS;
+        look_at_peers(team, now);
+    }
+    return !watchdog->lost;
+}
+
+shmcoll_status shmcoll_watchdog_failure(const shmcoll_team *team, shmcoll_operation operation)
+{
+    const shmcoll_watchdog *watchdog = &team->watchdog;
+    if (watchdog->out_of_step)
+        return shmcoll_fail(SHMCOLL_ERR_MISMATCH,
+                            "%s: the ranks of %s have made calls that do not match, and are out "
+                            "of step for good; SHMCOLL_CHECK=1 says how they differ",
+                            shmcoll_operation_name(operation), watchdog->name);
+    return shmcoll_fail(SHMCOLL_ERR_PEER, "%s: rank %d of %s %s", shmcoll_operation_name(operation),
+                        (int) watchdog->suspect, watchdog->name,
+                        has_left(team, watchdog->suspect) ? "has freed it" : "has died");
+}
+
+shmcoll_status shmcoll_mismatch_failure(const shmcoll_team *team, shmcoll_operation operation,
+                                        const shmcoll_signature *signature)
+{
+    const uint32_t theirs = signature->theirs >> SHMCOLL_OPERATION_SHIFT;
+    const bool other_operation = theirs != operation && theirs < SHMCOLL_OPERATION_COUNT;
+    return shmcoll_fail(SHMCOLL_ERR_MISMATCH, "%s: rank %d of %s %s%s; SHMCOLL_CHECK=1 says more",
+                        shmcoll_operation_name(operation), (int) signature->peer,
+                        team->watchdog.name,
+                        other_operation       ? "calls "
+                        : theirs == operation ? "has another root or size, or is in another call"
+                                              : "has found that the ranks' calls do not match",
+                        other_operation ? shmcoll_operation_name((shmcoll_operation) theirs) : "");
+}
+
+bool shmcoll_watchdog_await(const shmcoll_team *team, int32_t peer, shmcoll_peer_wait *peer_wait)
+{
+    if (!shmcoll_wait_once(&team->wait, &peer_wait->wait) || peer < 0)
+        return true;
+    const uint64_t now = coarse_now_ns();
+    if (now < peer_wait->next_look_ns)
+        return true;
+    const bool first = peer_wait->next_look_ns == 0;
+    peer_wait->next_look_ns = now + LOOK_EVERY_NS;
+    return first || !is_gone(team, peer);
+}

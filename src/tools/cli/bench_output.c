@@ -1,0 +1,220 @@
+/* The results of shmcoll bench as a table, as CSV and as a plot. */
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+
+#include "config/settings.h"
+#include "tools/cli/bench.h"
+#include "tools/cli/child.h"
+#include "tools/cli/command.h"
+
+enum { PANEL_COLUMNS = 4, MOST_SIZE_LABELS = 7 };
+
+/* In pixels. A panel includes the gap to its right, its title and its axis of sizes. */
+enum { HEADING_HEIGHT = 55, TIME_AXIS_WIDTH = 85, LEAST_WIDTH = 600 };
+enum { PANEL_WIDTH = 290, BARRIER_WIDTH = 80, GAP = 20 };
+enum { PANEL_HEIGHT = 320, TITLE_HEIGHT = 35, SIZE_AXIS_HEIGHT = 60 };
+
+#define FOR_EACH_CELL(cell, run)                                                             \
+    for (const bench_cell *(cell) = (run)->cells; (cell) < (run)->cells + (run)->cell_count; \
+         (cell)++)
+
+static double speedup(const bench_cell *cell)
+{
+    return cell->median.host_ns / cell->median.shmcoll_ns;
+}
+
+static const char *size_text(int64_t bytes)
+{
+    char text[32] = "";
+    shmcoll_setting_append_value(text, sizeof text,
+                                 &(shmcoll_setting_info){.kind = SHMCOLL_KIND_SIZE}, bytes);
+    return cli_format("%s", text);
+}
+
+static const char *meaning(const bench_run *run)
+{
+    return strcmp(run->job.mode, "single") == 0 ? "latency of one call"
+                                                : "mean time of back-to-back calls";
+}
+
+static bool starts_operation(const bench_run *run, const bench_cell *cell)
+{
+    return cell == run->cells || cell[-1].op != cell->op;
+}
+
+void bench_write_table(const bench_run *run, FILE *out)
+{
+    fprintf(out, "%s, %d ranks: %s, median of %d round%s\n\n", run->mpi, run->job.ranks,
+            meaning(run), run->rounds, run->rounds == 1 ? "" : "s");
+    fprintf(out, "%-14s %8s %12s %12s %9s\n", "operation", "bytes", "host, ns", "shmcoll, ns",
+            "speedup");
+    FOR_EACH_CELL(cell, run)
+    {
+        fprintf(out, "%-14s %8s %12.0f %12.0f %8.2fx%s\n", timed_name(cell->op),
+                size_text(cell->bytes), cell->median.host_ns, cell->median.shmcoll_ns,
+                speedup(cell), bench_left_to_host(run, cell->op) ? " *" : "");
+    }
+    FOR_EACH_CELL(cell, run)
+    {
+        const char *why = bench_left_to_host(run, cell->op);
+        if (why && starts_operation(run, cell))
+            fprintf(out, "* The host ran %s on both sides: %s\n", timed_name(cell->op), why);
+    }
+}
+
+void bench_write_csv(const bench_run *run, FILE *out)
+{
+    fputs("operation,bytes,ranks,mode,host_ns,shmcoll_ns,speedup,hop_ns,path\n", out);
+    FOR_EACH_CELL(cell, run)
+    {
+        fprintf(out, "%s,%" PRId64 ",%d,%s,%.1f,%.1f,%.3f,%.1f,%s\n", timed_name(cell->op),
+                cell->bytes, run->job.ranks, run->job.mode, cell->median.host_ns,
+                cell->median.shmcoll_ns, speedup(cell), cell->median.hop_ns,
+                bench_left_to_host(run, cell->op) ? "host" : "shm");
+    }
+}
+
+/* ---- The plot ---- */
+
+/* gnuplot runs what stands between backquotes, so foreign text keeps only harmless characters. */
+static const char *harmless(const char *foreign)
+{
+    char *text = cli_format("%s", foreign);
+    for (char *c = text; *c; c++)
+        if (!isalnum((unsigned char) *c) && !strchr(".-+()", *c))
+            *c = ' ';
+    return text;
+}
+
+static void script_size_axis(const bench_cell *cells, int count, FILE *script)
+{
+    fprintf(script,
+            "set logscale x 2\nset xlabel 'bytes per rank'\nset xrange [%g:%g]\nset xtics (",
+            (double) cells[0].bytes / 2, (double) cells[count - 1].bytes * 2);
+    const int stride = (count + MOST_SIZE_LABELS - 1) / MOST_SIZE_LABELS;
+    for (int i = 0; i < count; i += stride) {
+        const char *size = size_text(cells[i].bytes);
+        fprintf(script, "%s'%.*s' %" PRId64, i ? ", " : "", (int) strcspn(size, "i"), size,
+                cells[i].bytes);
+    }
+    fputs(")\n", script);
+}
+
+/* Columns: bytes, the host's and shmcoll's microseconds, speedup. */
+static void script_panel(const bench_run *run, const bench_cell *cells, int count, FILE *script)
+{
+    fputs("$cells << END\n", script);
+    for (const bench_cell *cell = cells; cell < cells + count; cell++)
+        fprintf(script, "%" PRId64 " %g %g %g\n", cell->bytes, cell->median.host_ns / 1000,
+                cell->median.shmcoll_ns / 1000, speedup(cell));
+    fprintf(script, "END\nset title '%s%s' offset 0,-0.8\n", timed_name(cells->op),
+            bench_left_to_host(run, cells->op) ? " (left to the host)" : "");
+    if (cells->op == TIMED_BARRIER)
+        fputs("unset logscale x\nset xlabel ' '\nset xrange [-1:1]\nset xtics (' ' 0)\n", script);
+    else
+        script_size_axis(cells, count, script);
+    fputs("plot $cells using 1:2 with linespoints linestyle 1, "
+          "$cells using 1:3 with linespoints linestyle 2, "
+          "$cells using 1:($2 < $3 ? $2 : $3):(sprintf('%.1f×', $4)) with labels "
+          "offset 0.6,-0.9 font ',10' textcolor linestyle 2\n",
+          script);
+}
+
+/* All panels share one time axis. */
+static void script_time_axis(const bench_run *run, FILE *script)
+{
+    double least = run->cells->median.host_ns, most = least;
+    FOR_EACH_CELL(cell, run)
+    {
+        const double times[] = {cell->median.host_ns, cell->median.shmcoll_ns};
+        for (int side = 0; side < 2; side++) {
+            least = times[side] < least ? times[side] : least;
+            most = times[side] > most ? times[side] : most;
+        }
+    }
+    fprintf(script, "set logscale y\nset yrange [%g:%g]\n", least / 1000 / 4, most / 1000 * 2);
+}
+
+static void script_heading(const bench_run *run, double width, double height, FILE *script)
+{
+    fprintf(
+        script,
+        "set encoding utf8\n"
+        "set terminal svg size %g,%g font 'sans-serif,12' noenhanced background 'white'\n"
+        "set style line 1 linecolor '#d55e00' linewidth 2 pointtype 5 pointsize 0.5\n"
+        "set style line 2 linecolor '#0072b2' linewidth 2 pointtype 7 pointsize 0.6\n"
+        "set border 1\nset tics nomirror scale 0\nset grid ytics linetype 1 linecolor 'gray90'\n"
+        "unset key\nset multiplot\n"
+        "set label 1 '%d ranks: %s (lower is better)' at screen 0.5,%g center font ',14'\n"
+        "set label 2 '■ %s alone' at screen 0.46,%g right textcolor linestyle 1\n"
+        "set label 3 '● with shmcoll, and its speedup' at screen 0.48,%g "
+        "textcolor linestyle 2\n",
+        width, height, run->job.ranks, meaning(run), 1 - 18 / height, harmless(run->mpi),
+        1 - 42 / height, 1 - 42 / height);
+}
+
+static int panel_width(timed_op op)
+{
+    return op == TIMED_BARRIER ? BARRIER_WIDTH : PANEL_WIDTH;
+}
+
+static void script_plot(const bench_run *run, FILE *script)
+{
+    /* Where each panel's cells start, and where the last one's end. */
+    const bench_cell *first[TIMED_COUNT + 1];
+    int panels = 0;
+    FOR_EACH_CELL(cell, run)
+    {
+        if (starts_operation(run, cell))
+            first[panels++] = cell;
+    }
+    first[panels] = run->cells + run->cell_count;
+
+    /* Only the first panel can be the barrier's, so a second row may be the widest. */
+    int needed = TIME_AXIS_WIDTH;
+    for (int panel = 0; panel < panels && panel < PANEL_COLUMNS; panel++)
+        needed += panels > PANEL_COLUMNS ? PANEL_WIDTH : panel_width(first[panel]->op);
+    const int rows = (panels + PANEL_COLUMNS - 1) / PANEL_COLUMNS;
+    const double width = needed < LEAST_WIDTH ? LEAST_WIDTH : needed;
+    const double height = rows * PANEL_HEIGHT + HEADING_HEIGHT;
+    script_heading(run, width, height, script);
+    script_time_axis(run, script);
+
+    double left = 0;
+    for (int panel = 0; panel < panels; panel++) {
+        const bool starts_row = panel % PANEL_COLUMNS == 0;
+        const int bottom = (rows - 1 - panel / PANEL_COLUMNS) * PANEL_HEIGHT;
+        if (starts_row)
+            left = (width - needed) / 2 + TIME_AXIS_WIDTH;
+        const double right = left + panel_width(first[panel]->op);
+        fprintf(script,
+                "set lmargin at screen %g\nset rmargin at screen %g\n"
+                "set bmargin at screen %g\nset tmargin at screen %g\nset format y '%s'\n",
+                left / width, (right - GAP) / width, (bottom + SIZE_AXIS_HEIGHT) / height,
+                (bottom + PANEL_HEIGHT - TITLE_HEIGHT) / height, starts_row ? "%.10g µs" : "");
+        script_panel(run, first[panel], (int) (first[panel + 1] - first[panel]), script);
+        fputs("unset label\n", script);
+        left = right;
+    }
+    fputs("unset multiplot\n", script);
+}
+
+void bench_write_plot(const bench_run *run, FILE *out)
+{
+    FILE *script = tmpfile();
+    if (script)
+        script_plot(run, script);
+    if (!script || fseek(script, 0, SEEK_SET) != 0 || ferror(script))
+        cli_die("cannot write a temporary file for gnuplot: %s", strerror(errno));
+
+    cli_child gnuplot;
+    if (!cli_child_start(&gnuplot, (char *[]){"gnuplot", "--default-settings", NULL}, script,
+                         false))
+        cli_die("no plot, because gnuplot cannot be run: %s (Debian: gnuplot-nox)",
+                strerror(errno));
+    for (int byte; (byte = getc(gnuplot.output)) != EOF;)
+        putc(byte, out);
+    cli_child_finish(&gnuplot);
+    fclose(script);
+}

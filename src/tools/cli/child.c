@@ -1,0 +1,59 @@
+/* Not posix_spawn, which cannot ask for a signal at the parent's death: ranks that spin must not
+ * outlive a command that was killed. */
+#include "tools/cli/child.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "tools/cli/command.h"
+
+/* Returns only on failure. */
+static void become(char **command, int input, int output, bool errors_too)
+{
+    if (prctl(PR_SET_PDEATHSIG, SIGTERM) == 0 && dup2(input, STDIN_FILENO) >= 0 &&
+        dup2(output, STDOUT_FILENO) >= 0 && (!errors_too || dup2(output, STDERR_FILENO) >= 0))
+        execvp(command[0], command);
+}
+
+bool cli_child_start(cli_child *child, char **command, FILE *input, bool errors_too)
+{
+    /* `failure` carries errno back, and closes without a byte when exec succeeds. */
+    int output[2], failure[2], error = 0;
+    signal(SIGCHLD, SIG_DFL); /* if it was inherited as ignored, there would be no exit status */
+    if (pipe2(output, O_CLOEXEC) != 0 || pipe2(failure, O_CLOEXEC) != 0)
+        return false;
+    *child = (cli_child){.name = command[0], .pid = fork()};
+    if (child->pid < 0)
+        return false;
+    if (child->pid == 0) {
+        become(command, input ? fileno(input) : open("/dev/null", O_RDONLY | O_CLOEXEC), output[1],
+               errors_too);
+        error = errno;
+        _exit(write(failure[1], &error, sizeof error) < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
+    }
+    close(output[1]);
+    close(failure[1]);
+    const bool started = read(failure[0], &error, sizeof error) == 0;
+    close(failure[0]);
+    child->output = cli_allocated(fdopen(output[0], "r"));
+    errno = error;
+    return started;
+}
+
+void cli_child_finish(cli_child *child)
+{
+    int status;
+    fclose(child->output);
+    if (waitpid(child->pid, &status, 0) < 0)
+        cli_die("cannot wait for %s: %s", child->name, strerror(errno));
+    if (WIFSIGNALED(status))
+        cli_die("%s was ended by a signal: %s", child->name, strsignal(WTERMSIG(status)));
+    if (WEXITSTATUS(status) != 0)
+        cli_die("%s failed with status %d", child->name, WEXITSTATUS(status));
+}

@@ -1,0 +1,320 @@
+/* Each rank has a logical clock, and each flag carries its writer's. A poll waits for the
+ * earliest value of the word that satisfies it, and sees no value from the reader's future. So a
+ * rank gains nothing from a peer that the one thread happened to run further ahead.
+ *
+ * Flags from before the call are free, and so is a rank's own memory. */
+#include "tools/sim/meter.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+enum {
+    NOBODY = -1,
+    /* Far more flags than a ring lets one rank get ahead of another. A power of two. */
+    MOST_REMEMBERED = 1024
+};
+
+typedef struct {
+    uint32_t value;
+    int32_t last_reader;
+    shmcoll_path clock;
+} flag_value;
+
+/* Of one shared word. */
+typedef struct {
+    flag_value *flags; /* a ring */
+    uint32_t count, capacity;
+    uint32_t before; /* its value at the start */
+} history;
+
+typedef struct {
+    shmcoll_path clock;
+    uint64_t read, served;
+    int32_t polling; /* the peer whose stamped lines it is reading, which make one poll */
+    /* The data that it read last, which is in its own cache until that peer raises a flag. */
+    int32_t cached_peer;
+    uintptr_t cached_from, cached_to;
+} rank_state;
+
+static struct {
+    shmcoll_team *const *teams; /* NULL while stopped */
+    const shmcoll_place *places;
+    uintptr_t hollow, hollow_bytes;
+    int32_t turn;
+    rank_state *ranks;
+    history *words; /* by line of the small region */
+    size_t word_count;
+    uint64_t flags;
+    bool starved;
+    shmcoll_counts counts;
+} meter;
+
+static shmcoll_path later(shmcoll_path a, shmcoll_path b)
+{
+    return (shmcoll_path){MAX(a.waits, b.waits), MAX(a.polls, b.polls), MAX(a.lines, b.lines)};
+}
+
+static bool precedes(shmcoll_path a, shmcoll_path b)
+{
+    return a.waits < b.waits && a.polls < b.polls && a.lines < b.lines;
+}
+
+/* ---- Addresses, which differ from rank to rank ---- */
+
+static const shmcoll_team *running(void)
+{
+    return meter.teams[meter.turn];
+}
+
+static int32_t owner_in(const shmcoll_ring *ring, uint32_t first, uint32_t lines,
+                        const void *address)
+{
+    const uintptr_t offset = (uintptr_t) address - (uintptr_t) ring->memory.first;
+    const uintptr_t rank = offset / ring->memory.stride;
+    return rank < (uintptr_t) running()->size &&
+                   offset % ring->memory.stride / SHMCOLL_LINE_BYTES - first < lines
+               ? (int32_t) rank
+               : NOBODY;
+}
+
+static int32_t owner_of_line(const void *address)
+{
+    const shmcoll_ring *ring = &running()->channel.lines;
+    const int32_t owner = owner_in(ring, 0, SHMCOLL_BANK_LINES, address);
+    return owner != NOBODY ? owner
+                           : owner_in(ring, SHMCOLL_BANK_DISTANCE, SHMCOLL_BANK_LINES, address);
+}
+
+static int32_t owner_of_cell(const void *address)
+{
+    const shmcoll_ring *ring = &running()->channel.cells;
+    return owner_in(ring, 0, ring->capacity, address);
+}
+
+static int32_t owner_of_data(const void *address)
+{
+    const int32_t owner = owner_of_cell(address);
+    return owner != NOBODY ? owner : owner_of_line(address);
+}
+
+static size_t offset_of_word(const shmcoll_word *word)
+{
+    return (size_t) ((const char *) word - running()->region.slabs);
+}
+
+static int32_t owner_of_word(const shmcoll_word *word)
+{
+    return (int32_t) (offset_of_word(word) / running()->region.slab_bytes);
+}
+
+static history *history_of(const shmcoll_word *word)
+{
+    return &meter.words[offset_of_word(word) / SHMCOLL_LINE_BYTES];
+}
+
+static void fetch(int32_t peer, uint64_t bytes, uint64_t lines)
+{
+    meter.ranks[meter.turn].clock.lines += lines;
+    meter.ranks[meter.turn].read += bytes;
+    meter.ranks[peer].served += bytes;
+    for (shmcoll_kind kind = 0; kind < SHMCOLL_KINDS; kind++) {
+        if (shmcoll_place_object(meter.places[peer], kind) ==
+            shmcoll_place_object(meter.places[meter.turn], kind))
+            continue;
+        meter.counts.crossing[kind].bytes += bytes;
+        meter.counts.crossing[kind].lines += lines;
+    }
+}
+
+/* ---- Flags ---- */
+
+static bool reached(uint32_t value, uint32_t wanted)
+{
+    return (int32_t) (value - wanted) >= 0;
+}
+
+static flag_value *nth(const history *past, uint32_t n)
+{
+    return &past->flags[n % past->capacity];
+}
+
+static bool make_room(history *past)
+{
+    if (past->count < past->capacity || past->capacity == MOST_REMEMBERED)
+        return true;
+    const uint32_t capacity = past->capacity ? 2 * past->capacity : 1;
+    flag_value *flags = realloc(past->flags, capacity * sizeof *flags);
+    if (!flags)
+        return false;
+    past->flags = flags;
+    past->capacity = capacity;
+    return true;
+}
+
+void shmcoll_probe_raise(shmcoll_word *word, uint32_t value)
+{
+    if (meter.teams) {
+        rank_state *self = &meter.ranks[meter.turn];
+        history *past = history_of(word);
+        if (past->count == 0)
+            past->before = shmcoll_load_relaxed(word);
+        if (make_room(past))
+            *nth(past, past->count++) = (flag_value){value, NOBODY, self->clock};
+        else
+            meter.starved = true;
+        meter.counts.foreign_writes += owner_of_word(word) != meter.turn;
+        meter.flags++;
+        self->polling = NOBODY;
+    }
+    shmcoll_store_relaxed(word, value);
+}
+
+static void receive(flag_value *flag, const shmcoll_word *word)
+{
+    const int32_t peer = owner_of_word(word);
+    rank_state *self = &meter.ranks[meter.turn];
+    if (peer == meter.turn || flag->last_reader == meter.turn)
+        return;
+    flag->last_reader = meter.turn;
+    meter.flags++;
+
+    shmcoll_path handed = flag->clock;
+    handed.waits++;
+    self->clock = later(self->clock, handed);
+    self->clock.polls += self->polling != peer;
+    self->polling = owner_of_line(word);
+    fetch(peer, 0, 1);
+    if (self->cached_peer == peer)
+        self->cached_peer = NOBODY;
+}
+
+uint32_t shmcoll_probe_poll(const shmcoll_word *word, uint32_t wanted)
+{
+    const uint32_t now = shmcoll_load_relaxed(word);
+    const history *past = meter.teams ? history_of(word) : NULL;
+    if (!past || past->count == 0 || !reached(now, wanted))
+        return now;
+    if (reached(past->before, wanted))
+        return past->before;
+
+    const uint32_t oldest = past->count > past->capacity ? past->count - past->capacity : 0;
+    uint32_t n = past->count - 1;
+    while (n > oldest && reached(nth(past, n - 1)->value, wanted))
+        n--;
+    receive(nth(past, n), word);
+    while (n + 1 < past->count && precedes(nth(past, n + 1)->clock, meter.ranks[meter.turn].clock))
+        n++;
+    return nth(past, n)->value;
+}
+
+/* ---- Data ---- */
+
+static uintptr_t lines_below(uintptr_t address)
+{
+    return (address + SHMCOLL_LINE_BYTES - 1) / SHMCOLL_LINE_BYTES;
+}
+
+static void count_read(const void *data, size_t bytes)
+{
+    const int32_t peer = owner_of_data(data);
+    if (peer == NOBODY || peer == meter.turn || bytes == 0)
+        return;
+
+    rank_state *self = &meter.ranks[meter.turn];
+    const uintptr_t from = (uintptr_t) data, to = from + bytes;
+    const bool continues =
+        self->cached_peer == peer && from >= self->cached_from && from <= self->cached_to;
+    if (!continues) {
+        self->cached_peer = peer;
+        self->cached_from = self->cached_to = from;
+    }
+    if (to <= self->cached_to)
+        return;
+    const uintptr_t first_line =
+        continues ? lines_below(self->cached_to) : from / SHMCOLL_LINE_BYTES;
+    /* A stamped line came with its poll. */
+    fetch(peer, to - self->cached_to,
+          owner_of_cell(data) != NOBODY ? lines_below(to) - first_line : 0);
+    self->cached_to = to;
+}
+
+static void count_write(const void *data, size_t bytes)
+{
+    const int32_t owner = owner_of_data(data);
+    meter.counts.foreign_writes += bytes && owner != NOBODY && owner != meter.turn;
+}
+
+static bool is_hollow(const void *data)
+{
+    return (uintptr_t) data - meter.hollow < meter.hollow_bytes;
+}
+
+void *shmcoll_probe_copy(void *to, const void *from, size_t bytes)
+{
+    if (meter.teams) {
+        count_read(from, bytes);
+        count_write(to, bytes);
+        if (is_hollow(from) || is_hollow(to))
+            return to;
+    }
+    return memmove(to, from, bytes);
+}
+
+void shmcoll_meter_combine(void *out, const void *left, const void *right, size_t count)
+{
+    count_read(left, count);
+    count_read(right, count);
+    count_write(out, count);
+}
+
+/* ---- Starting and stopping ---- */
+
+bool shmcoll_meter_start(shmcoll_team *const *teams, const shmcoll_place *places,
+                         const void *hollow, size_t hollow_bytes)
+{
+    const size_t size = (size_t) teams[0]->size;
+    meter.word_count = size * teams[0]->region.slab_bytes / SHMCOLL_LINE_BYTES;
+    meter.words = calloc(meter.word_count, sizeof *meter.words);
+    meter.ranks = calloc(size, sizeof *meter.ranks);
+    if (!meter.words || !meter.ranks) {
+        free(meter.words);
+        free(meter.ranks);
+        return false;
+    }
+    for (size_t rank = 0; rank < size; rank++)
+        meter.ranks[rank].polling = meter.ranks[rank].cached_peer = NOBODY;
+    meter.teams = teams;
+    meter.places = places;
+    meter.hollow = (uintptr_t) hollow;
+    meter.hollow_bytes = hollow_bytes;
+    return true;
+}
+
+void shmcoll_meter_turn(int32_t rank)
+{
+    meter.turn = rank;
+}
+
+uint64_t shmcoll_meter_flags(void)
+{
+    return meter.flags;
+}
+
+bool shmcoll_meter_stop(shmcoll_counts *counts)
+{
+    *counts = meter.counts;
+    for (int32_t rank = 0; rank < running()->size; rank++) {
+        const rank_state *each = &meter.ranks[rank];
+        counts->path = later(counts->path, each->clock);
+        counts->most_read = MAX(counts->most_read, each->read);
+        counts->most_served = MAX(counts->most_served, each->served);
+    }
+    for (size_t i = 0; i < meter.word_count; i++)
+        free(meter.words[i].flags);
+    free(meter.words);
+    free(meter.ranks);
+
+    const bool whole = !meter.starved;
+    memset(&meter, 0, sizeof meter);
+    return whole;
+}

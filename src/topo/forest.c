@@ -1,0 +1,105 @@
+#include "topo/peers.h"
+
+#include <stdlib.h>
+
+#include "topo/hierarchy.h"
+
+/* Consecutive members of one group. The lowest rank of the first leads them. */
+typedef struct {
+    const shmcoll_group *members;
+    int32_t count;
+} run;
+
+/* A run of one group stands for that group's members. */
+static run opened(run whole)
+{
+    if (whole.count == 1 && whole.members->member_count > 0)
+        return (run){whole.members->members, whole.members->member_count};
+    return whole;
+}
+
+static int levels_needed(int32_t count, int32_t width)
+{
+    int levels = 1;
+    for (int64_t reach = width; reach < count; reach *= width)
+        levels++;
+    return levels;
+}
+
+/* The narrowest split that takes no more levels than the widest would: 16 members at width 8 are
+ * 4 by 4, where a leader polls 6 peers, and not 2 by 8, where it polls 8. */
+static int32_t count_parts(run whole, int32_t width)
+{
+    if (whole.count <= width)
+        return whole.count;
+    int32_t parts = 2;
+    while (levels_needed(whole.count, parts) > levels_needed(whole.count, width))
+        parts++;
+    return parts;
+}
+
+static run part_of(run whole, int32_t parts, int32_t part)
+{
+    const int32_t first = shmcoll_even_cut(whole.count, parts, part);
+    const int32_t end = shmcoll_even_cut(whole.count, parts, part + 1);
+    return opened((run){&whole.members[first], end - first});
+}
+
+static run part_holding(run whole, int32_t parts, int32_t position)
+{
+    int32_t part = parts - 1;
+    while (part_of(whole, parts, part).members->first > position)
+        part--;
+    return part_of(whole, parts, part);
+}
+
+/* Puts the leaders of the parts from `first` on in front of `list`, which has room for them. */
+static int32_t *prepend_leaders(int32_t *list, const int32_t *order, run whole, int32_t parts,
+                                int32_t first)
+{
+    for (int32_t part = parts - 1; part >= first; part--)
+        *--list = order[part_of(whole, parts, part).members->first];
+    return list;
+}
+
+shmcoll_forest *shmcoll_forest_create(const shmcoll_hierarchy *hierarchy, int32_t width,
+                                      int32_t rank)
+{
+    /* The positions, the parent, then room for the children and the clique, which have no rank in
+     * common. */
+    const size_t size = (size_t) hierarchy->size;
+    shmcoll_forest *forest = calloc(1, sizeof *forest + (size + 1 + size) * sizeof rank);
+    if (forest == NULL)
+        return NULL;
+    int32_t *positions = (int32_t *) &forest[1], *parent = positions + size;
+    for (size_t each = 0; each < size; each++)
+        positions[each] = hierarchy->alone[each]->first;
+    forest->position = positions;
+    forest->reach = 1;
+    forest->links.parent.rank = parent;
+
+    const int32_t *order = hierarchy->order;
+    run level = opened((run){hierarchy->groups, 1});
+    int32_t parts = count_parts(level, width);
+    int32_t *clique = prepend_leaders(parent + 1 + hierarchy->size, order, level, parts, 0);
+    forest->clique = (shmcoll_ranks){clique, parts};
+    forest->flat = parts == hierarchy->size;
+
+    /* Down to the rank. The last leader on the way, other than itself, is its parent. */
+    const int32_t position = positions[rank];
+    int32_t *children = clique;
+    while ((level = part_holding(level, parts, position)).count > 1) {
+        parts = count_parts(level, width);
+        if (level.members->first == position) {
+            const shmcoll_group *last = &level.members[level.count - 1];
+            if (children == clique)
+                forest->reach = last->first + last->size - position;
+            children = prepend_leaders(children, order, level, parts, 1);
+        } else {
+            *parent = order[level.members->first];
+            forest->links.parent.count = 1;
+        }
+    }
+    forest->links.children = (shmcoll_ranks){children, (int32_t) (clique - children)};
+    return forest;
+}

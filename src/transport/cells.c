@@ -1,0 +1,68 @@
+#include "transport/cells.h"
+
+enum {
+    /* Below this the fence after streaming costs more than the stores can save. */
+    STREAMING_LEAST_BYTES = 2048,
+    /* In a longer copy the hardware soon fetches ahead by itself. */
+    PREPARED_MOST_BYTES = 8192,
+    /* A probe takes about a microsecond; a settled choice is questioned this rarely. */
+    CELLS_PER_PROBE = 64,
+    /* So that one disturbed probe does not turn the choice. */
+    MOST_VOTES = 3
+};
+
+/* The last of the latest span's readers, who is the farthest. Negative if there is none. */
+static int32_t farthest_reader(const shmcoll_ring *ring)
+{
+    const shmcoll_ranks readers =
+        ring->loans[(ring->loans_made - 1) % SHMCOLL_RING_MOST_UNACKED].readers;
+    for (int32_t i = readers.count - 1; i >= 0; i--)
+        if (readers.rank[i] != ring->rank)
+            return readers.rank[i];
+    return -1;
+}
+
+static void probe(shmcoll_cell_writer *writer, const shmcoll_ring *ring, const char *cell)
+{
+    const int32_t reader = farthest_reader(ring);
+    if (reader < 0) {
+        writer->cells_until_probe = 0;
+        return;
+    }
+    const bool faster =
+        shmcoll_streaming_is_faster(cell + -(uintptr_t) cell % SHMCOLL_LINE_BYTES,
+                                    &shmcoll_ring_head_of(ring, reader)->probe_target.low_bits);
+    const int32_t votes = writer->votes + (faster ? 1 : -1);
+    const bool settled = votes > MOST_VOTES || votes < -MOST_VOTES;
+    if (!settled)
+        writer->votes = votes;
+    writer->cells_until_probe = settled ? CELLS_PER_PROBE : CELLS_PER_PROBE / 16;
+}
+
+static bool streams(const shmcoll_cell_writer *writer)
+{
+    return writer->setting == SHMCOLL_STREAMING_ON || writer->votes > 0;
+}
+
+void shmcoll_cells_write(shmcoll_cell_writer *writer, const shmcoll_ring *ring, char *cell,
+                         const void *data, size_t bytes)
+{
+    const bool may_stream = bytes >= STREAMING_LEAST_BYTES;
+    if (may_stream && writer->setting == SHMCOLL_STREAMING_AUTO && writer->cells_until_probe-- <= 0)
+        probe(writer, ring, cell);
+    if (may_stream && streams(writer))
+        shmcoll_copy_streaming(cell, data, bytes);
+    else
+        shmcoll_copy(cell, data, bytes);
+}
+
+void shmcoll_cells_prepare(const shmcoll_cell_writer *writer, const shmcoll_ring *ring,
+                           size_t bytes)
+{
+    const uint32_t lines = (uint32_t) (bytes / SHMCOLL_LINE_BYTES);
+    if (bytes < STREAMING_LEAST_BYTES || bytes > PREPARED_MOST_BYTES || streams(writer) ||
+        ring->offset + lines > ring->capacity || ring->position + lines > ring->free_below)
+        return;
+    for (uint32_t i = 0; i < lines; i++)
+        shmcoll_prefetch_for_write(shmcoll_ring_at(ring, ring->rank, ring->offset + i));
+}

@@ -1,0 +1,121 @@
+/* A ring of cells, for messages too long for stamped lines. A cell is a span of any length, and
+ * the owner's `filled` counter says which have been written.
+ *
+ * A cell's header holds its call's signature. The headers lie apart, because a cell that fills
+ * whole pages keeps its readers' prefetchers out of the next one. */
+#ifndef SHMCOLL_TRANSPORT_CELLS_H
+#define SHMCOLL_TRANSPORT_CELLS_H
+
+#include "transport/ring.h"
+#include "transport/signature.h"
+
+typedef struct {
+    shmcoll_ring_head ring;
+    /* By span number. The owner writes one before it raises `filled`, which orders it like the
+     * data. */
+    shmcoll_word headers[SHMCOLL_RING_MOST_UNACKED];
+} shmcoll_cells_head;
+
+/* In the order of SHMCOLL_STREAMING's choices. */
+typedef enum {
+    SHMCOLL_STREAMING_AUTO,
+    SHMCOLL_STREAMING_OFF,
+    SHMCOLL_STREAMING_ON
+} shmcoll_streaming;
+
+/* Chooses how a rank writes its cells. Through the caches is best when the readers share one with
+ * the writer; through memory can be several times as fast when they do not. A virtual machine hides
+ * which is the case and changes it at will, so the writer measures now and then. Readers need not
+ * know.
+ */
+typedef struct {
+    shmcoll_streaming setting;
+    int32_t votes; /* for streaming if positive */
+    int32_t cells_until_probe;
+} shmcoll_cell_writer;
+
+SHMCOLL_INLINE shmcoll_span shmcoll_cells_next(shmcoll_ring *ring, size_t bytes)
+{
+    const uint32_t lines = bytes ? (uint32_t) ((bytes - 1) / SHMCOLL_LINE_BYTES + 1) : 1;
+    if (ring->offset + lines > ring->capacity) {
+        ring->position += ring->capacity - ring->offset;
+        ring->offset = 0;
+    }
+    const shmcoll_span span = {ring->position, ring->position + lines, ring->offset, bytes};
+    ring->position += lines;
+    ring->offset += lines;
+    ring->spans++;
+    return span;
+}
+
+/* Fills part of a claimed span of this rank's. */
+void shmcoll_cells_write(shmcoll_cell_writer *writer, const shmcoll_ring *ring, char *cell,
+                         const void *data, size_t bytes);
+
+/* Expecting to write another cell of `bytes`, starts to bring its lines into this rank's cache. */
+void shmcoll_cells_prepare(const shmcoll_cell_writer *writer, const shmcoll_ring *ring,
+                           size_t bytes);
+
+SHMCOLL_INLINE bool shmcoll_cells_claim(shmcoll_ring *ring, const shmcoll_span *span)
+{
+    return (span->end <= ring->free_below &&
+            ring->spans - ring->oldest_number < SHMCOLL_RING_MOST_UNACKED) ||
+           shmcoll_ring_reclaim(ring, span->end);
+}
+
+SHMCOLL_INLINE char *shmcoll_cells_own(const shmcoll_ring *ring, const shmcoll_span *span)
+{
+    return shmcoll_ring_at(ring, ring->rank, span->offset);
+}
+
+/* Mixed into a header, so that that of another span does not pass for this one's. */
+SHMCOLL_INLINE uint32_t shmcoll_cells_salt(const shmcoll_span *span)
+{
+    return (uint32_t) span->start << SHMCOLL_LENGTH_BITS;
+}
+
+/* That of the latest span. */
+SHMCOLL_INLINE shmcoll_word *shmcoll_cells_header(const shmcoll_ring *ring, int32_t rank)
+{
+    shmcoll_cells_head *head = (shmcoll_cells_head *) shmcoll_ring_head_of(ring, rank);
+    return &head->headers[ring->spans % SHMCOLL_RING_MOST_UNACKED];
+}
+
+SHMCOLL_INLINE void shmcoll_cells_publish(shmcoll_ring *ring, const shmcoll_signature *signature,
+                                          const shmcoll_span *span)
+{
+    shmcoll_counter *filled = &shmcoll_ring_head_of(ring, ring->rank)->filled;
+    const uint32_t header = signature->written ^ shmcoll_cells_salt(span);
+    shmcoll_store_relaxed(shmcoll_cells_header(ring, ring->rank), header);
+    shmcoll_store_relaxed(&filled->header, header);
+    shmcoll_counter_raise(filled, span->end);
+}
+
+/* The bytes of the latest span as `writer` wrote them, or NULL if they are not there yet. */
+SHMCOLL_INLINE const void *shmcoll_cells_read(shmcoll_ring *ring, shmcoll_signature *signature,
+                                              int32_t writer, const shmcoll_span *span)
+{
+    const shmcoll_counter *filled = &shmcoll_ring_head_of(ring, writer)->filled;
+    uint64_t *seen = &ring->seen[writer].filled;
+    if (!shmcoll_counter_reached(filled, seen, ring->position, span->end)) {
+        ring->awaited = writer;
+        return NULL;
+    }
+    /* A reader that was waiting finds the header beside the counter, and fetches no further line.
+     */
+    const uint32_t salt = shmcoll_cells_salt(span);
+    if (*seen != span->end || (shmcoll_load_relaxed(&filled->header) ^ salt) != signature->expected)
+        shmcoll_signature_compare(signature, writer,
+                                  shmcoll_load_relaxed(shmcoll_cells_header(ring, writer)) ^ salt);
+    return shmcoll_ring_at(ring, writer, span->offset);
+}
+
+SHMCOLL_INLINE void shmcoll_cells_finish(shmcoll_ring *ring)
+{
+    shmcoll_ring_drain(ring);
+    shmcoll_store_relaxed(&shmcoll_ring_head_of(ring, ring->rank)->probe_target.low_bits, 0);
+    if (shmcoll_ring_refresh_due(ring))
+        shmcoll_counter_raise(&shmcoll_ring_head_of(ring, ring->rank)->filled, ring->position);
+}
+
+#endif

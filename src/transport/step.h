@@ -1,0 +1,244 @@
+/* The steps that every algorithm is made of: release, gather and exchange.
+ *
+ * Each moves one chunk and uses one span. It returns false when a peer is not ready, and is then
+ * called again with the same arguments; when it returns true the shmcoll_step is ready for the
+ * next. They are inlined so that a caller with a fixed carrier gets straight code. */
+#ifndef SHMCOLL_TRANSPORT_STEP_H
+#define SHMCOLL_TRANSPORT_STEP_H
+
+#include "kernel/reduce.h"
+#include "transport/channel.h"
+
+typedef struct {
+    shmcoll_channel *channel;
+    shmcoll_carrier carrier;
+    size_t bytes;
+    size_t slack;               /* spans must be equal where ranks move unequal `bytes` */
+    size_t count;               /* of elements; with 0 the steps only synchronise */
+    shmcoll_combiner *combiner; /* needed if `count` is not 0 */
+    uint32_t note;              /* SHMCOLL_CONTROL_LINE, or 0 for the user's data */
+
+    /* How far the current step has come. */
+    bool begun, posted, own_turn_came;
+    int32_t peers_read;
+    shmcoll_span span;
+    const void *value; /* what has been combined so far */
+} shmcoll_step;
+
+/* For a step that lives in memory, where zeroing all of it would be slow. Leaves the sizes. */
+SHMCOLL_INLINE void shmcoll_step_init(shmcoll_step *step, shmcoll_channel *channel,
+                                      shmcoll_carrier carrier, shmcoll_combiner *combiner,
+                                      uint32_t note)
+{
+    step->channel = channel;
+    step->carrier = carrier;
+    step->slack = 0;
+    step->combiner = combiner;
+    step->note = note;
+    step->begun = false;
+    step->value = NULL;
+}
+
+SHMCOLL_INLINE shmcoll_ring *shmcoll_step_ring(const shmcoll_step *step)
+{
+    return step->carrier == SHMCOLL_IN_LINES ? &step->channel->lines : &step->channel->cells;
+}
+
+/* Takes the next span, unless the step is being resumed. */
+SHMCOLL_INLINE void shmcoll_step_begin(shmcoll_step *step, const void *value)
+{
+    if (step->begun)
+        return;
+    step->begun = true;
+    step->posted = false;
+    step->own_turn_came = false;
+    step->peers_read = 0;
+    step->value = value;
+    step->span = step->carrier == SHMCOLL_IN_LINES
+                     ? shmcoll_lines_next(&step->channel->lines, step->bytes, step->slack)
+                     : shmcoll_cells_next(&step->channel->cells, step->bytes + step->slack);
+}
+
+SHMCOLL_INLINE bool shmcoll_step_end(shmcoll_step *step)
+{
+    if (step->carrier == SHMCOLL_IN_LINES) {
+        shmcoll_lines_finish(&step->channel->lines, step->bytes);
+    } else {
+        shmcoll_cells_finish(&step->channel->cells);
+        if (step->posted)
+            shmcoll_cells_prepare(&step->channel->writer, &step->channel->cells, step->bytes);
+    }
+    step->begun = false;
+    return true;
+}
+
+/* Whether this rank may write the span now. */
+SHMCOLL_INLINE bool shmcoll_step_claim(shmcoll_step *step)
+{
+    return step->carrier == SHMCOLL_IN_LINES
+               ? shmcoll_lines_claim(&step->channel->lines, &step->span)
+               : shmcoll_cells_claim(&step->channel->cells, &step->span);
+}
+
+/* Writes the span once, if anybody reads it. */
+SHMCOLL_INLINE bool shmcoll_step_post(shmcoll_step *step, const void *data,
+                                      const shmcoll_ranks *readers)
+{
+    shmcoll_ring *ring = shmcoll_step_ring(step);
+    if (step->posted || readers->count == 0)
+        return true;
+    if (!shmcoll_step_claim(step))
+        return false;
+    if (step->carrier == SHMCOLL_IN_LINES) {
+        shmcoll_lines_write(ring, &step->span, data, step->channel->signature.written | step->note);
+    } else {
+        shmcoll_cells_write(&step->channel->writer, ring, shmcoll_cells_own(ring, &step->span),
+                            data, step->bytes);
+        shmcoll_cells_publish(ring, &step->channel->signature, &step->span);
+    }
+    shmcoll_ring_track(ring, &step->span, *readers);
+    step->posted = true;
+    return true;
+}
+
+/* What `writer` posted, or NULL for now. It stays in shared memory until the step ends, unless it
+ * has to be put together in `room`. */
+SHMCOLL_INLINE const void *shmcoll_step_read_with(const shmcoll_step *step, int32_t writer,
+                                                  void *room)
+{
+    shmcoll_channel *channel = step->channel;
+    const void *data =
+        step->carrier == SHMCOLL_IN_LINES
+            ? shmcoll_lines_read(&channel->lines, &channel->signature, writer, &step->span, room)
+            : shmcoll_cells_read(&channel->cells, &channel->signature, writer, &step->span);
+    if (data)
+        shmcoll_ring_heard(shmcoll_step_ring(step), writer, step->span.start);
+    return data;
+}
+
+/* Valid until the next read. */
+SHMCOLL_INLINE const void *shmcoll_step_read(const shmcoll_step *step, int32_t writer)
+{
+    return shmcoll_step_read_with(step, writer, step->channel->joined_lines);
+}
+
+SHMCOLL_INLINE void shmcoll_step_combine(shmcoll_step *step, void *out, const void *left,
+                                         const void *right)
+{
+    /* The operand that is not this rank's value so far is a peer's. */
+    if (step->carrier == SHMCOLL_IN_CELLS && step->count && step->combiner->loop &&
+        step->count * step->combiner->element_bytes >= SHMCOLL_FETCH_AHEAD_BYTES)
+        shmcoll_combine_fetching(step->combiner, out, left, right, step->count,
+                                 left == step->value ? right : left);
+    else if (step->count)
+        shmcoll_combine(step->combiner, out, left, right, step->count);
+    step->value = out;
+}
+
+SHMCOLL_INLINE void shmcoll_step_deliver(const shmcoll_step *step, void *sink, const void *data)
+{
+    if (sink != data)
+        shmcoll_copy(sink, data, step->bytes);
+}
+
+/* Down a tree: the root's `source` reaches every other rank's `sink`. */
+SHMCOLL_INLINE bool shmcoll_release(shmcoll_step *step, const shmcoll_links *links,
+                                    const void *source, void *sink)
+{
+    shmcoll_step_begin(step, source);
+    const void *data = source;
+    if (links->parent.count && !(data = shmcoll_step_read_with(step, links->parent.rank[0], sink)))
+        return false;
+    /* The children first, since others wait behind them. */
+    if (!shmcoll_step_post(step, data, &links->children))
+        return false;
+    if (links->parent.count)
+        shmcoll_step_deliver(step, sink, data);
+    return shmcoll_step_end(step);
+}
+
+/* Up a tree: each rank combines its `source` with its children's results, in `work`, which may be
+ * the same memory. Lower ranks stay on the left. The root's `work` ends up with the result. */
+SHMCOLL_INLINE bool shmcoll_gather(shmcoll_step *step, const shmcoll_links *links,
+                                   const void *source, void *work)
+{
+    shmcoll_step_begin(step, source);
+    for (; step->peers_read < links->children.count; step->peers_read++) {
+        const int32_t child = links->children.rank[step->peers_read];
+        const void *theirs = shmcoll_step_read(step, child);
+        if (!theirs)
+            return false;
+        if (child < shmcoll_step_ring(step)->rank)
+            shmcoll_step_combine(step, work, theirs, step->value);
+        else
+            shmcoll_step_combine(step, work, step->value, theirs);
+    }
+    if (links->parent.count == 0)
+        shmcoll_step_deliver(step, work, step->value);
+    return shmcoll_step_post(step, step->value, &links->parent) && shmcoll_step_end(step);
+}
+
+/* Round a clique: every member combines all members' `source` into `sink`, in the clique's order,
+ * and so gets the same bits. If the two are the same memory, `spare` is used too. */
+SHMCOLL_INLINE bool shmcoll_exchange(shmcoll_step *step, const shmcoll_ranks *clique,
+                                     const void *source, void *sink, void *spare)
+{
+    const int32_t rank = shmcoll_step_ring(step)->rank;
+    shmcoll_step_begin(step, source);
+    if (!shmcoll_step_post(step, source, clique))
+        return false;
+    for (; step->peers_read < clique->count; step->peers_read++) {
+        const int32_t peer = clique->rank[step->peers_read];
+        const void *theirs = peer == rank ? source : shmcoll_step_read(step, peer);
+        if (peer != rank && !theirs)
+            return false;
+        /* Once this rank's own turn has come, its source may be overwritten. */
+        step->own_turn_came |= peer == rank;
+        void *out = source == sink && !step->own_turn_came ? spare : sink;
+        if (step->peers_read > 0)
+            shmcoll_step_combine(step, out, step->value, theirs);
+        else if (theirs == step->channel->joined_lines) /* the next read would overwrite it */
+            step->value = memcpy(out, theirs, step->bytes);
+        else
+            step->value = theirs;
+    }
+    shmcoll_step_deliver(step, sink, step->value);
+    return shmcoll_step_end(step);
+}
+
+/* Takes the span of a step that this rank has no part in. */
+SHMCOLL_INLINE bool shmcoll_step_skip(shmcoll_step *step)
+{
+    shmcoll_step_begin(step, step->value);
+    return shmcoll_step_end(step);
+}
+
+/* An allreduce in the fewest waits: gather to the forest's roots, exchange among them, release.
+ * With no bytes it is a barrier. `phase` starts at 0 and is 0 again at the end. */
+SHMCOLL_INLINE bool shmcoll_exchange_over_forest(shmcoll_step *step, int *phase,
+                                                 const shmcoll_forest *forest, const void *source,
+                                                 void *sink, void *spare)
+{
+    enum { UP, ROUND, DOWN };
+    const shmcoll_links *links = &forest->links;
+
+    if (*phase == UP && !forest->flat) {
+        if (!shmcoll_gather(step, links, source, sink))
+            return false;
+        *phase = ROUND;
+    }
+    if (*phase != DOWN) {
+        if (links->parent.count)
+            shmcoll_step_skip(step);
+        else if (!shmcoll_exchange(step, &forest->clique, forest->flat ? source : sink, sink,
+                                   spare))
+            return false;
+        *phase = DOWN;
+    }
+    if (!forest->flat && !shmcoll_release(step, links, sink, sink))
+        return false;
+    *phase = UP;
+    return true;
+}
+
+#endif

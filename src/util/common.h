@@ -1,0 +1,29 @@
+/* Compiler hints, assertions and the clock. */
+#ifndef SHMCOLL_UTIL_COMMON_H
+#define SHMCOLL_UTIL_COMMON_H
+
+#include <stdint.h>
+#include <time.h>
+
+/* For the small-message path. Only when everything is inlined does its state stay in registers. */
+#define SHMCOLL_INLINE static inline __attribute__((always_inline))
+
+#define SHMCOLL_RARELY(condition) __builtin_expect(!!(condition), 0)
+
+/* An invariant. Checked only with -DSHMCOLL_ASSERTIONS, as in the engine that unit tests link. */
+#ifdef SHMCOLL_ASSERTIONS
+#include <assert.h>
+#define SHMCOLL_ASSERT(condition) assert(condition)
+#else
+#define SHMCOLL_ASSERT(condition) ((void) sizeof(!(condition)))
+#endif
+
+/* Nanoseconds since some fixed moment. Never goes back. */
+static inline uint64_t shmcoll_now_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t) now.tv_sec * 1000000000U + (uint64_t) now.tv_nsec;
+}
+
+#endif
