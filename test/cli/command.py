@@ -257,7 +257,7 @@ def bench_times_both_sides(_: pathlib.Path) -> None:
 @case
 def bench_keeps_the_library_out_of_the_hosts_side(_: pathlib.Path) -> None:
     # One measurement in this mode makes at most 2020 calls and at least 31.
-    program = next((BUILD / "src" / "cli").glob("bench-*"))
+    program = next((BUILD / "src" / "tools" / "cli").glob("bench-*"))
     job = shmcoll("run", "--report", *launcher(), "-n", 2, program, "single", 1, "reduce", 8)
     calls = re.findall(r"^shmcoll: reduce shm=(\d+) host=(\d+)", job.stderr, re.M)
     job.require(calls and 31 <= sum(map(int, calls[0])) <= 2020, "it saw both sides' calls")

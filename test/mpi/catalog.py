@@ -7,7 +7,7 @@ from collections.abc import Callable
 from driver import Settings, verify
 
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
-SETTINGS_TABLE = pathlib.Path(__file__).resolve().parents[2] / "src" / "base" / "settings.def"
+SETTINGS_TABLE = pathlib.Path(__file__).resolve().parents[2] / "doc" / "settings.md"
 
 CASES: dict[str, Callable[[], object]] = {}
 
@@ -21,9 +21,10 @@ def case(function: Callable[[], None]) -> None:
     add(function.__name__.replace("_", " "), function)
 
 
-# The choices come from the library's own table, so a new algorithm or tree is tested at once.
-CHOICES = {name: choices.split() for name, choices in
-           re.findall(r'^CHOICE\((\w+),[^,]+,\s*"([^"]+)"', SETTINGS_TABLE.read_text(), re.M)}
+# The manual's table is made from the library's own, so a new algorithm or tree is tested at once.
+CHOICES = {name: re.split(", | or ", choices) for name, choices in
+           re.findall(r"^\| `SHMCOLL_(\w+)` \|[^|]*\| (\w+(?:, \w+)* or \w+) \|",
+                      SETTINGS_TABLE.read_text("utf-8"), re.M)}
 ALGORITHMS = {name.removesuffix("_ALGORITHM").lower(): sorted(set(choices) - {"auto", "host"})
               for name, choices in CHOICES.items() if name.endswith("_ALGORITHM")}
 

@@ -17,7 +17,7 @@ static int explain(int argc, char **argv)
     const char *program = cli_format("%s/explain", cli_home_find().programs);
     /* A build tree without an MPI has nothing else to be known by. */
     char *self = realpath("/proc/self/exe", NULL);
-    const char *built = self ? cli_format("%s/src/cli/explain", dirname(self)) : program;
+    const char *built = self ? cli_format("%s/src/tools/cli/explain", dirname(self)) : program;
     if (access(built, X_OK) == 0)
         program = built;
     execv(program, argv);

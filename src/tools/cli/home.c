@@ -23,7 +23,7 @@ cli_home cli_home_find(void)
     const char *uninstalled = cli_format("%s/.libs/" CLI_PRELOAD_NAME, bindir);
     if (access(uninstalled, F_OK) == 0)
         return (cli_home){uninstalled, cli_format("%s/.libs", bindir),
-                          cli_format("%s/src/cli", bindir)};
+                          cli_format("%s/src/tools/cli", bindir)};
 
     const char *lib = installed(bindir, CLI_LIBDIR_FROM_BINDIR, CLI_LIBDIR, CLI_PRELOAD_NAME);
     return (cli_home){
