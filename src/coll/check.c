@@ -60,38 +60,13 @@ static void name_reduction(uint64_t number, char *text, size_t capacity)
     static const char *const ops[SHMCOLL_OP_COUNT] = {"sum",  "prod", "min",    "max",
                                                       "land", "lor",  "lxor",   "band",
                                                       "bor",  "bxor", "minloc", "maxloc"};
-    static const char *const types[SHMCOLL_TYPE_COUNT] = {"int8",
-                                                          "int16",
-                                                          "int32",
-                                                          "int64",
-                                                          "int128",
-                                                          "uint8",
-                                                          "uint16",
-                                                          "uint32",
-                                                          "uint64",
-                                                          "float",
-                                                          "double",
-                                                          "long double",
-                                                          "float128",
-                                                          "complex float",
-                                                          "complex double",
-                                                          "complex long double",
-                                                          "complex float128",
-                                                          "(int16, int32)",
-                                                          "(int32, int32)",
-                                                          "(int64, int32)",
-                                                          "(int64, int64)",
-                                                          "(float, int32)",
-                                                          "(double, int32)",
-                                                          "(long double, int32)",
-                                                          "(float, float)",
-                                                          "(double, double)"};
 
     if (number >> ELEMENT_SHIFT)
         snprintf(text, capacity, "a %scommutative function of %" PRIu64 "-byte elements",
                  number & FIELD ? "non-" : "", number >> ELEMENT_SHIFT);
     else
-        snprintf(text, capacity, "%s of %s", ops[number & FIELD], types[number >> TYPE_SHIFT]);
+        snprintf(text, capacity, "%s of %s", ops[number & FIELD],
+                 shmcoll_type_names[number >> TYPE_SHIFT]);
 }
 
 /* ---- The steps ---- */

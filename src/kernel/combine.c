@@ -1,3 +1,4 @@
+/* The two ways to combine that are more than one call of a loop. */
 #include "kernel/reduce.h"
 
 #include <string.h>

@@ -1,3 +1,4 @@
+/* Streaming stores, and the measurement that says when to use them. */
 #include "kernel/copy.h"
 
 #include <stdint.h>

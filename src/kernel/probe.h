@@ -1,5 +1,5 @@
 /* Ranks reach each other's memory in three ways: by flags, by memcpy and by a reduction loop.
- * The counting build of src/count sees the first two through this header. In any other build it
+ * The counting build of src/tools/sim sees the first two through this header. In any other build it
  * adds no code. */
 #ifndef SHMCOLL_KERNEL_PROBE_H
 #define SHMCOLL_KERNEL_PROBE_H

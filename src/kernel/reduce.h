@@ -5,7 +5,15 @@
 #include "shmcoll.h"
 #include "util/common.h"
 
-enum { SHMCOLL_TYPE_COUNT = SHMCOLL_PAIR_DOUBLE_DOUBLE + 1, SHMCOLL_OP_COUNT = SHMCOLL_MAXLOC + 1 };
+enum {
+#define TYPE(NAME, ...) SHMCOLL_ROW_OF_##NAME,
+#include "kernel/types.def"
+#undef TYPE
+    SHMCOLL_TYPE_COUNT,
+    SHMCOLL_OP_COUNT = SHMCOLL_MAXLOC + 1
+};
+
+extern const char *const shmcoll_type_names[SHMCOLL_TYPE_COUNT];
 
 /* out[i] = left[i] op right[i]. `out` may be `left` or `right` but must not overlap them
  * otherwise. No pointer need be aligned. Every version gives the same bits. */

@@ -12,7 +12,7 @@
 #define WRAPPING_PROD(l, r) (1U * (l) * (r))
 
 /* Given two NaNs a CPU returns the one that it was handed first, and compilers swap operands at
- * will. So a NaN on the left never meets another. */
+ * will. So if the left operand is a NaN, the right one is replaced by 0. */
 #define UNLESS_NAN(l, r) ((l) == (l) ? (r) : 0)
 #define REAL_SUM(l, r) ((l) + UNLESS_NAN(l, r))
 #define REAL_PROD(l, r) ((l) *UNLESS_NAN(l, r))
@@ -40,7 +40,8 @@
 #define VECTORISED _Pragma("GCC ivdep") _Pragma("GCC unroll 2")
 #endif
 
-/* Each instruction set, and `scalar` for what none of them helps, has these two. */
+/* The attribute and the loop hint of each instruction set. `scalar` is for loops that none helps.
+ */
 #define TARGET_scalar
 #define TARGET_baseline
 #define TARGET_avx2 __attribute__((target("avx2")))
@@ -76,8 +77,8 @@
 
 /* The textbook formula, without C's recovery of infinities. Volatile products cannot be fused
  * with the sums under any flags, whereas GCC 12's vectoriser fuses them even when told not to. */
-#define COMPLEX_PROD_LOOP(name, type)                                   \
-    LOOP_HEAD(scalar_complex_prod_##name)                               \
+#define COMPLEX_PROD_LOOP(type)                                         \
+    LOOP_HEAD(scalar_complex_prod_##type)                               \
     {                                                                   \
         UNALIGNED(part, type);                                          \
         const part *l = left;                                           \
@@ -128,13 +129,13 @@
     LOOP(isa, bor_##bits, unsigned_type, BITWISE_OR)         \
     LOOP(isa, bxor_##bits, unsigned_type, BITWISE_XOR)
 
-#define REAL_LOOPS(isa, name, type)                    \
-    ORDER_LOOPS(isa, name, type)                       \
-    LOOP(isa, sum_##name, type, REAL_SUM)              \
-    LOOP(isa, prod_##name, type, REAL_PROD)            \
-    LOOP_HEAD(isa##_complex_sum_##name)                \
+#define REAL_LOOPS(isa, type)                          \
+    ORDER_LOOPS(isa, type, type)                       \
+    LOOP(isa, sum_##type, type, REAL_SUM)              \
+    LOOP(isa, prod_##type, type, REAL_PROD)            \
+    LOOP_HEAD(isa##_complex_sum_##type)                \
     {                                                  \
-        isa##_sum_##name(out, left, right, 2 * count); \
+        isa##_sum_##type(out, left, right, 2 * count); \
     }
 
 #define PAIR_LOOPS(name, value_type, index_type)                             \
