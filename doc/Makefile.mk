@@ -13,7 +13,7 @@ shmcoll.7: doc/shmcoll.7.in settings.man config.status
 settings.man: doc/settings.awk doc/settings.md
 	$(AM_V_GEN)$(AWK) -f $(srcdir)/doc/settings.awk $(srcdir)/doc/settings.md >$@
 
-manual_pages = cd $(srcdir)/doc && for page in *.md *.svg; do test ! -f $$page || echo $$page; done
+manual_pages = cd $(srcdir)/doc && for page in *.md *.csv *.svg; do test ! -f $$page || echo $$page; done
 
 install-data-local:
 	$(MKDIR_P) '$(DESTDIR)$(docdir)'
