@@ -23,6 +23,8 @@ EXTRA_DIST = CHANGELOG.md LICENSE .ci .clang-format .clang-tidy doc maint src/li
 include src/Makefile.mk
 include src/mpi/Makefile.mk
 include src/tools/Makefile.mk
+include test/cli/Makefile.mk
+include test/perf/Makefile.mk
 include test/unit/Makefile.mk
 include test/Makefile.mk
 include test/fortran/Makefile.mk

@@ -84,7 +84,7 @@ def mistakes_are_named(_: pathlib.Path) -> None:
                        "bench -n 1": "from 2 to", "bench -n 2x": '"2x"', "bench --rounds=": '""',
                        "bench --rounds 99999999999999999999": "--rounds", "bench --csv": "--csv",
                        "bench --sizes 12": "multiple of 8", "bench --sizes 8,,16": "--sizes",
-                       "bench --sizes 2G": "1GiB", "bench --ops bcast,scan": '"scan"',
+                       "bench --sizes 2G": "1GiB", "bench --ops bcast,gatherv": '"gatherv"',
                        "bench --mode fast": '"fast"', "bench --csv - --plot -": "different",
                        "bench -n 2 mpiexec": "launcher"}.items():
         require_output(shmcoll(*line.split(), status=2, says=says), [])
@@ -244,14 +244,26 @@ def canned_job(folder: pathlib.Path, *lines: str) -> pathlib.Path:
     return script(folder / "canned", shlex.join(["printf", r"%s\n", *lines]))
 
 
-ONE_CELL = ("job 2 single Some MPI", "round 300 100 50", "shmcoll: allreduce shm=9 host=0")
+ONE_POINT = ("job 2 single Some MPI", "round 300 100 50", "shmcoll: allreduce shm=9 host=0")
 
 
 @case
 def bench_times_both_sides(_: pathlib.Path) -> None:
     rows = bench("-n2", "--ops=bcast,barrier,bcast", "--sizes=4K,8", "--rounds=1", "--mode=single")
     require_rows(rows, "operation bytes ranks mode path",
-                 [f"{cell} 2 single shm" for cell in ("barrier 0", "bcast 8", "bcast 4096")])
+                 [f"{point} 2 single shm" for point in ("barrier 0", "bcast 8", "bcast 4096")])
+
+
+@case
+def bench_times_every_operation_that_it_lists(_: pathlib.Path) -> None:
+    """The job checks each result. With three ranks a scan differs from an exscan and a sum."""
+    names = shmcoll("bench", "--help").stdout.partition("Operations:")[2].split()
+    if not {"alltoall", "reduce_scatter", "ibcast", "iallreduce"} <= set(names):
+        raise Failure(f"a documented operation is not among {names}")
+    rows = bench("-n3", f"--ops={','.join(names)}", "--sizes=24", "--rounds=1", "--mode=stream")
+    require_rows(rows, "operation", names)
+    # The library's report has another name for this one.
+    require_rows([row for row in rows if row["operation"] == "reduce_scatter"], "path", ["shm"])
 
 
 @case
@@ -293,7 +305,7 @@ def bench_shows_the_median_round(folder: pathlib.Path) -> None:
 def bench_draws_a_plot(folder: pathlib.Path) -> None:
     if not shutil.which("gnuplot"):
         raise Skip("gnuplot is not installed")
-    job = canned_job(folder, "job 2 single It's `odd` <MPI>", *ONE_CELL[1:])
+    job = canned_job(folder, "job 2 single It's `odd` <MPI>", *ONE_POINT[1:])
     done = shmcoll("bench", *BRIEF, "--plot", folder / "it's `a`.svg", job)
     text = " ".join(xml.etree.ElementTree.parse(folder / "it's `a`.svg").getroot().itertext())
     done.require(all(word in text for word in ("allreduce", "3.0×", "odd")), "the plot lacks text")
@@ -309,7 +321,7 @@ def bench_keeps_old_files_when_it_fails(folder: pathlib.Path) -> None:
     shmcoll("bench", "--csv", old, "--abi=other", "true", status=1, says="bench-other")
     shmcoll("bench", "--csv", folder, "false", status=1, says="Is a directory")
     shmcoll("bench", "--plot", folder / "a" / "b", "false", status=1, says="No such file")
-    job = shmcoll("bench", *BRIEF, "--plot", old, canned_job(folder, *ONE_CELL), PATH=folder,
+    job = shmcoll("bench", *BRIEF, "--plot", old, canned_job(folder, *ONE_POINT), PATH=folder,
                   status=1, says="gnuplot cannot be run")
     job.require("3.00x" in job.stdout, "the table should not need gnuplot")
     job.require(old.read_text() == "precious", "the older file was overwritten")

@@ -10,8 +10,8 @@ from driver import Failure, execute, run_cases
 
 CASES.clear()
 
-WINS = ("job 4 single", "step 1 bcast 8", "step 2 bcast 8", "rule bcast 449 1536 1.25 lines",
-        "rule barrier 0 4294967295 2.00 release_gather", "done 2")
+WINS = ("job 4 single Some MPI", "timing 1 bcast 8", "timing 2 bcast 8",
+        "rule bcast 449 1536 1.25 lines", "rule barrier 0 4294967295 2.00 release_gather", "done 2")
 RULES = ["bcast 4 449 1536 lines", "barrier 4 0 max release_gather"]
 OLD = "version 1\nbcast 4 0 8 lines\n"
 
@@ -65,7 +65,7 @@ def wins_become_rules(folder: pathlib.Path) -> None:
     done = execute(["env", f"--chdir={folder}", str(SHMCOLL), "tune", str(job)])
     done.require(f"{folder.resolve()}/shmcoll.tuning" in done.stderr, "the file is not named")
     require_rules((folder / "shmcoll.tuning").read_text(), RULES)
-    quiet = canned_job(folder, "job 4 stream", "done 0")
+    quiet = canned_job(folder, "job 4 stream Some MPI", "done 0")
     require_rules(shmcoll("tune", "-o-", quiet, says="nothing beat").stdout, [])
 
 

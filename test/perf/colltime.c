@@ -2,12 +2,12 @@
  *
  * usage: colltime MODE OPS SIZES [ROOT [OFFSET]]
  *   MODE    single or stream
- *   OPS     comma-separated names from src/cli/timed.h
+ *   OPS     comma-separated names, as for shmcoll bench
  *   SIZES   comma-separated bytes per rank, multiples of 8 (MPI_DOUBLE, MPI_SUM)
  *   ROOT    a rank, or -1 (default) for a root that rotates
  *   OFFSET  bytes by which the buffers are moved off their page boundary
  *
- * Prints "op bytes nanoseconds hop" per line and aborts on a wrong result. src/cli/timing.h
+ * Prints "op bytes nanoseconds hop" per line and aborts on a wrong result. src/tools/cli/timing.h
  * describes the two modes and the hop. */
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,14 +16,15 @@
 
 static void time_sizes(timed_op op, char *sizes, bool printing)
 {
+    const bool is_barrier = timed_operation(op) == SHMCOLL_BARRIER;
     for (char *next = sizes; *next; next += *next == ',') {
         const size_t bytes = strtoull(next, &next, 10);
         const timing_result result = timing_measure(&timing_linked, op, bytes);
         if (printing)
-            printf("%s %zu %.0f %.0f\n", timed_name(op), op == TIMED_BARRIER ? 0 : bytes,
-                   result.call_ns, result.hop_ns);
+            printf("%s %zu %.0f %.0f\n", timed_name(op), is_barrier ? 0 : bytes, result.call_ns,
+                   result.hop_ns);
         fflush(stdout);
-        if (op == TIMED_BARRIER)
+        if (is_barrier)
             return;
     }
 }

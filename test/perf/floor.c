@@ -24,7 +24,7 @@ static char *shared, *own, *result;
 static uint64_t time_one_read(timed_op op, size_t bytes, bool from_memory)
 {
     /* An allreduce sums half of the message and copies the other half. */
-    const size_t summed = op == TIMED_BCAST ? 0 : op == TIMED_REDUCE ? bytes : bytes / 2;
+    const size_t summed = op == SHMCOLL_BCAST ? 0 : op == SHMCOLL_REDUCE ? bytes : bytes / 2;
     shmcoll_reduce_loop *sum =
         shmcoll_kernels_select(SHMCOLL_ISA_AUTO)->loop[SHMCOLL_DOUBLE][SHMCOLL_SUM];
 
@@ -78,8 +78,8 @@ int main(int argc, char **argv)
     shared = perf_share(MOST_BYTES);
 
     timing_begin((timing_method){.single = strcmp(argv[1], "single") == 0, .root = -1});
-    perf_print_median(measure, TIMED_BARRIER, 0);
-    for (timed_op op = TIMED_BCAST; op <= TIMED_ALLREDUCE; op++)
+    perf_print_median(measure, SHMCOLL_BARRIER, 0);
+    for (timed_op op = SHMCOLL_BCAST; op <= SHMCOLL_ALLREDUCE; op++)
         for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++)
             perf_print_median(measure, op, sizes[i]);
     timing_end();

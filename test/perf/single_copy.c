@@ -18,64 +18,57 @@ typedef struct {
     pid_t process;
     const char *buffer;
     _Alignas(128) atomic_uint finished; /* calls in which the owner has read all that it needs */
-} seat;
+} rank_state;
 
-static seat *seats;
+static rank_state *states;
 static int rank, size;
 
 static void show(const void *buffer)
 {
-    seats[rank].buffer = buffer;
-    seats[rank].shown++;
+    states[rank].buffer = buffer;
+    states[rank].shown++;
 }
 
 static void fetch(void *to, int peer, size_t offset, size_t bytes)
 {
-    while (seats[peer].shown != seats[rank].shown)
+    while (states[peer].shown != states[rank].shown)
         continue;
-    const struct iovec local = {to, bytes}, remote = {(char *) seats[peer].buffer + offset, bytes};
+    const struct iovec local = {to, bytes}, remote = {(char *) states[peer].buffer + offset, bytes};
     if (peer == rank) {
         memcpy(to, remote.iov_base, bytes);
-    } else if (process_vm_readv(seats[peer].process, &local, 1, &remote, 1, 0) != (ssize_t) bytes) {
+    } else if (process_vm_readv(states[peer].process, &local, 1, &remote, 1, 0) !=
+               (ssize_t) bytes) {
         perror("single_copy: process_vm_readv");
         MPI_Abort(MPI_COMM_WORLD, 1);
     }
 }
 
-static int finish(void)
+static void finish(void)
 {
-    const unsigned call = ++seats[rank].finished;
+    const unsigned call = ++states[rank].finished;
     for (int peer = 0; peer < size; peer++)
-        while ((int) (seats[peer].finished - call) < 0)
+        while ((int) (states[peer].finished - call) < 0)
             continue;
-    return MPI_SUCCESS;
 }
 
-static int bcast(void *buffer, int count, MPI_Datatype type, int root, MPI_Comm comm)
+/* A bcast or an alltoall. */
+static void run(const timing_side *side, const timing_call *call)
 {
-    (void) type, (void) comm;
-    show(buffer);
-    if (rank != root)
-        fetch(buffer, root, 0, (size_t) count * sizeof(double));
-    return finish();
-}
-
-static int alltoall(const void *in, int count, MPI_Datatype type, void *out, int out_count,
-                    MPI_Datatype out_type, MPI_Comm comm)
-{
-    (void) type, (void) out_count, (void) out_type, (void) comm;
-    const size_t bytes = (size_t) count * sizeof(double);
-    show(in);
-    for (int turn = 0; turn < size; turn++) {
-        const int peer = (rank + turn) % size;
-        fetch((char *) out + (size_t) peer * bytes, peer, (size_t) rank * bytes, bytes);
+    const size_t bytes = (size_t) call->count * sizeof(double);
+    (void) side;
+    show(call->in);
+    if (call->op == SHMCOLL_BCAST && rank != call->root)
+        fetch(call->out, call->root, 0, bytes);
+    for (int i = 0; call->op == SHMCOLL_ALLTOALL && i < size; i++) {
+        const int peer = (rank + i) % size;
+        fetch((char *) call->out + (size_t) peer * bytes, peer, (size_t) rank * bytes, bytes);
     }
-    return finish();
+    finish();
 }
 
 static perf_round measure(timed_op op, size_t bytes)
 {
-    static const timing_library single_copy = {.Bcast = bcast, .Alltoall = alltoall};
+    static const timing_side single_copy = {.run = run};
     const timing_result ring = timing_measure(&timing_linked, op, bytes);
     return (perf_round){ring.call_ns, timing_measure(&single_copy, op, bytes).call_ns, ring.hop_ns};
 }
@@ -85,14 +78,14 @@ int main(int argc, char **argv)
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
-    seats = perf_share((size_t) size * sizeof *seats);
-    seats[rank] = (seat){.process = getpid()};
+    states = perf_share((size_t) size * sizeof *states);
+    states[rank] = (rank_state){.process = getpid()};
     MPI_Barrier(MPI_COMM_WORLD);
 
     timing_begin((timing_method){.single = true, .root = -1});
     for (size_t bytes = 16 << 10; bytes <= 16 << 20; bytes *= 4) {
-        perf_print_median(measure, TIMED_BCAST, bytes);
-        perf_print_median(measure, TIMED_ALLTOALL, bytes);
+        perf_print_median(measure, SHMCOLL_BCAST, bytes);
+        perf_print_median(measure, SHMCOLL_ALLTOALL, bytes);
     }
     timing_end();
     perf_unshare();

@@ -7,7 +7,7 @@
 #include "machines.h"
 #include "tools/sim/simulation.h"
 
-enum { KIB = 1024, MIB = 1024 * KIB, NOTICE_BYTES = 8 };
+enum { KIB = 1024, MIB = 1024 * KIB, CONTROL_BYTES = 8 };
 
 typedef struct {
     const char *description;
@@ -80,8 +80,8 @@ static void the_meter_agrees_with_counts_worked_out_on_paper(void **state)
     /* The root reads a length, a counter and 16 lines from each of three peers, two of them far. */
     counts = count(&team, SHMCOLL_GATHER, KIB, 3);
     assert_path(counts, 1, 6, 3 * 18);
-    assert_int_equal(counts.most_read, 3 * (KIB + NOTICE_BYTES));
-    assert_int_equal(counts.crossing[SHMCOLL_NUMA].bytes, 2 * (KIB + NOTICE_BYTES));
+    assert_int_equal(counts.most_read, 3 * (KIB + CONTROL_BYTES));
+    assert_int_equal(counts.crossing[SHMCOLL_NUMA].bytes, 2 * (KIB + CONTROL_BYTES));
     shmcoll_simulation_close(&team);
 }
 
@@ -121,7 +121,7 @@ static void check_bcasts(const machine *on, shmcoll_simulation *team)
 {
     for (int32_t root = 0; root < on->size; root++) {
         assert_crossings(on, count(team, SHMCOLL_BCAST, 8, root), 8);
-        assert_crossings(on, count(team, SHMCOLL_BCAST, 64 * KIB, root), 64 * KIB + NOTICE_BYTES);
+        assert_crossings(on, count(team, SHMCOLL_BCAST, 64 * KIB, root), 64 * KIB + CONTROL_BYTES);
     }
 }
 

@@ -2,11 +2,10 @@
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "config/settings.h"
-#include "tools/cli/bench.h"
-#include "tools/cli/child.h"
-#include "tools/cli/command.h"
+#include "tools/cli/cli.h"
 
 enum { PANEL_COLUMNS = 4, MOST_SIZE_LABELS = 7 };
 
@@ -15,13 +14,14 @@ enum { HEADING_HEIGHT = 55, TIME_AXIS_WIDTH = 85, LEAST_WIDTH = 600 };
 enum { PANEL_WIDTH = 290, BARRIER_WIDTH = 80, GAP = 20 };
 enum { PANEL_HEIGHT = 320, TITLE_HEIGHT = 35, SIZE_AXIS_HEIGHT = 60 };
 
-#define FOR_EACH_CELL(cell, run)                                                             \
-    for (const bench_cell *(cell) = (run)->cells; (cell) < (run)->cells + (run)->cell_count; \
-         (cell)++)
-
-static double speedup(const bench_cell *cell)
+static const bench_point *end_of(const bench_run *run)
 {
-    return cell->median.host_ns / cell->median.shmcoll_ns;
+    return run->points + run->point_count;
+}
+
+static double speedup(const bench_point *point)
+{
+    return point->median.host_ns / point->median.shmcoll_ns;
 }
 
 static const char *size_text(int64_t bytes)
@@ -38,40 +38,37 @@ static const char *meaning(const bench_run *run)
                                                 : "mean time of back-to-back calls";
 }
 
-static bool starts_operation(const bench_run *run, const bench_cell *cell)
+static bool starts_operation(const bench_run *run, const bench_point *point)
 {
-    return cell == run->cells || cell[-1].op != cell->op;
+    return point == run->points || point[-1].op != point->op;
 }
 
 void bench_write_table(const bench_run *run, FILE *out)
 {
-    fprintf(out, "%s, %d ranks: %s, median of %d round%s\n\n", run->mpi, run->job.ranks,
-            meaning(run), run->rounds, run->rounds == 1 ? "" : "s");
-    fprintf(out, "%-14s %8s %12s %12s %9s\n", "operation", "bytes", "host, ns", "shmcoll, ns",
+    fprintf(out, "%s, %d ranks: %s, median of %d round%s\n\n", run->job.mpi, run->job.ranks,
+            meaning(run), run->job.rounds, run->job.rounds == 1 ? "" : "s");
+    fprintf(out, "%-15s %7s %12s %12s %9s\n", "operation", "bytes", "host, ns", "shmcoll, ns",
             "speedup");
-    FOR_EACH_CELL(cell, run)
-    {
-        fprintf(out, "%-14s %8s %12.0f %12.0f %8.2fx%s\n", timed_name(cell->op),
-                size_text(cell->bytes), cell->median.host_ns, cell->median.shmcoll_ns,
-                speedup(cell), bench_left_to_host(run, cell->op) ? " *" : "");
+    for (const bench_point *point = run->points; point < end_of(run); point++) {
+        fprintf(out, "%-15s %7s %12.0f %12.0f %8.2fx%s\n", timed_name(point->op),
+                size_text(point->bytes), point->median.host_ns, point->median.shmcoll_ns,
+                speedup(point), run->left_to_host[point->op] ? " *" : "");
     }
-    FOR_EACH_CELL(cell, run)
-    {
-        const char *why = bench_left_to_host(run, cell->op);
-        if (why && starts_operation(run, cell))
-            fprintf(out, "* The host ran %s on both sides: %s\n", timed_name(cell->op), why);
+    for (const bench_point *point = run->points; point < end_of(run); point++) {
+        const char *why = run->left_to_host[point->op];
+        if (why && starts_operation(run, point))
+            fprintf(out, "* The host ran %s on both sides: %s\n", timed_name(point->op), why);
     }
 }
 
 void bench_write_csv(const bench_run *run, FILE *out)
 {
     fputs("operation,bytes,ranks,mode,host_ns,shmcoll_ns,speedup,hop_ns,path\n", out);
-    FOR_EACH_CELL(cell, run)
-    {
-        fprintf(out, "%s,%" PRId64 ",%d,%s,%.1f,%.1f,%.3f,%.1f,%s\n", timed_name(cell->op),
-                cell->bytes, run->job.ranks, run->job.mode, cell->median.host_ns,
-                cell->median.shmcoll_ns, speedup(cell), cell->median.hop_ns,
-                bench_left_to_host(run, cell->op) ? "host" : "shm");
+    for (const bench_point *point = run->points; point < end_of(run); point++) {
+        fprintf(out, "%s,%" PRId64 ",%d,%s,%.1f,%.1f,%.3f,%.1f,%s\n", timed_name(point->op),
+                point->bytes, run->job.ranks, run->job.mode, point->median.host_ns,
+                point->median.shmcoll_ns, speedup(point), point->median.hop_ns,
+                run->left_to_host[point->op] ? "host" : "shm");
     }
 }
 
@@ -87,36 +84,36 @@ static const char *harmless(const char *foreign)
     return text;
 }
 
-static void script_size_axis(const bench_cell *cells, int count, FILE *script)
+static void script_size_axis(const bench_point *points, int count, FILE *script)
 {
     fprintf(script,
             "set logscale x 2\nset xlabel 'bytes per rank'\nset xrange [%g:%g]\nset xtics (",
-            (double) cells[0].bytes / 2, (double) cells[count - 1].bytes * 2);
+            (double) points[0].bytes / 2, (double) points[count - 1].bytes * 2);
     const int stride = (count + MOST_SIZE_LABELS - 1) / MOST_SIZE_LABELS;
     for (int i = 0; i < count; i += stride) {
-        const char *size = size_text(cells[i].bytes);
+        const char *size = size_text(points[i].bytes);
         fprintf(script, "%s'%.*s' %" PRId64, i ? ", " : "", (int) strcspn(size, "i"), size,
-                cells[i].bytes);
+                points[i].bytes);
     }
     fputs(")\n", script);
 }
 
 /* Columns: bytes, the host's and shmcoll's microseconds, speedup. */
-static void script_panel(const bench_run *run, const bench_cell *cells, int count, FILE *script)
+static void script_panel(const bench_run *run, const bench_point *points, int count, FILE *script)
 {
-    fputs("$cells << END\n", script);
-    for (const bench_cell *cell = cells; cell < cells + count; cell++)
-        fprintf(script, "%" PRId64 " %g %g %g\n", cell->bytes, cell->median.host_ns / 1000,
-                cell->median.shmcoll_ns / 1000, speedup(cell));
-    fprintf(script, "END\nset title '%s%s' offset 0,-0.8\n", timed_name(cells->op),
-            bench_left_to_host(run, cells->op) ? " (left to the host)" : "");
-    if (cells->op == TIMED_BARRIER)
+    fputs("$points << END\n", script);
+    for (const bench_point *point = points; point < points + count; point++)
+        fprintf(script, "%" PRId64 " %g %g %g\n", point->bytes, point->median.host_ns / 1000,
+                point->median.shmcoll_ns / 1000, speedup(point));
+    fprintf(script, "END\nset title '%s%s' offset 0,-0.8\n", timed_name(points->op),
+            run->left_to_host[points->op] ? " (left to the host)" : "");
+    if (points->bytes == 0)
         fputs("unset logscale x\nset xlabel ' '\nset xrange [-1:1]\nset xtics (' ' 0)\n", script);
     else
-        script_size_axis(cells, count, script);
-    fputs("plot $cells using 1:2 with linespoints linestyle 1, "
-          "$cells using 1:3 with linespoints linestyle 2, "
-          "$cells using 1:($2 < $3 ? $2 : $3):(sprintf('%.1f×', $4)) with labels "
+        script_size_axis(points, count, script);
+    fputs("plot $points using 1:2 with linespoints linestyle 1, "
+          "$points using 1:3 with linespoints linestyle 2, "
+          "$points using 1:($2 < $3 ? $2 : $3):(sprintf('%.1f×', $4)) with labels "
           "offset 0.6,-0.9 font ',10' textcolor linestyle 2\n",
           script);
 }
@@ -124,14 +121,10 @@ static void script_panel(const bench_run *run, const bench_cell *cells, int coun
 /* All panels share one time axis. */
 static void script_time_axis(const bench_run *run, FILE *script)
 {
-    double least = run->cells->median.host_ns, most = least;
-    FOR_EACH_CELL(cell, run)
-    {
-        const double times[] = {cell->median.host_ns, cell->median.shmcoll_ns};
-        for (int side = 0; side < 2; side++) {
-            least = times[side] < least ? times[side] : least;
-            most = times[side] > most ? times[side] : most;
-        }
+    double least = run->points->median.host_ns, most = least;
+    for (const bench_point *point = run->points; point < end_of(run); point++) {
+        least = MIN(least, MIN(point->median.host_ns, point->median.shmcoll_ns));
+        most = MAX(most, MAX(point->median.host_ns, point->median.shmcoll_ns));
     }
     fprintf(script, "set logscale y\nset yrange [%g:%g]\n", least / 1000 / 4, most / 1000 * 2);
 }
@@ -150,33 +143,32 @@ static void script_heading(const bench_run *run, double width, double height, FI
         "set label 2 '■ %s alone' at screen 0.46,%g right textcolor linestyle 1\n"
         "set label 3 '● with shmcoll, and its speedup' at screen 0.48,%g "
         "textcolor linestyle 2\n",
-        width, height, run->job.ranks, meaning(run), 1 - 18 / height, harmless(run->mpi),
+        width, height, run->job.ranks, meaning(run), 1 - 18 / height, harmless(run->job.mpi),
         1 - 42 / height, 1 - 42 / height);
 }
 
-static int panel_width(timed_op op)
+static int panel_width(const bench_point *first)
 {
-    return op == TIMED_BARRIER ? BARRIER_WIDTH : PANEL_WIDTH;
+    return first->bytes == 0 ? BARRIER_WIDTH : PANEL_WIDTH;
 }
 
 static void script_plot(const bench_run *run, FILE *script)
 {
-    /* Where each panel's cells start, and where the last one's end. */
-    const bench_cell *first[TIMED_COUNT + 1];
+    /* Where each panel's points start, and where the last one's end. */
+    const bench_point *first[TIMED_COUNT + 1];
     int panels = 0;
-    FOR_EACH_CELL(cell, run)
-    {
-        if (starts_operation(run, cell))
-            first[panels++] = cell;
+    for (const bench_point *point = run->points; point < end_of(run); point++) {
+        if (starts_operation(run, point))
+            first[panels++] = point;
     }
-    first[panels] = run->cells + run->cell_count;
+    first[panels] = end_of(run);
 
-    /* Only the first panel can be the barrier's, so a second row may be the widest. */
+    /* A barrier's panel is narrow. With several rows, leave room for a row that has none. */
     int needed = TIME_AXIS_WIDTH;
     for (int panel = 0; panel < panels && panel < PANEL_COLUMNS; panel++)
-        needed += panels > PANEL_COLUMNS ? PANEL_WIDTH : panel_width(first[panel]->op);
+        needed += panels > PANEL_COLUMNS ? PANEL_WIDTH : panel_width(first[panel]);
     const int rows = (panels + PANEL_COLUMNS - 1) / PANEL_COLUMNS;
-    const double width = needed < LEAST_WIDTH ? LEAST_WIDTH : needed;
+    const double width = MAX(needed, (int) LEAST_WIDTH);
     const double height = rows * PANEL_HEIGHT + HEADING_HEIGHT;
     script_heading(run, width, height, script);
     script_time_axis(run, script);
@@ -187,7 +179,7 @@ static void script_plot(const bench_run *run, FILE *script)
         const int bottom = (rows - 1 - panel / PANEL_COLUMNS) * PANEL_HEIGHT;
         if (starts_row)
             left = (width - needed) / 2 + TIME_AXIS_WIDTH;
-        const double right = left + panel_width(first[panel]->op);
+        const double right = left + panel_width(first[panel]);
         fprintf(script,
                 "set lmargin at screen %g\nset rmargin at screen %g\n"
                 "set bmargin at screen %g\nset tmargin at screen %g\nset format y '%s'\n",

@@ -1,20 +1,17 @@
-/* Not posix_spawn, which cannot ask for a signal at the parent's death: ranks that spin must not
- * outlive a command that was killed. */
-#include "tools/cli/child.h"
-
+/* Starts a program and reads its output. It uses fork, because posix_spawn cannot ask for a signal
+ * at the parent's death, and ranks that spin must not outlive a command that was killed. */
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "tools/cli/command.h"
+#include "tools/cli/cli.h"
 
 /* Returns only on failure. */
-static void become(char **command, int input, int output, bool errors_too)
+static void execute(char **command, int input, int output, bool errors_too)
 {
     if (prctl(PR_SET_PDEATHSIG, SIGTERM) == 0 && dup2(input, STDIN_FILENO) >= 0 &&
         dup2(output, STDOUT_FILENO) >= 0 && (!errors_too || dup2(output, STDERR_FILENO) >= 0))
@@ -32,8 +29,8 @@ bool cli_child_start(cli_child *child, char **command, FILE *input, bool errors_
     if (child->pid < 0)
         return false;
     if (child->pid == 0) {
-        become(command, input ? fileno(input) : open("/dev/null", O_RDONLY | O_CLOEXEC), output[1],
-               errors_too);
+        execute(command, input ? fileno(input) : open("/dev/null", O_RDONLY | O_CLOEXEC), output[1],
+                errors_too);
         error = errno;
         _exit(write(failure[1], &error, sizeof error) < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
     }
@@ -44,6 +41,14 @@ bool cli_child_start(cli_child *child, char **command, FILE *input, bool errors_
     child->output = cli_allocated(fdopen(output[0], "r"));
     errno = error;
     return started;
+}
+
+char *cli_child_line(cli_child *child)
+{
+    if (getline(&child->line, &child->capacity, child->output) <= 0)
+        return NULL;
+    child->line[strcspn(child->line, "\r\n")] = '\0';
+    return child->line;
 }
 
 void cli_child_finish(cli_child *child)

@@ -1,12 +1,22 @@
-#include "tools/cli/command.h"
-
+/* Options, messages and strings for all subcommands. */
+#include <errno.h>
 #include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
+#include <strings.h>
+#include <unistd.h>
 
 #include "config/settings.h"
+#include "tools/cli/cli.h"
 
 static const cli_command *current;
+
+void cli_check_output(void)
+{
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return;
+    fprintf(stderr, "shmcoll: cannot write the output: %s\n", strerror(errno));
+    _exit(EXIT_FAILURE);
+}
 
 int cli_enter(const cli_command *command, int argc, char **argv)
 {
@@ -23,17 +33,30 @@ static _Noreturn void point_to_help(void)
     exit(CLI_EXIT_USAGE);
 }
 
+/* The operations that the subcommand takes, on indented lines that each start with a newline. */
+static const char *operation_list(void)
+{
+    enum { WRAP_AFTER = 60 };
+    const char *list = "\n ";
+    for (timed_op op = 0; op < TIMED_COUNT; op++)
+        if (current->operation_name(op))
+            list =
+                cli_format("%s%s %s", list, strlen(strrchr(list, '\n')) > WRAP_AFTER ? "\n " : "",
+                           current->operation_name(op));
+    return list;
+}
+
 int cli_next_option(int argc, char **argv, const char *letters, const struct option *options)
 {
-    char all_letters[64];
-    snprintf(all_letters, sizeof all_letters, "+h%s", letters);
-    const int option = getopt_long(argc, argv, all_letters, options, NULL);
+    const int option = getopt_long(argc, argv, cli_format("+h%s", letters), options, NULL);
     if (option == '?')
         point_to_help();
     if (option == 'h') {
         printf("usage: shmcoll %s%s%s\n\n%s.\n\n%s", current->name,
                current->arguments[0] ? " " : "", current->arguments, current->summary,
                current->details);
+        if (current->operation_name)
+            printf("\nOperations:%s\n", operation_list());
         exit(EXIT_SUCCESS);
     }
     return option;
@@ -41,9 +64,9 @@ int cli_next_option(int argc, char **argv, const char *letters, const struct opt
 
 static int64_t parse(const shmcoll_setting_info *row, const char *text)
 {
-    const shmcoll_strview span = shmcoll_strview_trim(text);
+    const shmcoll_strview word = shmcoll_strview_trim(text);
     int64_t value = 0;
-    if (span.length == 0 || !shmcoll_setting_parse(row, span, 1, &value)) {
+    if (word.length == 0 || !shmcoll_setting_parse(row, word, 1, &value)) {
         char allowed[128] = "";
         shmcoll_setting_append_allowed(allowed, sizeof allowed, row);
         cli_misused("%s: \"%s\" is not %s", row->name, text, allowed);
@@ -61,6 +84,20 @@ int64_t cli_size(const char *option, const char *text, int64_t least, int64_t mo
 {
     return parse(&(shmcoll_setting_info){SHMCOLL_KIND_SIZE, option, .least = least, .most = most},
                  text);
+}
+
+int cli_choice(const char *option, const char *text, const char *choices)
+{
+    return (int) parse(&(shmcoll_setting_info){SHMCOLL_KIND_CHOICE, option, .choices = choices},
+                       text);
+}
+
+timed_op cli_operation(const char *option, const char *text)
+{
+    for (timed_op op = 0; op < TIMED_COUNT; op++)
+        if (current->operation_name(op) && strcasecmp(text, current->operation_name(op)) == 0)
+            return op;
+    cli_misused("%s: \"%s\" is not one of%s", option, text, operation_list());
 }
 
 __attribute__((format(printf, 1, 0))) static void complain(const char *format, va_list arguments)
@@ -110,4 +147,11 @@ void cli_words_add(cli_words *words, const char *word)
     words->word = cli_allocated(realloc(words->word, (words->count + 2) * sizeof *words->word));
     words->word[words->count++] = (char *) word; /* exec does not write to its arguments */
     words->word[words->count] = NULL;
+}
+
+bool cli_take_prefix(char **text, const char *prefix)
+{
+    const bool present = strncmp(*text, prefix, strlen(prefix)) == 0;
+    *text += present ? strlen(prefix) : 0;
+    return present;
 }

@@ -1,10 +1,9 @@
-/* shmcoll info */
+/* shmcoll info: the installation, the machine and the settings that a job would get. */
 #include <dirent.h>
 #include <errno.h>
 #include <fnmatch.h>
 #include <limits.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -12,8 +11,7 @@
 #include "config/settings.h"
 #include "config/tuning.h"
 #include "kernel/reduce.h"
-#include "tools/cli/command.h"
-#include "tools/cli/home.h"
+#include "tools/cli/cli.h"
 
 #define LABEL "%-15s"
 

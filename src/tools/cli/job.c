@@ -1,40 +1,41 @@
-#include "tools/cli/job.h"
-
+/* What bench and tune share: their common options, and launching their MPI job and reading from it.
+ */
 #include <errno.h>
-#include <hwloc.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "sys/cpus.h"
-#include "tools/cli/home.h"
+#include "tools/cli/cli.h"
 
 enum { MOST_RANKS = 65536 };
 
+static const char *const modes[] = {"auto", "single", "stream"};
+
 /* ---- The options ---- */
 
-static const char *parse_mode(const char *mode)
+int cli_job_next_option(cli_job *job, int argc, char **argv, const char *letters,
+                        const struct option *options)
 {
-    if (strcmp(mode, "auto") != 0 && strcmp(mode, "single") != 0 && strcmp(mode, "stream") != 0)
-        cli_misused("--mode: \"%s\" is not auto, single or stream", mode);
-    return mode;
-}
-
-void cli_job_take_option(cli_job *job, int option)
-{
-    if (option == 'n')
-        job->ranks = (int) cli_number("--ranks", optarg, 2, MOST_RANKS);
-    else if (option == 'm')
-        job->mode = parse_mode(optarg);
-    else
-        job->abi = optarg;
-}
-
-void cli_job_take_launcher(cli_job *job, int argc, char **argv)
-{
+    for (int option; (option = cli_next_option(argc, argv, letters, options)) != -1;) {
+        if (option == 'n')
+            job->ranks = (int) cli_number("--ranks", optarg, 2, MOST_RANKS);
+        else if (option == 'M')
+            job->mode = modes[cli_choice("--mode", optarg, "auto single stream")];
+        else if (option == 'A')
+            job->abi = optarg;
+        else if (option == 'O')
+            job->ops = optarg;
+        else if (option == 'R')
+            job->rounds = (int) cli_number("--rounds", optarg, job->least_rounds, job->most_rounds);
+        else
+            return option;
+    }
     job->launcher = optind < argc ? argv + optind : NULL;
     if (job->launcher && job->ranks)
         cli_misused("with a launcher, give the number of ranks to the launcher");
+    for (char *rest = job->ops ? cli_format("%s", job->ops) : NULL; rest;)
+        job->chosen[cli_operation("--ops", strsep(&rest, ","))] = true;
+    return -1;
 }
 
 /* ---- The command line ---- */
@@ -65,16 +66,16 @@ static core_count count_cores(void)
     return cores;
 }
 
-static void add_own_launcher(cli_words *line, cli_job *job, const char *name)
+static void add_own_launcher(cli_words *line, cli_job *job)
 {
     if (strcmp(job->abi, CLI_MPI_ABI) != 0 || !CLI_MPIEXEC[0])
         cli_misused("no launcher is known for %s; name one, as in: shmcoll %s --abi %s "
                     "mpiexec -n 2",
-                    job->abi, name, job->abi);
+                    job->abi, job->name, job->abi);
     const core_count cores = count_cores();
     if (job->ranks == 0)
         job->ranks = cores.usable < 2 ? 2 : cores.usable;
-    /* The job sees its ranks' bindings, but not a quota. */
+    /* The job settles "auto" from its ranks' bindings, which do not show a cgroup's CPU quota. */
     if (job->ranks > shmcoll_cpus_usable() && strcmp(job->mode, "auto") == 0)
         job->mode = "stream";
 
@@ -90,48 +91,73 @@ static void add_own_launcher(cli_words *line, cli_job *job, const char *name)
     cli_words_add(line, cli_format("%d", job->ranks));
 }
 
-cli_words cli_job_command(cli_job *job, const char *name)
+cli_words cli_job_command(cli_job *job)
 {
-    const char *program = cli_format("%s/%s-%s", cli_home_find().programs, name, job->abi);
+    const char *program = cli_format("%s/%s-%s", cli_home_find().programs, job->name, job->abi);
     if (access(program, X_OK) != 0)
         cli_die("cannot run %s: %s (was shmcoll built with an MPI of that ABI?)", program,
                 strerror(errno));
 
     cli_words line = {0};
     if (!job->launcher)
-        add_own_launcher(&line, job, name);
+        add_own_launcher(&line, job);
     for (char **word = job->launcher; word && *word; word++)
         cli_words_add(&line, *word);
     cli_words_add(&line, program);
     cli_words_add(&line, job->mode);
+    cli_words_add(&line, cli_format("%d", job->rounds));
     return line;
 }
 
 /* ---- The job's output ---- */
 
-bool cli_take_prefix(char **text, const char *prefix)
-{
-    const bool present = strncmp(*text, prefix, strlen(prefix)) == 0;
-    *text += present ? strlen(prefix) : 0;
-    return present;
-}
-
-bool cli_job_read_start(cli_job *job, char **line)
-{
-    if (!cli_take_prefix(line, "job "))
-        return false;
-    job->ranks = (int) strtol(*line, line, 10);
-    if (cli_take_prefix(line, " single"))
-        job->mode = "single";
-    else if (cli_take_prefix(line, " stream"))
-        job->mode = "stream";
-    else
-        return false;
-    return true;
-}
-
-void cli_erase_progress(void)
+static void erase_progress(void)
 {
     if (isatty(STDERR_FILENO))
         fputs("\r\033[K", stderr);
+}
+
+void cli_show_progress(const char *status, const char *summary)
+{
+    static const char *last = "";
+    erase_progress();
+    if (isatty(STDERR_FILENO))
+        fputs(status, stderr);
+    else if (summary && strcmp(summary, last) != 0)
+        fprintf(stderr, "%s\n", last = summary);
+}
+
+/* "job RANKS MODE MPI'S NAME" */
+static bool read_first_line(cli_job *job, char *line)
+{
+    if (!cli_take_prefix(&line, "job "))
+        return false;
+    job->ranks = (int) strtol(line, &line, 10);
+    const bool single = cli_take_prefix(&line, " single ");
+    if (!single && !cli_take_prefix(&line, " stream "))
+        return false;
+    job->mode = single ? "single" : "stream";
+    job->mpi = cli_format("%s", line);
+    return true;
+}
+
+void cli_job_run(cli_job *job, char **command, bool (*read_line)(void *context, char *line),
+                 void *context)
+{
+    cli_child child;
+    if (!cli_child_start(&child, command, NULL, true)) {
+        const int error = errno;
+        erase_progress();
+        cli_die("cannot run \"%s\": %s", command[0], strerror(error));
+    }
+    for (char *line; (line = cli_child_line(&child));) {
+        char *copy = cli_format("%s", line);
+        if (!(job->mpi ? read_line(context, copy) : read_first_line(job, copy))) {
+            erase_progress();
+            fprintf(stderr, "%s\n", line);
+        }
+        free(copy);
+    }
+    erase_progress();
+    cli_child_finish(&child);
 }

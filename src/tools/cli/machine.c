@@ -1,24 +1,21 @@
-#include "tools/cli/machine.h"
-
-#include <stdbool.h>
+/* Loads the real or made-up machine for tree and explain, and places the ranks on it. */
 #include <stdlib.h>
 
-#include "tools/cli/command.h"
-#include "topo/machine.h"
+#include "tools/cli/cli.h"
 
-/* Every rank's routes for every root are worked out, which takes seconds at this size. */
+/* Every rank's peer lists are built for every root, which takes seconds at this size. */
 enum { MOST_RANKS = 1024 };
 
 /* Given a description that it cannot use, hwloc quietly describes this machine instead. */
 static void require_usable(const char *variable, int (*use)(hwloc_topology_t, const char *))
 {
     const char *value = getenv(variable);
-    hwloc_topology_t trial;
-    if (!value || !value[0] || hwloc_topology_init(&trial) != 0)
+    hwloc_topology_t topology;
+    if (!value || !value[0] || hwloc_topology_init(&topology) != 0)
         return;
-    if (use(trial, value) != 0 || hwloc_topology_load(trial) != 0)
+    if (use(topology, value) != 0 || hwloc_topology_load(topology) != 0)
         cli_die("%s: hwloc cannot make a machine of \"%s\"", variable, value);
-    hwloc_topology_destroy(trial);
+    hwloc_topology_destroy(topology);
 }
 
 cli_machine cli_machine_load(const char *ranks, const char *root)

@@ -1,12 +1,50 @@
-/* The shmcoll command: finds the subcommand. */
+/* The shmcoll command's entry point: finds the subcommand, and the files installed with it. */
 #include <errno.h>
-#include <stdio.h>
+#include <libgen.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "config.h"
-#include "tools/cli/command.h"
+#include "tools/cli/cli.h"
+
+/* Looks relative to the command first, so that an installation can be moved. The configured folder
+ * stands in when the relative one lacks `file`, as when bindir is a link. */
+static const char *installed(const char *bindir, const char *relative, const char *configured,
+                             const char *file)
+{
+    const char *folder = realpath(cli_format("%s/%s", bindir, relative), NULL);
+    return folder && access(cli_format("%s/%s", folder, file), F_OK) == 0 ? folder : configured;
+}
+
+cli_home cli_home_find(void)
+{
+    char *self = realpath("/proc/self/exe", NULL);
+    const char *bindir = self ? dirname(self) : CLI_BINDIR;
+    const char *programs = cli_format("%s/src/tools/cli", bindir);
+    if (access(programs, F_OK) != 0)
+        programs = installed(bindir, CLI_PKGLIBEXECDIR_FROM_BINDIR, CLI_PKGLIBEXECDIR, "explain");
+
+    /* Until they are installed, libtool keeps all libraries side by side in .libs. */
+    const char *uninstalled = cli_format("%s/.libs/" CLI_PRELOAD_NAME, bindir);
+    if (access(uninstalled, F_OK) == 0)
+        return (cli_home){uninstalled, cli_format("%s/.libs", bindir), programs};
+    const char *lib = installed(bindir, CLI_LIBDIR_FROM_BINDIR, CLI_LIBDIR, CLI_PRELOAD_NAME);
+    return (cli_home){cli_format("%s/" CLI_PRELOAD_NAME, lib), cli_format("%s/shmcoll", lib),
+                      programs};
+}
+
+/* explain.c is a program of its own, because it needs the counting build of the engine and the
+ * other subcommands need the ordinary one. */
+static int explain(int argc, char **argv)
+{
+    (void) argc;
+    const char *program = cli_format("%s/explain", cli_home_find().programs);
+    execv(program, argv);
+    cli_die("cannot run %s: %s", program, strerror(errno));
+}
+
+static const cli_command cli_explain = {
+    .name = "explain", .summary = CLI_EXPLAIN_SUMMARY, .main = explain};
 
 static const cli_command *const commands[] = {&cli_run,   &cli_info, &cli_tree, &cli_explain,
                                               &cli_bench, &cli_tune, NULL};
@@ -24,18 +62,9 @@ static void print_usage(FILE *out)
           out);
 }
 
-/* A full disk must not pass for success. */
-static void check_output(void)
-{
-    if (fflush(stdout) == 0 && !ferror(stdout))
-        return;
-    fprintf(stderr, "shmcoll: cannot write the output: %s\n", strerror(errno));
-    _exit(EXIT_FAILURE);
-}
-
 int main(int argc, char **argv)
 {
-    atexit(check_output);
+    atexit(cli_check_output);
     if (argc < 2) {
         print_usage(stderr);
         return CLI_EXIT_USAGE;

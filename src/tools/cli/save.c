@@ -1,16 +1,14 @@
-#include "tools/cli/save.h"
-
+/* Replaces a file atomically, by renaming a finished draft over it. Streams are written in place.
+ */
 #include <errno.h>
 #include <fnmatch.h>
 #include <libgen.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "tools/cli/command.h"
+#include "tools/cli/cli.h"
 
 bool cli_is_stdout(const char *path)
 {
@@ -73,7 +71,7 @@ static bool write_all(FILE *out, const char *text, size_t length)
     return out && fwrite(text, 1, length, out) == length && fflush(out) == 0;
 }
 
-/* Signals wait meanwhile, so that no draft is left behind. */
+/* Signals are blocked meanwhile, so that no draft is left behind. */
 static void replace(const char *path, const char *target, const char *text, size_t length)
 {
     char *draft = cli_format("%s/.shmcoll-XXXXXX", dirname(cli_format("%s", target)));

@@ -1,34 +1,72 @@
+/* The timed loops, the checks of their results, and the start of a job that runs them. */
 #include "tools/cli/timing.h"
 
 #include <sched.h>
 #include <stdatomic.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 
-enum { MAX_SAMPLES = 2000, WARMUP = 20, START_DELAY_NS = 2000, BUDGET_NS = 40000000 };
+enum { LEAST_SAMPLES = 11, MOST_SAMPLES = 2000, WARMUP = 20 };
+enum { START_DELAY_NS = 2000, BUDGET_NS = 40000000, SPINS_PER_YIELD = 4096 };
 
-/* In a window that all ranks share. */
+/* In a window that all ranks share. Accesses that name no order are sequentially consistent. */
 typedef struct {
-    _Alignas(128) atomic_int arrived;
-    _Alignas(128) atomic_int generation;
-    int64_t released_at;
-    _Alignas(128) _Atomic int64_t last_return;
-    _Alignas(128) atomic_int ball;
-} board_t;
-
-#define LINKED(name) .name = MPI_##name,
-const timing_library timing_linked = {TIMING_FUNCTIONS(LINKED)};
+    _Alignas(128) atomic_int arrived;          /* ranks in the current spin_barrier */
+    _Alignas(128) atomic_int generation;       /* barriers completed */
+    int64_t released_at;                       /* written before `generation` grows */
+    _Alignas(128) _Atomic int64_t last_return; /* from a timed call, on any rank */
+    _Alignas(128) atomic_int hops;             /* ranks 0 and 1 add 1 alternately */
+} shared_state;
 
 static MPI_Win window;
-static board_t *board;
+static shared_state *shared;
 static int rank, size;
 static timing_method chosen;
 
-/* Of the measurement under way. */
-static const timing_library *timed;
-static double *in, *out;
+/* ---- Calling an MPI ---- */
+
+/* One for each value of the table's column `arguments` that an even operation has. */
+#define ARGUMENTS_BARRIER MPI_COMM_WORLD
+#define ARGUMENTS_BCAST call->out, call->count, MPI_DOUBLE, call->root, MPI_COMM_WORLD
+#define SUMMED call->in, call->out, call->count, MPI_DOUBLE, MPI_SUM
+#define ARGUMENTS_REDUCE SUMMED, call->root, MPI_COMM_WORLD
+#define ARGUMENTS_ALLREDUCE SUMMED, MPI_COMM_WORLD
+#define BLOCKS call->in, call->count, MPI_DOUBLE, call->out, call->count, MPI_DOUBLE
+#define ARGUMENTS_GATHER BLOCKS, call->root, MPI_COMM_WORLD
+#define ARGUMENTS_ALLGATHER BLOCKS, MPI_COMM_WORLD
+
+#define CASES_ALL_KNOW(...)
+#define CASES_OWN_ONLY(...)
+#define CASES_EVEN(operation, blocking, nonblocking, ...) \
+    case operation:                                       \
+        side->blocking(__VA_ARGS__);                      \
+        break;                                            \
+    case TIMED_NONBLOCKING + (operation):                 \
+        side->nonblocking(__VA_ARGS__, &request);         \
+        side->Wait(&request, MPI_STATUS_IGNORE);          \
+        break;
+
+static void run_mpi(const timing_side *side, const timing_call *call)
+{
+    MPI_Request request;
+    switch (call->op) {
+#define OPERATION(NAME, name, Name, in, out, lengths, work, arguments, ...) \
+    CASES_##lengths(SHMCOLL_##NAME, Name, I##name, ARGUMENTS_##arguments)
+#include "coll/ops.def"
+    default:
+        abort();
+    }
+}
+
+const timing_side timing_linked = {
+    .run = run_mpi,
+    .Wait = MPI_Wait,
+#define OPERATION(NAME, name, Name, ...) .Name = MPI_##Name, .I##name = MPI_I##name,
+#include "coll/ops.def" /* NOLINT(readability-duplicate-include) */
+};
+
+/* ---- The clock ---- */
 
 static int64_t now(void)
 {
@@ -37,150 +75,113 @@ static int64_t now(void)
     return t.tv_sec * 1000000000LL + t.tv_nsec;
 }
 
-/* Meets the other ranks and returns an instant that all of them agree on. */
-static int64_t meet(void)
+/* Returns the instant at which the last rank arrived. A rank that waits long drives the MPI, since
+ * a peer may need that to finish its call. */
+static int64_t spin_barrier(void)
 {
-    int generation = atomic_load(&board->generation), flag;
-    if (atomic_fetch_add(&board->arrived, 1) == size - 1) {
-        atomic_store(&board->arrived, 0);
-        board->released_at = now();
-        atomic_fetch_add(&board->generation, 1);
+    int generation = atomic_load(&shared->generation), flag;
+    if (atomic_fetch_add(&shared->arrived, 1) == size - 1) {
+        atomic_store(&shared->arrived, 0);
+        shared->released_at = now();
+        atomic_fetch_add(&shared->generation, 1);
     }
-    for (int spins = 1; atomic_load(&board->generation) == generation; spins++)
-        if (spins % 4096 == 0) {
+    for (int spins = 1; atomic_load(&shared->generation) == generation; spins++)
+        if (spins % SPINS_PER_YIELD == 0) {
             MPI_Iprobe(MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, &flag, MPI_STATUS_IGNORE);
             sched_yield();
         }
-    return board->released_at;
+    return shared->released_at;
 }
 
 static double time_hop(void)
 {
     enum { HOPS = 4000 };
-    static int played;
+    static int done;
     if (size != 2)
         return 0;
-    int64_t start = meet();
-    for (int turn = played + rank; turn < played + HOPS; turn += 2) {
-        for (int spins = 1; atomic_load_explicit(&board->ball, memory_order_acquire) != turn;
+    int64_t start = spin_barrier();
+    /* Each acquire pairs with the other rank's release of the previous value. */
+    for (int hop = done + rank; hop < done + HOPS; hop += 2) {
+        for (int spins = 1; atomic_load_explicit(&shared->hops, memory_order_acquire) != hop;
              spins++)
-            if (spins % 4096 == 0)
+            if (spins % SPINS_PER_YIELD == 0)
                 sched_yield();
-        atomic_store_explicit(&board->ball, turn + 1, memory_order_release);
+        atomic_store_explicit(&shared->hops, hop + 1, memory_order_release);
     }
-    played += HOPS;
-    return (double) (meet() - start) / HOPS;
+    done += HOPS;
+    return (double) (spin_barrier() - start) / HOPS;
 }
 
-static int root_of(int round)
+/* ---- The data ---- */
+
+static const shmcoll_operation_info *info_of(timed_op op)
 {
-    return chosen.root >= 0 ? chosen.root % size : round % size;
+    return &shmcoll_operations[timed_operation(op)];
 }
 
+static int root_of(bool rooted, int round)
+{
+    return rooted ? (chosen.root >= 0 ? chosen.root : round) % size : 0;
+}
+
+static size_t length_of(shmcoll_side buffer, int count)
+{
+    return (size_t) count * (buffer.per_rank ? (size_t) size : 1);
+}
+
+/* 0 if this rank does not have that buffer. */
+static size_t own_length(shmcoll_side buffer, const timing_call *call)
+{
+    const shmcoll_who role = rank == call->root ? SHMCOLL_ROOT : SHMCOLL_OTHERS;
+    return buffer.who & role ? length_of(buffer, call->count) : 0;
+}
+
+/* Small whole numbers, so that a sum is exact in any order. */
 static double value(int owner, size_t i, int round)
 {
     return (double) (owner * 1024 + i % 251 + round % 509);
 }
 
-static int is_bcast(timed_op op)
+/* Chooses the round's root and writes the input. */
+static void prepare(timing_call *call, int round)
 {
-    return op == TIMED_BCAST || op == TIMED_IBCAST;
+    call->root = root_of(info_of(call->op)->rooted, round);
+    for (size_t i = 0, length = own_length(info_of(call->op)->in, call); i < length; i++)
+        call->in[i] = value(rank, i, round);
 }
 
-static size_t in_count(timed_op op, size_t n)
+static double expected(const timing_call *call, size_t i, int round)
 {
-    return op == TIMED_ALLTOALL || op == TIMED_SCATTER || op == TIMED_REDUCE_SCATTER ? n * size : n;
-}
+    const shmcoll_operation operation = timed_operation(call->op);
+    const shmcoll_operation_info *info = info_of(call->op);
+    const size_t count = (size_t) call->count;
+    const size_t source = (info->in.per_rank ? rank * count : 0) + i % count;
+    if (!info->combines)
+        return value(info->out.per_rank ? (int) (i / count) : call->root, source, round);
 
-static size_t out_count(timed_op op, size_t n, int root)
-{
-    if (op == TIMED_BARRIER || ((op == TIMED_REDUCE || op == TIMED_GATHER) && rank != root))
-        return 0;
-    return op == TIMED_ALLGATHER || op == TIMED_ALLTOALL || op == TIMED_GATHER ? n * size : n;
-}
-
-static double expected(timed_op op, size_t n, size_t i, int round)
-{
+    const int terms = operation == SHMCOLL_SCAN     ? rank + 1
+                      : operation == SHMCOLL_EXSCAN ? rank
+                                                    : size;
     double sum = 0;
-    switch (op) {
-    case TIMED_BCAST:
-    case TIMED_IBCAST:
-        return value(root_of(round), i, round);
-    case TIMED_ALLGATHER:
-    case TIMED_GATHER:
-        return value((int) (i / n), i % n, round);
-    case TIMED_ALLTOALL:
-        return value((int) (i / n), rank * n + i % n, round);
-    case TIMED_SCATTER:
-        return value(root_of(round), rank * n + i, round);
-    default:
-        for (int r = 0; r < size; r++)
-            sum += value(r, op == TIMED_REDUCE_SCATTER ? rank * n + i : i, round);
-        return sum;
-    }
+    for (int owner = 0; owner < terms; owner++)
+        sum += value(owner, source, round);
+    return sum;
 }
 
-static void produce(timed_op op, size_t n, int round)
+/* Checks every seventh element and the last few. A bcast's root checks its buffer too. */
+static void verify(const timing_call *call, int round)
 {
-    if (op == TIMED_BARRIER || ((is_bcast(op) || op == TIMED_SCATTER) && rank != root_of(round)))
-        return;
-    double *buffer = is_bcast(op) ? out : in;
-    for (size_t i = 0, count = in_count(op, n); i < count; i++)
-        buffer[i] = value(rank, i, round);
-}
-
-static void verify(timed_op op, size_t n, int round)
-{
-    size_t count = out_count(op, n, root_of(round));
-    for (size_t i = 0; i < count; i += (count - i > 8) ? 7 : 1)
-        if (out[i] != expected(op, n, i, round)) {
-            fprintf(stderr, "%s: wrong element %zu of %zu on rank %d\n", timed_name(op), i, count,
-                    rank);
+    const size_t length =
+        call->in == call->out ? (size_t) call->count : own_length(info_of(call->op)->out, call);
+    for (size_t i = 0; i < length; i += (length - i > 8) ? 7 : 1)
+        if (call->out[i] != expected(call, i, round)) {
+            fprintf(stderr, "%s: wrong element %zu of %zu on rank %d\n", timed_name(call->op), i,
+                    length, rank);
             MPI_Abort(MPI_COMM_WORLD, 1);
         }
 }
 
-static void call(timed_op op, int n, int root)
-{
-    MPI_Comm world = MPI_COMM_WORLD;
-    MPI_Datatype type = MPI_DOUBLE;
-    MPI_Request request;
-    switch (op) {
-    case TIMED_BARRIER:
-        timed->Barrier(world);
-        break;
-    case TIMED_BCAST:
-        timed->Bcast(out, n, type, root, world);
-        break;
-    case TIMED_REDUCE:
-        timed->Reduce(in, out, n, type, MPI_SUM, root, world);
-        break;
-    case TIMED_ALLREDUCE:
-        timed->Allreduce(in, out, n, type, MPI_SUM, world);
-        break;
-    case TIMED_ALLGATHER:
-        timed->Allgather(in, n, type, out, n, type, world);
-        break;
-    case TIMED_ALLTOALL:
-        timed->Alltoall(in, n, type, out, n, type, world);
-        break;
-    case TIMED_GATHER:
-        timed->Gather(in, n, type, out, n, type, root, world);
-        break;
-    case TIMED_SCATTER:
-        timed->Scatter(in, n, type, out, n, type, root, world);
-        break;
-    case TIMED_REDUCE_SCATTER:
-        timed->Reduce_scatter_block(in, out, n, type, MPI_SUM, world);
-        break;
-    default:
-        if (op == TIMED_IBCAST)
-            timed->Ibcast(out, n, type, root, world, &request);
-        else
-            timed->Iallreduce(in, out, n, type, MPI_SUM, world, &request);
-        timed->Wait(&request, MPI_STATUS_IGNORE);
-    }
-}
+/* ---- Measuring ---- */
 
 static int by_value(const void *a, const void *b)
 {
@@ -188,30 +189,30 @@ static int by_value(const void *a, const void *b)
            (*(const int64_t *) a < *(const int64_t *) b);
 }
 
-static double time_single(timed_op op, int n)
+static double time_single(const timing_side *side, timing_call *call)
 {
-    static int64_t samples[MAX_SAMPLES];
+    static int64_t samples[MOST_SAMPLES];
     int64_t deadline = 0;
     int taken = 0;
-    for (int round = 0; taken < MAX_SAMPLES; round++) {
-        produce(op, n, round);
-        int64_t start = meet() + START_DELAY_NS;
+    for (int round = 0; taken < MOST_SAMPLES; round++) {
+        prepare(call, round);
+        int64_t start = spin_barrier() + START_DELAY_NS;
         while (now() < start)
             ;
-        call(op, n, root_of(round));
+        side->run(side, call);
         int64_t end = now();
-        meet();
+        spin_barrier();
         for (int64_t seen = 0;
-             seen < end && !atomic_compare_exchange_weak(&board->last_return, &seen, end);)
+             seen < end && !atomic_compare_exchange_weak(&shared->last_return, &seen, end);)
             ;
-        verify(op, n, round);
-        int64_t instant = meet();
+        verify(call, round);
+        int64_t instant = spin_barrier();
         if (round < WARMUP) {
             deadline = instant + BUDGET_NS;
             continue;
         }
-        samples[taken++] = atomic_load(&board->last_return) - start;
-        if (instant > deadline && taken >= 11)
+        samples[taken++] = atomic_load(&shared->last_return) - start;
+        if (instant > deadline && taken >= LEAST_SAMPLES)
             break;
     }
     qsort(samples, taken, sizeof *samples, by_value);
@@ -219,45 +220,48 @@ static double time_single(timed_op op, int n)
     return (double) samples[middle];
 }
 
-static double time_stream(timed_op op, int n)
+static double time_stream(const timing_side *side, timing_call *call)
 {
+    const bool rooted = info_of(call->op)->rooted;
     for (int calls = 8;; calls *= 4) {
-        produce(op, n, 0);
-        int64_t start = meet();
-        for (int i = 0; i < calls; i++)
-            call(op, n, root_of(i));
-        int64_t elapsed = meet() - start;
-        produce(op, n, calls);
-        call(op, n, root_of(calls));
-        verify(op, n, calls);
+        prepare(call, 0);
+        int64_t start = spin_barrier();
+        for (int i = 0; i < calls; i++) {
+            call->root = root_of(rooted, i);
+            side->run(side, call);
+        }
+        int64_t elapsed = spin_barrier() - start;
+        prepare(call, calls);
+        side->run(side, call);
+        verify(call, calls);
         if (calls > 8 && elapsed > BUDGET_NS / 2)
             return (double) elapsed / calls;
     }
 }
 
-static double *buffer_of(size_t bytes, size_t offset)
+static double *allocate(shmcoll_side buffer, int count)
 {
-    char *memory = aligned_alloc(4096, (bytes + offset + 8191) / 4096 * 4096);
+    const size_t bytes = length_of(buffer, count) * sizeof(double) + chosen.offset;
+    char *memory = aligned_alloc(4096, (bytes + 8191) / 4096 * 4096);
     if (!memory) {
         fprintf(stderr, "no memory for a buffer of %zu bytes\n", bytes);
         exit(2);
     }
-    return memset(memory, 0, bytes + offset);
+    return memset(memory, 0, bytes);
 }
 
-timing_result timing_measure(const timing_library *library, timed_op op, size_t bytes)
+timing_result timing_measure(const timing_side *side, timed_op op, size_t bytes)
 {
-    const size_t n = bytes / sizeof(double);
-    double *in_base = buffer_of(in_count(op, n) * sizeof(double), chosen.offset);
-    double *out_base = buffer_of(out_count(op, n, rank) * sizeof(double), chosen.offset);
-    in = in_base + chosen.offset / sizeof(double);
-    out = out_base + chosen.offset / sizeof(double);
-    timed = library;
+    const int count = (int) (bytes / sizeof(double));
+    const size_t offset = chosen.offset / sizeof(double);
+    double *in = allocate(info_of(op)->in, count), *out = allocate(info_of(op)->out, count);
+    timing_call call = {op, (timed_operation(op) == SHMCOLL_BCAST ? out : in) + offset,
+                        out + offset, .count = count};
 
     timing_result result = {.hop_ns = time_hop()};
-    result.call_ns = (chosen.single ? time_single : time_stream)(op, (int) n);
-    free(in_base);
-    free(out_base);
+    result.call_ns = (chosen.single ? time_single : time_stream)(side, &call);
+    free(in);
+    free(out);
     return result;
 }
 
@@ -272,13 +276,77 @@ void timing_begin(timing_method method)
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     MPI_Win_allocate_shared(rank ? 0 : 4096, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &window);
     MPI_Win_shared_query(window, 0, &window_bytes, &unit, &base);
-    board = (board_t *) (base + (-(uintptr_t) base & 127));
+    shared = (shared_state *) (base + (-(uintptr_t) base & 127));
     if (rank == 0)
-        memset(board, 0, sizeof *board);
+        memset(shared, 0, sizeof *shared);
     MPI_Barrier(MPI_COMM_WORLD);
 }
 
 void timing_end(void)
 {
     MPI_Win_free(&window);
+}
+
+/* ---- The programs that the command launches ---- */
+
+static const char *program_name;
+
+void timing_job_give_up(const char *why)
+{
+    if (rank == 0)
+        fprintf(stderr, "%s: %s\n", program_name, why);
+    MPI_Finalize();
+    exit(EXIT_FAILURE);
+}
+
+void timing_job_init(const char *program, int *argc, char ***argv, int *own_rank, int *job_size)
+{
+    MPI_Comm node;
+    program_name = program;
+    MPI_Init(argc, argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    if (size < 2)
+        timing_job_give_up("the job has one rank; does the launcher belong to this MPI?");
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+    MPI_Comm_size(node, job_size);
+    MPI_Comm_free(&node);
+    if (*job_size != size)
+        timing_job_give_up("the ranks must all be on one node");
+    *own_rank = rank;
+}
+
+timed_op timing_job_operation(const char *name)
+{
+    const timed_op op = timed_find(name);
+    if (op == TIMED_COUNT)
+        timing_job_give_up("an operation is unknown; is this program as new as the command?");
+    return op;
+}
+
+static bool enough_cpus(const timing_side *host)
+{
+    cpu_set_t mine, all;
+    if (sched_getaffinity(0, sizeof mine, &mine) != 0)
+        memset(&mine, 0xff, sizeof mine); /* there are more than a cpu_set_t holds */
+    host->Allreduce(&mine, &all, sizeof mine, MPI_BYTE, MPI_BOR, MPI_COMM_WORLD);
+    return CPU_COUNT(&all) >= size;
+}
+
+void timing_job_begin(const char *mode, const timing_side *host)
+{
+    const bool single = strcmp(mode, "auto") == 0 ? enough_cpus(host) : strcmp(mode, "single") == 0;
+    if (rank == 0) {
+        char name[MPI_MAX_LIBRARY_VERSION_STRING];
+        int length;
+        MPI_Get_library_version(name, &length);
+        name[strcspn(name, ",\n")] = '\0';
+        printf("job %d %s", size, single ? "single" : "stream");
+        for (const char *word = strtok(name, " \t"); word; word = strtok(NULL, " \t"))
+            if (strcmp(word, "Version:") != 0)
+                printf(" %s", word);
+        putchar('\n');
+        fflush(stdout);
+    }
+    timing_begin((timing_method){.single = single, .root = -1});
 }

@@ -1,38 +1,34 @@
-/* Times collectives on MPI_COMM_WORLD, which must lie on one node. `shmcoll bench` and
- * maint/compare both measure with this. It uses nothing of the library, and the synchronisation
- * around a timed call uses no MPI collective. Every function is collective. */
+/* Times collectives on MPI_COMM_WORLD, which must lie on one node. bench, tune and maint/compare
+ * all measure with this. It links nothing of the library, and the synchronisation around a timed
+ * call uses no MPI collective. Every function is collective. */
 #ifndef SHMCOLL_TOOLS_CLI_TIMING_H
 #define SHMCOLL_TOOLS_CLI_TIMING_H
 
 #include <mpi.h>
-#include <stdbool.h>
-#include <stddef.h>
 
 #include "tools/cli/timed.h"
 
-#define TIMING_FUNCTIONS(ROW) \
-    ROW(Barrier)              \
-    ROW(Bcast)                \
-    ROW(Reduce)               \
-    ROW(Allreduce)            \
-    ROW(Allgather)            \
-    ROW(Alltoall)             \
-    ROW(Gather)               \
-    ROW(Scatter)              \
-    ROW(Reduce_scatter_block) \
-    ROW(Ibcast)               \
-    ROW(Iallreduce)           \
-    ROW(Wait)
+/* One call, on doubles and with MPI_SUM. */
+typedef struct {
+    timed_op op;
+    double *in, *out; /* the same buffer in a bcast */
+    int count;        /* in one block */
+    int root;         /* 0 for an operation without one */
+} timing_call;
 
 /* Whose collectives are timed. */
-typedef struct {
-#define TIMING_FIELD(name) __typeof__(MPI_##name) *(name);
-    TIMING_FUNCTIONS(TIMING_FIELD)
-#undef TIMING_FIELD
-} timing_library;
+typedef struct timing_side {
+    void (*run)(const struct timing_side *side, const timing_call *call);
+    /* What the `run` of timing_linked calls. */
+    __typeof__(MPI_Wait) *Wait;
+#define OPERATION(NAME, name, Name, ...) \
+    __typeof__(MPI_##Name) *(Name);      \
+    __typeof__(MPI_I##name) *I##name;
+#include "coll/ops.def"
+} timing_side;
 
 /* The functions that any program gets: a preloaded library's, or else the MPI's. */
-extern const timing_library timing_linked;
+extern const timing_side timing_linked;
 
 typedef struct {
     /* true:  every rank enters one call at the same instant with freshly written buffers; the
@@ -53,9 +49,24 @@ typedef struct {
 
 void timing_begin(timing_method method);
 
-/* `bytes` per rank, as MPI_DOUBLE with MPI_SUM. Aborts the job on a wrong result. */
-timing_result timing_measure(const timing_library *library, timed_op op, size_t bytes);
+/* `bytes` is the length of one block. Aborts the job on a wrong result. */
+timing_result timing_measure(const timing_side *side, timed_op op, size_t bytes);
 
 void timing_end(void);
+
+/* ---- For the programs that the command launches ---- */
+
+/* Starts MPI, and gives up unless there are several ranks, all on one node. */
+void timing_job_init(const char *program, int *argc, char ***argv, int *own_rank, int *job_size);
+
+/* Settles `mode` if it is "auto", prints "job RANKS MODE MPI'S NAME" and calls timing_begin. Its
+ * one collective goes to `host`, so that it does not show in the library's report. */
+void timing_job_begin(const char *mode, const timing_side *host);
+
+/* Like timed_find, but gives up if there is no such operation. */
+timed_op timing_job_operation(const char *name);
+
+/* Every rank must call this, for the same reason. */
+_Noreturn void timing_job_give_up(const char *why);
 
 #endif

@@ -1,9 +1,7 @@
-/* shmcoll tree */
+/* shmcoll tree: prints the tree of a bcast, as the engine builds it for a machine. */
 #include <stdlib.h>
-#include <string.h>
 
-#include "tools/cli/command.h"
-#include "tools/cli/machine.h"
+#include "tools/cli/cli.h"
 #include "topo/peers.h"
 
 typedef struct {
@@ -11,7 +9,7 @@ typedef struct {
     shmcoll_links *links; /* by rank */
 } tree;
 
-static tree grow(cli_machine machine)
+static tree build(cli_machine machine)
 {
     const shmcoll_settings settings = shmcoll_settings_current();
     shmcoll_links *links = cli_allocated(calloc((size_t) machine.size, sizeof *links));
@@ -42,6 +40,7 @@ static bool is_child(const tree *whole, int32_t child, int32_t parent)
     return child != whole->machine.root && parent_of(whole, child) == parent;
 }
 
+/* In the text form, the other children of a rank share one line. */
 static bool has_own_line(const tree *whole, int32_t rank)
 {
     return whole->links[rank].children.count > 0 || boundary_above(whole, rank);
@@ -90,38 +89,26 @@ static void print_edges(const tree *whole)
             printf("%d %d\n", (int) rank, (int) parent_of(whole, rank));
 }
 
-typedef void printer(const tree *whole);
-
-static printer *printer_for(const char *format)
-{
-    if (strcmp(format, "text") == 0)
-        return print_text;
-    if (strcmp(format, "dot") == 0)
-        return print_dot;
-    if (strcmp(format, "edges") == 0)
-        return print_edges;
-    cli_misused("--format: \"%s\" is not text, dot or edges", format);
-}
-
 static int show_tree(int argc, char **argv)
 {
     static const struct option options[] = {{"ranks", required_argument, NULL, 'n'},
                                             {"root", required_argument, NULL, 'r'},
                                             {"format", required_argument, NULL, 'f'},
                                             CLI_LAST_OPTIONS};
+    static void (*const printers[])(const tree *) = {print_text, print_dot, print_edges};
     const char *ranks = NULL, *root = NULL;
-    printer *print = print_text;
+    int format = 0;
     for (int option; (option = cli_next_option(argc, argv, "n:", options)) != -1;) {
         if (option == 'f')
-            print = printer_for(optarg);
+            format = cli_choice("--format", optarg, "text dot edges");
         else
             *(option == 'n' ? &ranks : &root) = optarg;
     }
     if (optind < argc)
         cli_misused("unexpected argument \"%s\"", argv[optind]);
 
-    const tree whole = grow(cli_machine_load(ranks, root));
-    print(&whole);
+    const tree whole = build(cli_machine_load(ranks, root));
+    printers[format](&whole);
     return EXIT_SUCCESS;
 }
 

@@ -1,147 +1,79 @@
-/* shmcoll tune */
-#include "tools/cli/tune.h"
-
-#include <errno.h>
+/* shmcoll tune: launches tune_job.c, and collects the rules that its trials found. */
 #include <stdlib.h>
-#include <unistd.h>
 
-#include "tools/cli/child.h"
-#include "tools/cli/save.h"
+#include "tools/cli/cli.h"
 
 #define DEFAULT_FILE "shmcoll.tuning"
 
 enum { DEFAULT_ROUNDS = 8, LEAST_ROUNDS = 4, DEFAULT_MOST_BYTES = 4 << 20 };
 
-/* ---- The job's output ---- */
+/* ---- The job, whose lines tune_job.c describes ---- */
 
-typedef struct {
-    tune_run *run;
-    int rounds;
-    bool started, done;
-    long round_shown;
-    const char *operation_shown;
-} reader;
-
-/* Removes the next word, and gives the operation that it names; or -1. */
-static int take_operation(char **line)
+/* A log gets a line for each operation in the first round, and one for each later round. */
+static bool read_progress(const tune_run *run, char *line)
 {
-    const int index = contest_find(strsep(line, " "));
-    return index < 0 || !*line ? -1 : (int) contest_operations[index].operation;
-}
-
-/* On a terminal one line is rewritten for each length. A log gets a line for each operation in the
- * first round, and one for each later round. */
-static bool read_step(reader *state, char *line)
-{
-    if (!cli_take_prefix(&line, "step "))
+    const char *round = strsep(&line, " "), *name = strsep(&line, " ");
+    if (!line)
         return false;
-    const long round = strtol(line, &line, 10);
-    const int operation = cli_take_prefix(&line, " ") ? take_operation(&line) : -1;
-    if (operation < 0)
-        return false;
-
-    const char *name = shmcoll_operation_name((shmcoll_operation) operation);
-    cli_erase_progress();
-    if (isatty(STDERR_FILENO))
-        fprintf(stderr, "[round %ld/%d] timing %s, %s bytes", round, state->rounds, name, line);
-    else if (round == 1 && name != state->operation_shown)
-        fprintf(stderr, "[round 1/%d] timing %s\n", state->rounds, name);
-    else if (round != state->round_shown)
-        fprintf(stderr, "[round %ld/%d] timing the algorithms that can still win\n", round,
-                state->rounds);
-    state->round_shown = round;
-    state->operation_shown = name;
+    const char *start = cli_format("[round %s/%d] timing", round, run->job.rounds);
+    const char *subject = strcmp(round, "1") == 0 ? name : "the algorithms that can still win";
+    cli_show_progress(cli_format("%s %s, %s bytes", start, name, line),
+                      cli_format("%s %s", start, subject));
     return true;
 }
 
 static bool read_rule(tune_run *run, char *line)
 {
-    const int operation = cli_take_prefix(&line, "rule ") ? take_operation(&line) : -1;
-    if (operation < 0 || run->rule_count == CONTEST_COUNT * CONTEST_MOST_RULES)
+    const timed_op op = timed_find(strsep(&line, " "));
+    if (!line || !trial_name(op) || run->win_count == SHMCOLL_TEAM_MOST_RULES)
         return false;
-    contest_win win = {.from = (uint32_t) strtoul(line, &line, 10)};
-    win.below = (uint32_t) strtoul(line, &line, 10);
+    trial_win win = {.rule = {.from = (uint32_t) strtoul(line, &line, 10), .operation = op}};
+    win.rule.below = (uint32_t) strtoul(line, &line, 10);
     win.speedup = strtod(line, &line);
     cli_take_prefix(&line, " ");
-
-    while (win.algorithm < SHMCOLL_ALGORITHM_COUNT &&
-           strcmp(shmcoll_algorithms[win.algorithm].name, line) != 0)
-        win.algorithm++;
-    if (win.algorithm == SHMCOLL_ALGORITHM_COUNT)
-        return false;
-    run->rules[run->rule_count++] = (tune_rule){(shmcoll_operation) operation, win};
-    return true;
-}
-
-/* The last line says how many rules there were, so that one lost on the way is noticed. */
-static bool read_line(reader *state, char *line)
-{
-    if (!state->started)
-        return state->started = cli_job_read_start(&state->run->job, &line);
-    if (!cli_take_prefix(&line, "done "))
-        return read_step(state, line) || read_rule(state->run, line);
-    return state->done = strtol(line, NULL, 10) == state->run->rule_count;
-}
-
-static void launch(tune_run *run, int rounds, int most_bytes)
-{
-    cli_words command = cli_job_command(&run->job, "tune");
-    cli_words_add(&command, cli_format("%d", rounds));
-    cli_words_add(&command, cli_format("%d", most_bytes));
-    for (shmcoll_operation operation = 0; operation <= SHMCOLL_EXSCAN; operation++)
-        if (run->timed[operation])
-            cli_words_add(&command, shmcoll_operation_name(operation));
-    cli_child job;
-    if (!cli_child_start(&job, command.word, NULL, true))
-        cli_die("cannot run \"%s\": %s", command.word[0], strerror(errno));
-
-    reader state = {.run = run, .rounds = rounds};
-    char *line = NULL;
-    for (size_t capacity = 0; getline(&line, &capacity, job.output) > 0;) {
-        line[strcspn(line, "\r\n")] = '\0';
-        char *copy = cli_format("%s", line); /* reading takes it apart */
-        if (!read_line(&state, copy)) {
-            cli_erase_progress();
-            fprintf(stderr, "%s\n", line);
+    for (; win.rule.algorithm < SHMCOLL_ALGORITHM_COUNT; win.rule.algorithm++)
+        if (strcmp(shmcoll_algorithms[win.rule.algorithm].name, line) == 0) {
+            run->wins[run->win_count++] = win;
+            return true;
         }
-        free(copy);
-    }
-    free(line);
-    cli_erase_progress();
-    cli_child_finish(&job);
-    if (!state.done)
+    return false;
+}
+
+static bool read_line(void *context, char *line)
+{
+    tune_run *run = context;
+    if (cli_take_prefix(&line, "timing "))
+        return read_progress(run, line);
+    if (cli_take_prefix(&line, "rule "))
+        return read_rule(run, line);
+    /* The last line says how many rules there were, so that one lost on the way is noticed. */
+    if (cli_take_prefix(&line, "done "))
+        return run->complete = strtol(line, NULL, 10) == run->win_count;
+    return false;
+}
+
+static void launch(tune_run *run, int most_bytes)
+{
+    cli_words command = cli_job_command(&run->job);
+    cli_words_add(&command, cli_format("%d", most_bytes));
+    for (timed_op op = 0; op < TIMED_COUNT; op++)
+        if (run->job.chosen[op])
+            cli_words_add(&command, trial_name(op));
+    cli_job_run(&run->job, command.word, read_line, run);
+    if (!run->complete)
         cli_die("%s ended without the job's results; it must pass on the output unchanged",
                 command.word[0]);
 }
 
 /* ---- The command ---- */
 
-static const char *all_operations(void)
-{
-    const char *list = shmcoll_operation_name(contest_operations[0].operation);
-    for (int i = 1; i < CONTEST_COUNT; i++)
-        list = cli_format("%s,%s", list, shmcoll_operation_name(contest_operations[i].operation));
-    return list;
-}
-
-static void choose_operations(tune_run *run, const char *list)
-{
-    for (char *rest = cli_format("%s", list); rest;) {
-        const char *name = strsep(&rest, ",");
-        const int index = contest_find(name);
-        if (index < 0)
-            cli_misused("--ops: \"%s\" is not one of %s", name, all_operations());
-        run->timed[contest_operations[index].operation] = true;
-    }
-}
-
 static void summarise(const tune_run *run, const char *path)
 {
-    if (run->rule_count == 0)
+    if (run->win_count == 0)
         fprintf(stderr, "On %d ranks nothing beat the built-in choices clearly.\n", run->job.ranks);
     else
         fprintf(stderr, "On %d ranks, %d rule%s the built-in choices.\n", run->job.ranks,
-                run->rule_count, run->rule_count == 1 ? " beats" : "s beat");
+                run->win_count, run->win_count == 1 ? " beats" : "s beat");
     const char *whole = cli_is_replaced(path) ? realpath(path, NULL) : NULL;
     if (whole)
         fprintf(stderr, "To use the file, set SHMCOLL_TUNING_FILE to %s\n", whole);
@@ -151,31 +83,24 @@ static int tune(int argc, char **argv)
 {
     static const struct option options[] = {CLI_JOB_OPTIONS,
                                             {"output", required_argument, NULL, 'o'},
-                                            {"ops", required_argument, NULL, 'p'},
                                             {"longest", required_argument, NULL, 'l'},
-                                            {"rounds", required_argument, NULL, 'r'},
                                             CLI_LAST_OPTIONS};
-    tune_run run = {.job = CLI_JOB_DEFAULTS};
-    const char *path = DEFAULT_FILE, *operations = all_operations();
-    int rounds = DEFAULT_ROUNDS, most_bytes = DEFAULT_MOST_BYTES;
+    tune_run run = {
+        .job = {"tune", NULL, DEFAULT_ROUNDS, LEAST_ROUNDS, TRIAL_MOST_ROUNDS, CLI_JOB_DEFAULTS}};
+    const char *path = DEFAULT_FILE;
+    int most_bytes = DEFAULT_MOST_BYTES;
 
-    for (int option; (option = cli_next_option(argc, argv, "n:o:", options)) != -1;) {
+    for (int option; (option = cli_job_next_option(&run.job, argc, argv, "n:o:", options)) != -1;) {
         if (option == 'o')
             path = optarg;
-        else if (option == 'p')
-            operations = optarg;
-        else if (option == 'l')
-            most_bytes = (int) cli_size("--longest", optarg, sizeof(double), CONTEST_MOST_BYTES);
-        else if (option == 'r')
-            rounds = (int) cli_number("--rounds", optarg, LEAST_ROUNDS, CONTEST_MOST_ROUNDS);
         else
-            cli_job_take_option(&run.job, option);
+            most_bytes = (int) cli_size("--longest", optarg, sizeof(double), TRIAL_MOST_BYTES);
     }
-    cli_job_take_launcher(&run.job, argc, argv);
-    choose_operations(&run, operations);
+    for (timed_op op = 0; !run.job.ops && op < TIMED_COUNT; op++)
+        run.job.chosen[op] = trial_name(op) != NULL;
     tune_check_file(path);
 
-    launch(&run, rounds, most_bytes);
+    launch(&run, most_bytes);
     tune_update_file(&run, path);
     summarise(&run, path);
     return EXIT_SUCCESS;
@@ -189,12 +114,12 @@ const cli_command cli_tune = {
         "  -n, --ranks N      ranks on this node (default: one per core)\n"
         "  -o, --output FILE  default: " DEFAULT_FILE "; - is standard output. Its rules for\n"
         "                     other operations and other numbers of ranks are kept\n"
-        "  --ops LIST         default: barrier,bcast,reduce,allreduce,allgather,alltoall,\n"
-        "                     gather,scatter,reduce_scatter_block\n"
+        "  --ops LIST         any of the operations below (default: all)\n"
         "  --longest SIZE     the longest message to time (default: 4M)\n"
         "  --rounds N         an algorithm gets a rule if it is 10% faster than the built-in\n"
         "                     choice in seven rounds of every eight (default: 8)\n"
         "  --mode MODE        single, stream or auto (default), as for bench\n"
         "  --abi NAME         as for bench\n\n"
         "LAUNCHER replaces the MPI's own mpiexec, as in: shmcoll tune srun -N 1 -n 64\n",
+    .operation_name = trial_name,
     .main = tune};

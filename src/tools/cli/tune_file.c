@@ -1,11 +1,9 @@
+/* Puts the rules that shmcoll tune found into a tuning file, and keeps the file's other lines. */
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "config/tuning.h"
-#include "tools/cli/save.h"
-#include "tools/cli/tune.h"
+#include "tools/cli/cli.h"
 
 #define COLUMNS "%-21s %-7s %-8s %-8s %-15s"
 
@@ -29,35 +27,32 @@ void tune_check_file(const char *path)
     read_old(path);
 }
 
-static void write_rule(FILE *out, shmcoll_operation operation, const shmcoll_tuning_table_row *row,
+static void write_rule(FILE *out, shmcoll_rule rule, int32_t least_ranks, int32_t most_ranks,
                        const char *comment)
 {
     char from[16] = "", below[16] = "";
-    shmcoll_tuning_table_append_size(from, sizeof from, row->rule.from);
-    shmcoll_tuning_table_append_size(below, sizeof below, row->rule.below);
-    fprintf(out, COLUMNS " # %s\n", shmcoll_operation_name(operation),
-            row->least_ranks == row->most_ranks
-                ? cli_format("%d", row->least_ranks)
-                : cli_format("%d-%d", row->least_ranks, row->most_ranks),
-            from, below, shmcoll_algorithms[row->rule.algorithm].name, comment);
+    shmcoll_tuning_table_append_size(from, sizeof from, rule.from);
+    shmcoll_tuning_table_append_size(below, sizeof below, rule.below);
+    fprintf(out, COLUMNS " # %s\n", shmcoll_operation_name(rule.operation),
+            least_ranks == most_ranks ? cli_format("%d", least_ranks)
+                                      : cli_format("%d-%d", least_ranks, most_ranks),
+            from, below, shmcoll_algorithms[rule.algorithm].name, comment);
 }
 
-/* False if the run has no bearing on the row. Otherwise writes what is left of its range of ranks.
- */
+/* If the run timed the row's operation within its range of ranks, writes the row for the rest of
+ * that range and returns true. */
 static bool supersede(FILE *out, const tune_run *run, const shmcoll_tuning_table_row *row)
 {
     const int32_t ranks = run->job.ranks;
-    const shmcoll_operation operation = row->rule.operation;
-    if (!run->timed[operation] || ranks < row->least_ranks || ranks > row->most_ranks)
+    if (!run->job.chosen[row->rule.operation] || ranks < row->least_ranks ||
+        ranks > row->most_ranks)
         return false;
 
     const char *comment = cli_format("was for %d-%d ranks", row->least_ranks, row->most_ranks);
     if (row->least_ranks < ranks)
-        write_rule(out, operation,
-                   &(shmcoll_tuning_table_row){row->rule, row->least_ranks, ranks - 1}, comment);
+        write_rule(out, row->rule, row->least_ranks, ranks - 1, comment);
     if (row->most_ranks > ranks)
-        write_rule(out, operation,
-                   &(shmcoll_tuning_table_row){row->rule, ranks + 1, row->most_ranks}, comment);
+        write_rule(out, row->rule, ranks + 1, row->most_ranks, comment);
     return true;
 }
 
@@ -94,15 +89,6 @@ static void write_heading(FILE *out)
             SHMCOLL_TUNING_VERSION, "# operation", "ranks", "from", "below", "algorithm");
 }
 
-static void write_win(FILE *out, const tune_run *run, const tune_rule *found)
-{
-    const shmcoll_rule rule = {found->win.from, found->win.below,
-                               .algorithm = found->win.algorithm};
-    write_rule(out, found->operation,
-               &(shmcoll_tuning_table_row){rule, run->job.ranks, run->job.ranks},
-               cli_format("%.2f in %s mode", found->win.speedup, run->job.mode));
-}
-
 void tune_update_file(const tune_run *run, const char *path)
 {
     char *text, why[SHMCOLL_TUNING_WHY_BYTES];
@@ -112,8 +98,9 @@ void tune_update_file(const tune_run *run, const char *path)
         keep_old_lines(draft, run, path);
     else
         write_heading(draft);
-    for (int i = 0; i < run->rule_count; i++)
-        write_win(draft, run, &run->rules[i]);
+    for (int i = 0; i < run->win_count; i++)
+        write_rule(draft, run->wins[i].rule, run->job.ranks, run->job.ranks,
+                   cli_format("%.2f in %s mode", run->wins[i].speedup, run->job.mode));
     if (fclose(draft) != 0)
         cli_die("out of memory");
 

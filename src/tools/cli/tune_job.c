@@ -4,104 +4,54 @@
  * usage: tune-ABI auto|single|stream ROUNDS MOST_BYTES OPERATION...
  *
  * Rank 0 prints:
- *   job RANKS MODE
- *   step ROUND OPERATION BYTES                      before each measurement
+ *   job RANKS MODE MPI'S NAME
+ *   timing ROUND OPERATION BYTES                    before each measurement
  *   rule OPERATION FROM BELOW SPEEDUP ALGORITHM     for each win
  *   done RULES */
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "coll/call.h"
-#include "tools/cli/contest.h"
-#include "tools/cli/ranks.h"
 #include "tools/cli/timing.h"
+#include "tools/cli/trial.h"
 
 static int rank, size;
 static shmcoll_team *team;
 
-/* ---- The engine, as timing.c calls it: on doubles, with sums, among all ranks ---- */
+/* ---- The team ---- */
 
-static const shmcoll_reduction sum = {.op = SHMCOLL_SUM, .type = SHMCOLL_DOUBLE};
-
-static int succeed(shmcoll_status status)
+static void require(shmcoll_status status)
 {
     if (status == SHMCOLL_OK)
-        return MPI_SUCCESS;
+        return;
     fprintf(stderr, "tune: %s\n", status < 0 ? shmcoll_last_error() : shmcoll_status_text(status));
-    return MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
+    MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
 }
 
-static int run(shmcoll_operation operation, const void *in, void *out, int count, int root)
+/* Four operations reach their fast path only through their own functions, not shmcoll_run. */
+static void run_engine(const timing_side *side, const timing_call *call)
 {
-    const size_t bytes = (size_t) count * sizeof(double);
-    return succeed(shmcoll_run(
-        team, &(shmcoll_collective){operation, root, .in = {.buffer = (void *) in, .bytes = bytes},
-                                    .out = {.buffer = out, .bytes = bytes}, .reduction = &sum}));
+    static const shmcoll_reduction sum = {.op = SHMCOLL_SUM, .type = SHMCOLL_DOUBLE};
+    const size_t count = (size_t) call->count, bytes = count * sizeof(double);
+    (void) side;
+    switch (call->op) {
+    case SHMCOLL_BARRIER:
+        require(shmcoll_barrier(team));
+        break;
+    case SHMCOLL_BCAST:
+        require(shmcoll_bcast(team, call->out, bytes, NULL, call->root));
+        break;
+    case SHMCOLL_REDUCE:
+        require(shmcoll_reduce(team, call->in, call->out, count, &sum, NULL, call->root));
+        break;
+    case SHMCOLL_ALLREDUCE:
+        require(shmcoll_allreduce(team, call->in, call->out, count, &sum, NULL));
+        break;
+    default:
+        require(
+            shmcoll_run(team, &(shmcoll_collective){call->op, call->root, .in = {call->in, bytes},
+                                                    .out = {call->out, bytes}, &sum}));
+    }
 }
-
-#define IGNORED(type, name) type name __attribute__((unused))
-#define TYPE IGNORED(MPI_Datatype, type)
-#define OP IGNORED(MPI_Op, op)
-#define WORLD IGNORED(MPI_Comm, world)
-#define BLOCKS \
-    const void *in, int count, TYPE, void *out, IGNORED(int, same), IGNORED(MPI_Datatype, again)
-
-static int barrier(WORLD)
-{
-    return succeed(shmcoll_barrier(team));
-}
-
-static int bcast(void *buffer, int count, TYPE, int root, WORLD)
-{
-    return succeed(shmcoll_bcast(team, buffer, (size_t) count * sizeof(double), NULL, root));
-}
-
-static int reduce(const void *in, void *out, int count, TYPE, OP, int root, WORLD)
-{
-    return succeed(shmcoll_reduce(team, in, out, (size_t) count, &sum, NULL, root));
-}
-
-static int allreduce(const void *in, void *out, int count, TYPE, OP, WORLD)
-{
-    return succeed(shmcoll_allreduce(team, in, out, (size_t) count, &sum, NULL));
-}
-
-static int allgather(BLOCKS, WORLD)
-{
-    return run(SHMCOLL_ALLGATHER, in, out, count, 0);
-}
-
-static int alltoall(BLOCKS, WORLD)
-{
-    return run(SHMCOLL_ALLTOALL, in, out, count, 0);
-}
-
-static int gather(BLOCKS, int root, WORLD)
-{
-    return run(SHMCOLL_GATHER, in, out, count, root);
-}
-
-static int scatter(BLOCKS, int root, WORLD)
-{
-    return run(SHMCOLL_SCATTER, in, out, count, root);
-}
-
-static int reduce_scatter_block(const void *in, void *out, int count, TYPE, OP, WORLD)
-{
-    return run(SHMCOLL_REDUCE_SCATTER_BLOCK, in, out, count, 0);
-}
-
-static const timing_library engine = {.Barrier = barrier,
-                                      .Bcast = bcast,
-                                      .Reduce = reduce,
-                                      .Allreduce = allreduce,
-                                      .Allgather = allgather,
-                                      .Alltoall = alltoall,
-                                      .Gather = gather,
-                                      .Scatter = scatter,
-                                      .Reduce_scatter_block = reduce_scatter_block};
-
-/* ---- The team ---- */
 
 static int exchange(void *context, const void *mine, void *all, size_t bytes)
 {
@@ -109,9 +59,9 @@ static int exchange(void *context, const void *mine, void *all, size_t bytes)
     return MPI_Allgather(mine, (int) bytes, MPI_BYTE, all, (int) bytes, MPI_BYTE, MPI_COMM_WORLD);
 }
 
-/* All ranks do this between the same two calls. One team serves every algorithm, so that none is
- * luckier than another in its pages. */
-static void follow(const shmcoll_rules *rules)
+/* All ranks must change the rules between the same two calls. All algorithms are timed on one team,
+ * so that none gains from better placed pages. */
+static void set_rules(const shmcoll_rules *rules)
 {
     team->config.rules = *rules;
     shmcoll_selection_init(team);
@@ -121,17 +71,17 @@ static void follow(const shmcoll_rules *rules)
 static void make_team(void)
 {
     const shmcoll_host host = {rank, size, .exchange = exchange};
-    succeed(shmcoll_setting_set("SHMCOLL_TUNING_FILE", NULL));
-    succeed(shmcoll_job_agree(&host));
+    require(shmcoll_setting_set("SHMCOLL_TUNING_FILE", NULL));
+    require(shmcoll_job_agree(&host));
     const shmcoll_status attached = shmcoll_node_attach(&host);
-    succeed(attached < 0 ? attached : SHMCOLL_OK);
+    require(attached < 0 ? attached : SHMCOLL_OK);
     const shmcoll_status status = shmcoll_team_create(&host, &team);
     if (status > 0)
-        ranks_give_up(shmcoll_status_text(status));
-    succeed(status);
+        timing_job_give_up(shmcoll_status_text(status));
+    require(status);
     for (int op = 0; op < SHMCOLL_OPERATION_COUNT; op++)
         team->config.settings.value[op] = SHMCOLL_CHOICE_AUTO;
-    follow(&(shmcoll_rules){0});
+    set_rules(&(shmcoll_rules){0});
 }
 
 static int built_in(shmcoll_operation operation, uint32_t bytes)
@@ -142,104 +92,93 @@ static int built_in(shmcoll_operation operation, uint32_t bytes)
     return shmcoll_select(&call);
 }
 
-/* ---- The contests ---- */
+/* ---- The trials ---- */
 
-typedef struct {
-    contest match;
-    timed_op timed;
-} entry;
-
-static double time_row(const entry *timed, const contest_cell *cell, int row)
+/* 0, which wins nothing, if a setting made the engine run another algorithm. */
+static double time_algorithm(shmcoll_operation operation, const trial_point *point, int algorithm)
 {
-    const shmcoll_operation operation = timed->match.operation;
+    static const timing_side engine = {.run = run_engine};
     const shmcoll_rule always = {
-        .below = SHMCOLL_RULE_NO_END, .operation = operation, .algorithm = row};
-    const uint64_t before = team->selection[operation].calls[row];
+        .below = SHMCOLL_RULE_NO_END, .operation = operation, .algorithm = algorithm};
+    const uint64_t before = team->selection[operation].calls[algorithm];
 
-    follow(&(shmcoll_rules){.count = row != cell->built_in, .rule = {always}});
-    const double time = timing_measure(&engine, timed->timed, cell->bytes).call_ns;
-    /* A setting can bar an algorithm. The time is then another's, and 0 wins nothing. */
-    return team->selection[operation].calls[row] > before ? time : 0;
+    set_rules(&(shmcoll_rules){.count = algorithm != point->built_in, .rule = {always}});
+    const double time = timing_measure(&engine, operation, point->bytes).call_ns;
+    return team->selection[operation].calls[algorithm] > before ? time : 0;
 }
 
-/* The order is reversed in every other round, and rank 0's clock speaks for all. */
-static void play_round(const entry *timed, contest_cell *cell, int round)
+/* The order is reversed in every other round, so that no algorithm always goes first. All ranks
+ * record rank 0's times, so that they drop the same challengers. */
+static void time_round(const tuning_trial *trial, trial_point *point, int round)
 {
     double times[SHMCOLL_ALGORITHM_COUNT] = {0};
     if (rank == 0)
-        printf("step %d %s %u\n", round + 1, shmcoll_operation_name(timed->match.operation),
-               cell->bytes);
+        printf("timing %d %s %u\n", round + 1, trial_name(trial->operation), point->bytes);
     fflush(stdout);
-    for (int turn = 0; turn < SHMCOLL_ALGORITHM_COUNT; turn++) {
-        const int row = round % 2 ? SHMCOLL_ALGORITHM_COUNT - 1 - turn : turn;
-        if (row == cell->built_in || cell->standing[row])
-            times[row] = time_row(timed, cell, row);
+    for (int i = 0; i < SHMCOLL_ALGORITHM_COUNT; i++) {
+        const int algorithm = round % 2 ? SHMCOLL_ALGORITHM_COUNT - 1 - i : i;
+        if (algorithm == point->built_in || point->can_win[algorithm])
+            times[algorithm] = time_algorithm(trial->operation, point, algorithm);
     }
     MPI_Bcast(times, SHMCOLL_ALGORITHM_COUNT, MPI_DOUBLE, 0, MPI_COMM_WORLD);
-    contest_record(&timed->match, cell, times);
+    trial_record(trial, point, times);
 }
 
-/* A buffer with a block for each rank must fit in memory on hundreds of them. */
+/* Shortens the blocks of a buffer that has one for each rank, so that it fits in memory even with
+ * hundreds of ranks. */
 static uint32_t longest_block(shmcoll_operation operation, uint32_t most_bytes)
 {
     enum { MOST_BLOCKS = 4 };
     const shmcoll_operation_info *shape = &shmcoll_operations[operation];
     if (size <= MOST_BLOCKS || !(shape->in.per_rank || shape->out.per_rank))
         return most_bytes;
-    const uint32_t bytes = most_bytes * MOST_BLOCKS / (uint32_t) size;
-    return bytes > sizeof(double) ? bytes : sizeof(double);
+    return MAX(most_bytes * MOST_BLOCKS / (uint32_t) size, (uint32_t) sizeof(double));
 }
 
-static int print_wins(const contest *match)
+static int print_wins(const tuning_trial *trial)
 {
-    contest_win wins[CONTEST_MOST_RULES];
-    const int count = contest_wins(match, wins);
-    for (const contest_win *win = wins; win < wins + count; win++)
-        printf("rule %s %u %u %.2f %s\n", shmcoll_operation_name(match->operation), win->from,
-               win->below, win->speedup, shmcoll_algorithms[win->algorithm].name);
+    trial_win wins[TRIAL_MOST_RULES];
+    const int count = trial_wins(trial, wins);
+    for (const trial_win *win = wins; win < wins + count; win++)
+        printf("rule %s %u %u %.2f %s\n", trial_name(trial->operation), win->rule.from,
+               win->rule.below, win->speedup, shmcoll_algorithms[win->rule.algorithm].name);
     return count;
 }
 
 int main(int argc, char **argv)
 {
     enum { MODE = 1, ROUNDS, MOST_BYTES, OPERATIONS };
-    static entry entries[CONTEST_COUNT];
+    static tuning_trial trials[SHMCOLL_OPERATION_COUNT];
 
-    ranks_begin("tune", &argc, &argv, &rank, &size);
+    timing_job_init("tune", &argc, &argv, &rank, &size);
     const int count = argc - OPERATIONS;
     const long rounds = count > 0 ? strtol(argv[ROUNDS], NULL, 10) : 0;
     const long most_bytes = count > 0 ? strtol(argv[MOST_BYTES], NULL, 10) : 0;
-    if (count > CONTEST_COUNT || rounds < 1 || rounds > CONTEST_MOST_ROUNDS || most_bytes < 1 ||
-        most_bytes > CONTEST_MOST_BYTES)
-        ranks_give_up("this program is for shmcoll tune to launch");
-    const bool single = ranks_time_singly(argv[MODE], &timing_linked);
+    if (count > SHMCOLL_OPERATION_COUNT || rounds < 1 || rounds > TRIAL_MOST_ROUNDS ||
+        most_bytes < 1 || most_bytes > TRIAL_MOST_BYTES)
+        timing_job_give_up("this program is for shmcoll tune to launch");
     make_team();
     for (int i = 0; i < count; i++) {
-        const int index = contest_find(argv[OPERATIONS + i]);
-        if (index < 0)
-            ranks_give_up("an operation is unknown; is this program as new as the command?");
-        const shmcoll_operation operation = contest_operations[index].operation;
-        entries[i].timed = contest_operations[index].timed;
-        contest_begin(&entries[i].match, operation, (int) rounds,
-                      longest_block(operation, (uint32_t) most_bytes), built_in);
+        const shmcoll_operation operation =
+            timed_operation(timing_job_operation(argv[OPERATIONS + i]));
+        trial_begin(&trials[i], operation, (int) rounds,
+                    longest_block(operation, (uint32_t) most_bytes), built_in);
     }
-    if (rank == 0)
-        printf("job %d %s\n", size, single ? "single" : "stream");
 
-    /* Each round visits all open cells, so that a cell's rounds lie apart in time and one spell of
-     * noise does not decide them all. */
-    timing_begin((timing_method){.single = single, .root = -1});
+    /* Each round visits all open points, so that a point's rounds lie apart in time and one spell
+     * of noise does not decide them all. */
+    timing_job_begin(argv[MODE], &timing_linked);
     for (int round = 0; round < rounds; round++)
-        for (entry *timed = entries; timed < entries + count; timed++)
-            for (int i = 0; i < timed->match.cell_count; i++)
-                if (contest_is_open(&timed->match.cells[i]))
-                    play_round(timed, &timed->match.cells[i], round);
+        for (tuning_trial *trial = trials; trial < trials + count; trial++)
+            for (int i = 0; i < trial->point_count; i++)
+                if (trial_is_open(&trial->points[i]))
+                    time_round(trial, &trial->points[i], round);
     timing_end();
     shmcoll_team_free(team);
 
     int rules = 0;
     for (int i = 0; i < count && rank == 0; i++)
-        rules += print_wins(&entries[i].match);
+        rules += print_wins(&trials[i]);
     if (rank == 0)
         printf("done %d\n", rules);
     return MPI_Finalize();

@@ -1,9 +1,12 @@
-/* Each rank has a logical clock, and each flag carries its writer's. A poll waits for the
- * earliest value of the word that satisfies it, and sees no value from the reader's future. So a
- * rank gains nothing from a peer that the one thread happened to run further ahead.
+/* The meter: counts the waits, polls and cache-line transfers of one simulated call.
  *
- * Flags from before the call are free, and so is a rank's own memory. */
-#include "tools/sim/meter.h"
+ * A flag is a value written to a shared word that peers poll: a counter or a line's sequence
+ * number. Each rank has a logical (Lamport) clock, and each flag carries its writer's. A poll waits
+ * for the earliest value of the word that satisfies it, and sees no value from the reader's future.
+ * So a rank gains nothing from a peer that the one thread happened to run further ahead.
+ *
+ * Flags from before the call cost nothing, and neither does a rank's own memory. */
+#include "tools/sim/simulation.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -20,9 +23,9 @@ typedef struct {
     shmcoll_path clock;
 } flag_value;
 
-/* Of one shared word. */
+/* The flags written to one shared word during the call. */
 typedef struct {
-    flag_value *flags; /* a ring */
+    flag_value *flags; /* the latest `capacity` of them; see nth() */
     uint32_t count, capacity;
     uint32_t before; /* its value at the start */
 } history;
@@ -30,7 +33,7 @@ typedef struct {
 typedef struct {
     shmcoll_path clock;
     uint64_t read, served;
-    int32_t polling; /* the peer whose stamped lines it is reading, which make one poll */
+    int32_t polling; /* the peer whose lines it is reading; together they count as one poll */
     /* The data that it read last, which is in its own cache until that peer raises a flag. */
     int32_t cached_peer;
     uintptr_t cached_from, cached_to;
@@ -39,13 +42,13 @@ typedef struct {
 static struct {
     shmcoll_team *const *teams; /* NULL while stopped */
     const shmcoll_place *places;
-    uintptr_t hollow, hollow_bytes;
-    int32_t turn;
+    uintptr_t dummy, dummy_bytes;
+    int32_t current; /* the rank that is running */
     rank_state *ranks;
     history *words; /* by line of the small region */
     size_t word_count;
     uint64_t flags;
-    bool starved;
+    bool out_of_memory;
     shmcoll_counts counts;
 } meter;
 
@@ -63,7 +66,7 @@ static bool precedes(shmcoll_path a, shmcoll_path b)
 
 static const shmcoll_team *running(void)
 {
-    return meter.teams[meter.turn];
+    return meter.teams[meter.current];
 }
 
 static int32_t owner_in(const shmcoll_ring *ring, uint32_t first, uint32_t lines,
@@ -114,12 +117,12 @@ static history *history_of(const shmcoll_word *word)
 
 static void fetch(int32_t peer, uint64_t bytes, uint64_t lines)
 {
-    meter.ranks[meter.turn].clock.lines += lines;
-    meter.ranks[meter.turn].read += bytes;
+    meter.ranks[meter.current].clock.lines += lines;
+    meter.ranks[meter.current].read += bytes;
     meter.ranks[peer].served += bytes;
     for (shmcoll_kind kind = 0; kind < SHMCOLL_KINDS; kind++) {
         if (shmcoll_place_object(meter.places[peer], kind) ==
-            shmcoll_place_object(meter.places[meter.turn], kind))
+            shmcoll_place_object(meter.places[meter.current], kind))
             continue;
         meter.counts.crossing[kind].bytes += bytes;
         meter.counts.crossing[kind].lines += lines;
@@ -154,28 +157,29 @@ static bool make_room(history *past)
 void shmcoll_probe_raise(shmcoll_word *word, uint32_t value)
 {
     if (meter.teams) {
-        rank_state *self = &meter.ranks[meter.turn];
+        rank_state *self = &meter.ranks[meter.current];
         history *past = history_of(word);
         if (past->count == 0)
             past->before = shmcoll_load_relaxed(word);
         if (make_room(past))
             *nth(past, past->count++) = (flag_value){value, NOBODY, self->clock};
         else
-            meter.starved = true;
-        meter.counts.foreign_writes += owner_of_word(word) != meter.turn;
+            meter.out_of_memory = true;
+        meter.counts.foreign_writes += owner_of_word(word) != meter.current;
         meter.flags++;
         self->polling = NOBODY;
     }
     shmcoll_store_relaxed(word, value);
 }
 
+/* The first time that the running rank reads a peer's flag, its clock moves past the writer's. */
 static void receive(flag_value *flag, const shmcoll_word *word)
 {
     const int32_t peer = owner_of_word(word);
-    rank_state *self = &meter.ranks[meter.turn];
-    if (peer == meter.turn || flag->last_reader == meter.turn)
+    rank_state *self = &meter.ranks[meter.current];
+    if (peer == meter.current || flag->last_reader == meter.current)
         return;
-    flag->last_reader = meter.turn;
+    flag->last_reader = meter.current;
     meter.flags++;
 
     shmcoll_path handed = flag->clock;
@@ -202,7 +206,8 @@ uint32_t shmcoll_probe_poll(const shmcoll_word *word, uint32_t wanted)
     while (n > oldest && reached(nth(past, n - 1)->value, wanted))
         n--;
     receive(nth(past, n), word);
-    while (n + 1 < past->count && precedes(nth(past, n + 1)->clock, meter.ranks[meter.turn].clock))
+    while (n + 1 < past->count &&
+           precedes(nth(past, n + 1)->clock, meter.ranks[meter.current].clock))
         n++;
     return nth(past, n)->value;
 }
@@ -217,10 +222,10 @@ static uintptr_t lines_below(uintptr_t address)
 static void count_read(const void *data, size_t bytes)
 {
     const int32_t peer = owner_of_data(data);
-    if (peer == NOBODY || peer == meter.turn || bytes == 0)
+    if (peer == NOBODY || peer == meter.current || bytes == 0)
         return;
 
-    rank_state *self = &meter.ranks[meter.turn];
+    rank_state *self = &meter.ranks[meter.current];
     const uintptr_t from = (uintptr_t) data, to = from + bytes;
     const bool continues =
         self->cached_peer == peer && from >= self->cached_from && from <= self->cached_to;
@@ -232,7 +237,7 @@ static void count_read(const void *data, size_t bytes)
         return;
     const uintptr_t first_line =
         continues ? lines_below(self->cached_to) : from / SHMCOLL_LINE_BYTES;
-    /* A stamped line came with its poll. */
+    /* Data in the ring of lines shares its line with a flag, whose transfer is counted already. */
     fetch(peer, to - self->cached_to,
           owner_of_cell(data) != NOBODY ? lines_below(to) - first_line : 0);
     self->cached_to = to;
@@ -241,12 +246,12 @@ static void count_read(const void *data, size_t bytes)
 static void count_write(const void *data, size_t bytes)
 {
     const int32_t owner = owner_of_data(data);
-    meter.counts.foreign_writes += bytes && owner != NOBODY && owner != meter.turn;
+    meter.counts.foreign_writes += bytes && owner != NOBODY && owner != meter.current;
 }
 
-static bool is_hollow(const void *data)
+static bool is_dummy(const void *data)
 {
-    return (uintptr_t) data - meter.hollow < meter.hollow_bytes;
+    return (uintptr_t) data - meter.dummy < meter.dummy_bytes;
 }
 
 void *shmcoll_probe_copy(void *to, const void *from, size_t bytes)
@@ -254,7 +259,7 @@ void *shmcoll_probe_copy(void *to, const void *from, size_t bytes)
     if (meter.teams) {
         count_read(from, bytes);
         count_write(to, bytes);
-        if (is_hollow(from) || is_hollow(to))
+        if (is_dummy(from) || is_dummy(to))
             return to;
     }
     return memmove(to, from, bytes);
@@ -269,8 +274,8 @@ void shmcoll_meter_combine(void *out, const void *left, const void *right, size_
 
 /* ---- Starting and stopping ---- */
 
-bool shmcoll_meter_start(shmcoll_team *const *teams, const shmcoll_place *places,
-                         const void *hollow, size_t hollow_bytes)
+bool shmcoll_meter_start(shmcoll_team *const *teams, const shmcoll_place *places, const void *dummy,
+                         size_t dummy_bytes)
 {
     const size_t size = (size_t) teams[0]->size;
     meter.word_count = size * teams[0]->region.slab_bytes / SHMCOLL_LINE_BYTES;
@@ -285,14 +290,14 @@ bool shmcoll_meter_start(shmcoll_team *const *teams, const shmcoll_place *places
         meter.ranks[rank].polling = meter.ranks[rank].cached_peer = NOBODY;
     meter.teams = teams;
     meter.places = places;
-    meter.hollow = (uintptr_t) hollow;
-    meter.hollow_bytes = hollow_bytes;
+    meter.dummy = (uintptr_t) dummy;
+    meter.dummy_bytes = dummy_bytes;
     return true;
 }
 
-void shmcoll_meter_turn(int32_t rank)
+void shmcoll_meter_switch_to(int32_t rank)
 {
-    meter.turn = rank;
+    meter.current = rank;
 }
 
 uint64_t shmcoll_meter_flags(void)
@@ -314,7 +319,7 @@ bool shmcoll_meter_stop(shmcoll_counts *counts)
     free(meter.words);
     free(meter.ranks);
 
-    const bool whole = !meter.starved;
+    const bool whole = !meter.out_of_memory;
     memset(&meter, 0, sizeof meter);
     return whole;
 }

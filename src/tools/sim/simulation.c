@@ -1,9 +1,10 @@
+/* Sets up all ranks of a team in one thread, and advances their calls one after another. */
 #include "tools/sim/simulation.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 
-#include "topo/machine.h"
 #include "util/error.h"
 
 static const shmcoll_reduction sum_of_bytes = {SHMCOLL_SUM, SHMCOLL_UINT8, .apply = NULL};
@@ -14,13 +15,6 @@ static shmcoll_status out_of_memory(void)
 }
 
 /* ---- The team ---- */
-
-/* Takes away what the team learnt from the machine that it really runs on. */
-static void transplant(shmcoll_simulation *simulation, shmcoll_team *team)
-{
-    team->channel.writer.setting = SHMCOLL_STREAMING_OFF;
-    team->kernels = simulation->kernels;
-}
 
 static shmcoll_status set_up(shmcoll_simulation *simulation, hwloc_topology_t topology,
                              shmcoll_card *cards)
@@ -46,7 +40,9 @@ static shmcoll_status set_up(shmcoll_simulation *simulation, hwloc_topology_t to
     }
     for (int32_t rank = 0; rank < size && status == SHMCOLL_OK; rank++) {
         shmcoll_setup_admit(simulation->teams[rank], 0);
-        transplant(simulation, simulation->teams[rank]);
+        /* The real CPU's streaming stores and reduction loops would bypass the meter. */
+        simulation->teams[rank]->channel.writer.setting = SHMCOLL_STREAMING_OFF;
+        simulation->teams[rank]->kernels = simulation->kernels;
     }
     return status;
 }
@@ -89,13 +85,13 @@ void shmcoll_simulation_close(shmcoll_simulation *simulation)
 
 /* ---- A call ---- */
 
-static shmcoll_status advance_in_turns(shmcoll_simulation *simulation)
+static shmcoll_status advance_round_robin(shmcoll_simulation *simulation)
 {
     for (bool over = false; !over;) {
         const uint64_t flags = shmcoll_meter_flags();
         over = true;
         for (int32_t rank = 0; rank < simulation->size; rank++) {
-            shmcoll_meter_turn(rank);
+            shmcoll_meter_switch_to(rank);
             over &= shmcoll_call_advance(&simulation->calls[rank]);
         }
         if (!over && shmcoll_meter_flags() == flags)
@@ -105,7 +101,7 @@ static shmcoll_status advance_in_turns(shmcoll_simulation *simulation)
 }
 
 static shmcoll_status count_once(shmcoll_simulation *simulation,
-                                 const shmcoll_collective *collective, size_t hollow_bytes,
+                                 const shmcoll_collective *collective, size_t dummy_bytes,
                                  shmcoll_counts *counts)
 {
     shmcoll_status status = SHMCOLL_OK;
@@ -114,9 +110,9 @@ static shmcoll_status count_once(shmcoll_simulation *simulation,
     if (status != SHMCOLL_OK)
         return status;
     if (!shmcoll_meter_start(simulation->teams, simulation->places, collective->in.buffer,
-                             hollow_bytes))
+                             dummy_bytes))
         return out_of_memory();
-    status = advance_in_turns(simulation);
+    status = advance_round_robin(simulation);
     return shmcoll_meter_stop(counts) ? status : out_of_memory();
 }
 
@@ -129,23 +125,23 @@ shmcoll_status shmcoll_simulate(shmcoll_simulation *simulation, shmcoll_operatio
     if (bytes == SIZE_MAX || __builtin_mul_overflow(bytes + 1, 2 * blocks, &both_sides))
         return out_of_memory();
 
-    /* Nothing may touch it, so an access that escapes the meter is a crash and not a low count. */
-    char *hollow = mmap(NULL, both_sides, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (hollow == MAP_FAILED)
+    /* The buffers are inaccessible, so an access that escapes the meter crashes instead of going
+     * uncounted. */
+    char *dummy = mmap(NULL, both_sides, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (dummy == MAP_FAILED)
         return out_of_memory();
-    const shmcoll_collective collective = {operation, root, .in = {hollow, bytes},
-                                           .out = {hollow + both_sides / 2, bytes}, &sum_of_bytes};
+    const shmcoll_collective collective = {operation, root, .in = {dummy, bytes},
+                                           .out = {dummy + both_sides / 2, bytes}, &sum_of_bytes};
 
-    /* A call that asks for bulk cells is repeated. After a refusal, every other one asks at most.
-     */
+    /* A call that tried to set up bulk cells is repeated, to leave the set-up out of the counts.
+     * A team tries only when `wanted_by` reaches a power of two, so refusals also end the loop. */
     const shmcoll_bulk *bulk = &simulation->teams[0]->bulk;
     shmcoll_status status;
     uint64_t wanted_by;
     do {
         wanted_by = bulk->wanted_by;
         status = count_once(simulation, &collective, both_sides, counts);
-    } while (status == SHMCOLL_OK && bulk->wanted_by != wanted_by &&
-             (bulk->wanted_by & wanted_by) == 0);
-    munmap(hollow, both_sides);
+    } while (status == SHMCOLL_OK && bulk->wanted_by != wanted_by && powerof2(bulk->wanted_by));
+    munmap(dummy, both_sides);
     return status;
 }

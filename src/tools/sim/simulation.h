@@ -1,23 +1,43 @@
-/* A real team for a machine that need not be this one, with all its ranks in the calling thread.
- * Its calls run the engine's own code under the meter, and move no data. */
+/* Counts what a call does to shared memory. A simulation is a real team for a machine that need not
+ * be this one, with all its ranks in the calling thread. Its calls run the engine's own code, built
+ * to report every access to the meter, and move no data. */
 #ifndef SHMCOLL_TOOLS_SIM_SIMULATION_H
 #define SHMCOLL_TOOLS_SIM_SIMULATION_H
 
 #include "coll/call.h"
-#include "tools/sim/meter.h"
 #include "topo/machine.h"
+
+/* The longest chain of steps that must follow each other, by three measures. */
+typedef struct {
+    uint64_t waits; /* handovers from one rank to another */
+    uint64_t polls; /* peers polled; a rank polls one after another */
+    uint64_t lines; /* cache lines fetched from peers, flags and data alike */
+} shmcoll_path;
+
+typedef struct {
+    uint64_t bytes; /* of data */
+    uint64_t lines; /* of data and flags */
+} shmcoll_traffic;
+
+typedef struct {
+    shmcoll_path path;
+    uint64_t most_read;                      /* bytes of other ranks' data that one rank reads */
+    uint64_t most_served;                    /* bytes that other ranks read from one rank */
+    shmcoll_traffic crossing[SHMCOLL_KINDS]; /* counted for each reader */
+    uint64_t foreign_writes;                 /* into another rank's shared memory */
+} shmcoll_counts;
 
 /* The arrays are by rank. */
 typedef struct {
     int32_t size;
     shmcoll_team **teams;
     shmcoll_place *places;
-    shmcoll_call *calls;      /* the last ones, which tell the algorithm and the chunks */
+    shmcoll_call *calls;      /* of the last shmcoll_simulate; they show its algorithm and chunks */
     shmcoll_kernels *kernels; /* with the meter's loop */
 } shmcoll_simulation;
 
-/* Places the ranks as topo/cores.h does, and uses this process's settings. Fails or declines like
- * shmcoll_team_create, and then holds nothing. */
+/* Places the ranks as shmcoll_place_of_rank does, and uses this process's settings. Fails or
+ * declines like shmcoll_team_create, and then holds nothing. */
 shmcoll_status shmcoll_simulation_open(shmcoll_simulation *simulation, hwloc_topology_t topology,
                                        int32_t size);
 
@@ -29,5 +49,24 @@ shmcoll_status shmcoll_simulate(shmcoll_simulation *simulation, shmcoll_operatio
 uint64_t shmcoll_simulation_bytes(const shmcoll_simulation *simulation);
 
 void shmcoll_simulation_close(shmcoll_simulation *simulation);
+
+/* ---- The meter, for simulation.c. There is one for the process. ---- */
+
+/* `dummy` is address space that stands for the callers' buffers and is never touched. False if out
+ * of memory. */
+bool shmcoll_meter_start(shmcoll_team *const *teams, const shmcoll_place *places, const void *dummy,
+                         size_t dummy_bytes);
+
+/* Says whose accesses come next. */
+void shmcoll_meter_switch_to(int32_t rank);
+
+/* Flags written or first read since the start. While this stays the same, no rank advances. */
+uint64_t shmcoll_meter_flags(void);
+
+/* A reduction loop on bytes that counts its accesses and computes nothing. */
+shmcoll_reduce_loop shmcoll_meter_combine;
+
+/* False if memory ran out meanwhile, so that the counts are wrong. */
+bool shmcoll_meter_stop(shmcoll_counts *counts);
 
 #endif

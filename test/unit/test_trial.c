@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "tools/cli/contest.h"
+#include "tools/cli/trial.h"
 
 #include <cmocka.h>
 
@@ -17,7 +17,7 @@ static int built_in(shmcoll_operation operation, uint32_t bytes)
 
 /* An algorithm's speedup at some lengths. Elsewhere all are equally fast. */
 typedef struct {
-    int row;
+    int algorithm;
     uint32_t least, most;
     double speedup;
     unsigned lost_rounds; /* a bit for each */
@@ -25,37 +25,38 @@ typedef struct {
 
 static int measurements;
 
-static void play(const contest *match, contest_cell *cell, int round, const edge *edges)
+static void run_round(const tuning_trial *trial, trial_point *point, int round, const edge *edges)
 {
     /* The machine changes between rounds by far more than any edge. */
     const double usual = round % 3 ? 100 : 400;
     double times[SHMCOLL_ALGORITHM_COUNT];
-    for (int row = 0; row < SHMCOLL_ALGORITHM_COUNT; row++)
-        times[row] = usual;
+    for (int algorithm = 0; algorithm < SHMCOLL_ALGORITHM_COUNT; algorithm++)
+        times[algorithm] = usual;
     for (const edge *at = edges; at->most > 0; at++)
-        if (at->least <= cell->bytes && cell->bytes <= at->most && !(at->lost_rounds >> round & 1))
-            times[at->row] /= at->speedup;
-    contest_record(match, cell, times);
+        if (at->least <= point->bytes && point->bytes <= at->most &&
+            !(at->lost_rounds >> round & 1))
+            times[at->algorithm] /= at->speedup;
+    trial_record(trial, point, times);
     measurements++;
 }
 
 static const char *wins_with(int rounds, const edge *edges)
 {
-    static contest match;
+    static tuning_trial trial;
     static char text[1024];
-    contest_win wins[CONTEST_MOST_RULES];
+    trial_win wins[TRIAL_MOST_RULES];
 
     measurements = 0;
-    contest_begin(&match, SHMCOLL_ALLREDUCE, rounds, 1 << 20, built_in);
+    trial_begin(&trial, SHMCOLL_ALLREDUCE, rounds, 1 << 20, built_in);
     for (int round = 0; round < rounds; round++)
-        for (int i = 0; i < match.cell_count; i++)
-            if (contest_is_open(&match.cells[i]))
-                play(&match, &match.cells[i], round, edges);
-    const int count = contest_wins(&match, wins);
+        for (int i = 0; i < trial.point_count; i++)
+            if (trial_is_open(&trial.points[i]))
+                run_round(&trial, &trial.points[i], round, edges);
+    const int count = trial_wins(&trial, wins);
     text[0] = '\0';
     for (int i = 0; i < count; i++)
-        sprintf(text + strlen(text), "%u %u %s %.1f;", wins[i].from, wins[i].below,
-                shmcoll_algorithms[wins[i].algorithm].name, wins[i].speedup);
+        sprintf(text + strlen(text), "%u %u %s %.1f;", wins[i].rule.from, wins[i].rule.below,
+                shmcoll_algorithms[wins[i].rule.algorithm].name, wins[i].speedup);
     return text;
 }
 
@@ -108,7 +109,12 @@ static void the_rules_fit_a_team(void **state)
     int count = 0;
     for (const char *at = wins_with(8, edges); *at; at++)
         count += *at == ';';
-    assert_int_equal(count, CONTEST_MOST_RULES);
+    assert_int_equal(count, TRIAL_MOST_RULES);
+
+    int operations = 0;
+    for (timed_op op = 0; op < TIMED_COUNT; op++)
+        operations += trial_name(op) != NULL;
+    assert_in_range(operations * TRIAL_MOST_RULES, 1, SHMCOLL_TEAM_MOST_RULES);
 }
 
 int main(void)

@@ -1,0 +1,9 @@
+unit_tests += test/unit/test_counts test/unit/test_trial
+test_unit_test_counts_LDADD = libcounting.la $(CMOCKA_LIBS)
+test_unit_test_trial_SOURCES = test/unit/test_trial.c src/tools/cli/trial.c
+
+TESTS += test/cli/counts.py
+if HAVE_MPI
+TESTS += test/cli/command.py test/cli/tune.py
+endif
+EXTRA_DIST += test/cli/command.py test/cli/counts.py test/cli/tune.py
