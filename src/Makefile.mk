@@ -11,14 +11,14 @@ engine_sources += src/sys/cpus.c src/sys/cpus.h src/sys/ledger.c src/sys/ledger.
 	src/sys/region.h src/sys/rendezvous.c src/sys/rendezvous.h src/sys/segment.c \
 	src/sys/segment.h
 engine_sources += src/topo/forest.c src/topo/hierarchy.c src/topo/hierarchy.h \
-	src/topo/machine.h src/topo/peers.c src/topo/peers.h src/topo/place.c src/topo/place.h \
+	src/topo/machine.h src/topo/peers.c src/topo/peers.h src/topo/place.c \
 	src/topo/slice_trees.c src/topo/tree.c
 engine_sources += src/transport/batch.h src/transport/cells.c src/transport/cells.h \
 	src/transport/channel.c src/transport/channel.h src/transport/lines.h src/transport/ring.c \
 	src/transport/ring.h src/transport/seqlock.h src/transport/signature.h src/transport/step.h \
 	src/transport/wait.c src/transport/wait.h
 engine_sources += src/team/agree.c src/team/agree.h src/team/bulk.c src/team/control.c \
-	src/team/hang.c src/team/job.c src/team/join.c src/team/node.c src/team/team.c \
+	src/team/hang.c src/team/job.c src/team/node.c src/team/team.c \
 	src/team/team.h src/team/watchdog.c src/team/watchdog.h
 engine_sources += src/coll/arguments.c src/coll/blocking.c src/coll/call.c src/coll/call.h \
 	src/coll/check.c src/coll/fast_path.h src/coll/lengths.c src/coll/ops.def src/coll/pack.c \

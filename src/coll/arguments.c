@@ -31,8 +31,7 @@ static shmcoll_status check_each(shmcoll_call *call, const shmcoll_block *each)
         if (call->info->lengths == SHMCOLL_EVEN && each[rank].bytes != each[0].bytes)
             return SHMCOLL_REFUSE("%s needs equal blocks, not of %zu and %zu bytes",
                                   call->info->name, each[0].bytes, each[rank].bytes);
-        if (each[rank].bytes > call->own_bytes)
-            call->own_bytes = each[rank].bytes;
+        call->own_bytes = MAX(call->own_bytes, each[rank].bytes);
     }
     return SHMCOLL_OK;
 }

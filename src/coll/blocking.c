@@ -18,7 +18,7 @@ static shmcoll_status run_as_call(shmcoll_team *team, const shmcoll_collective *
                                                                   : shmcoll_call_run(&call);
 }
 
-/* Not inlined, so that the fast paths do not pay for the description. */
+/* The general path. Not inlined, so that the fast path needs no stack frame for a description. */
 static __attribute__((noinline)) shmcoll_status
 run(shmcoll_team *team, shmcoll_operation operation, int root, const void *in, void *out,
     size_t bytes, const shmcoll_reduction *reduction, const shmcoll_layout *layout)
@@ -63,7 +63,7 @@ SHMCOLL_INLINE bool exchange_lines(shmcoll_team *team, const void *in, void *out
                                          team->scratch.source))
         if (!shmcoll_team_wait(team, &wait))
             return false;
-    /* Every rank has entered this call, which acknowledges all earlier ones for free. */
+    /* Every rank has entered this call, so all have drained the spans of earlier calls. */
     channel->lines.drained_by_all = start;
     return true;
 }
@@ -136,7 +136,7 @@ SHMCOLL_INLINE shmcoll_status reduce(shmcoll_team *team, shmcoll_operation opera
     if (!in || (has_output && !out) || layout || !combiner.loop || bytes == 0 ||
         !shmcoll_fast_path_applies(team, operation, root, bytes))
         return run(team, operation, root, in, out, bytes, reduction, layout);
-    /* Read only now that no call is pending: one that adds bulk cells replaces the scratch. */
+    /* Read the scratch pointer only now that no call is pending: adding bulk cells replaces it. */
     void *work = has_output ? out : team->scratch.sink;
     shmcoll_team_sign(team, operation, root, bytes);
     const bool ended =

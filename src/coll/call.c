@@ -10,12 +10,12 @@ static bool (*const move[])(shmcoll_call *) = {
 };
 
 /* A call passes through these in order, and leaves out what it does not need. */
-enum { START, CHECK, AGREE_ON_LENGTH, ADD_BULK, CATCH_UP, OPEN_CHUNK, MOVE_CHUNK, OVER };
+enum { START, CHECK, AGREE_ON_LENGTH, ADD_BULK, RESYNCHRONISE, OPEN_CHUNK, MOVE_CHUNK, OVER };
 
 /* ---- Before the first chunk ---- */
 
-/* In an uneven call a rank with empty blocks waits for nobody, and could get so far ahead that the
- * others' counters look new again. So once in a long while all ranks meet. */
+/* In a call with unequal blocks, a rank whose blocks are empty waits for nobody. It could get 2^31
+ * lines ahead, and then misread its peers' 32-bit counters. A rare barrier bounds the lead. */
 static int next_chunk(shmcoll_call *call)
 {
     enum { LINES_BETWEEN_BARRIERS = 1 << 24 };
@@ -26,7 +26,7 @@ static int next_chunk(shmcoll_call *call)
         position - team->synchronised_at < LINES_BETWEEN_BARRIERS)
         return OPEN_CHUNK;
     team->synchronised_at = position;
-    return CATCH_UP;
+    return RESYNCHRONISE;
 }
 
 static int begin_chunks(shmcoll_call *call)
@@ -36,13 +36,15 @@ static int begin_chunks(shmcoll_call *call)
     ++*shmcoll_call_tally(call);
     call->combiner.spare = team->scratch.spare;
     call->offset = 0;
+    /* A barrier and an empty bcast still move one span. */
     const bool empty = call->bytes == 0 && call->args.operation > SHMCOLL_BCAST;
     /* A gather's sender with an empty block cannot know whether the others' are empty too. */
     if (!empty || call->args.operation == SHMCOLL_GATHER)
         shmcoll_signature_count(&team->channel.signature);
     if (empty)
         return OVER;
-    /* What this rank sends is cut short, so those who receive it must get an error too. */
+    /* This rank found its own blocks to be of unequal length and sends less than its peers expect,
+     * so they must get an error too. */
     if (SHMCOLL_RARELY(call->status != SHMCOLL_OK) && !shmcoll_senders_tell_length(call->info))
         shmcoll_signature_poison(&team->channel.signature, team->rank, 0);
     return next_chunk(call);
@@ -59,7 +61,7 @@ static int cut_chunks(shmcoll_call *call)
 
 static int choose_algorithm(shmcoll_call *call)
 {
-    /* What the fast paths rely on spares a short call the selection too. */
+    /* A short call skips the selection, by the same test as the fast path. */
     if (call->bytes < call->team->selection[call->args.operation].one_span_below &&
         !call->combiner.reduction) {
         call->algorithm = SHMCOLL_ALG_LINES;
@@ -72,13 +74,13 @@ static int choose_algorithm(shmcoll_call *call)
                                                                             : cut_chunks(call);
 }
 
-/* After the engine's own messages. If one came from another call, this rank cannot know how its
- * peers cut this one, and will never be in step with them again. */
-static bool loses_step(shmcoll_call *call)
+/* Called after a control message. If its signature was wrong, it came from another call. This rank
+ * then cannot know how its peers cut this one into spans, so the team is lost. */
+static bool fell_out_of_step(shmcoll_call *call)
 {
     if (!SHMCOLL_RARELY(shmcoll_signature_poisoned(&call->team->channel.signature)))
         return false;
-    shmcoll_watchdog_lose_step(call->team, call->team->channel.signature.peer);
+    shmcoll_watchdog_set_out_of_step(call->team, call->team->channel.signature.peer);
     shmcoll_call_abandon(call);
     return true;
 }
@@ -86,13 +88,13 @@ static bool loses_step(shmcoll_call *call)
 static int agree_on_length(shmcoll_call *call)
 {
     const bool agreed = shmcoll_lengths_agree(call);
-    return loses_step(call) ? OVER : agreed ? choose_algorithm(call) : AGREE_ON_LENGTH;
+    return fell_out_of_step(call) ? OVER : agreed ? choose_algorithm(call) : AGREE_ON_LENGTH;
 }
 
 static int add_bulk(shmcoll_call *call)
 {
     const bool tried = shmcoll_bulk_set_up(call->team);
-    return loses_step(call) ? OVER : tried ? cut_chunks(call) : ADD_BULK;
+    return fell_out_of_step(call) ? OVER : tried ? cut_chunks(call) : ADD_BULK;
 }
 
 /* A root that cannot pack its elements sends nothing, so that the others get an error too. */
@@ -150,9 +152,9 @@ static bool sinks_directly(const shmcoll_call *call, const shmcoll_piece *piece)
 static int open_chunk(shmcoll_call *call)
 {
     shmcoll_team *team = call->team;
-    const size_t left = call->bytes - call->offset;
+    SHMCOLL_ASSERT(call->offset <= call->bytes);
 
-    call->chunk_bytes = left < call->chunking.chunk_bytes ? left : call->chunking.chunk_bytes;
+    call->chunk_bytes = MIN(call->bytes - call->offset, call->chunking.chunk_bytes);
     if (!call->info->in.per_rank)
         call->source =
             shmcoll_piece_read(&call->packer, shmcoll_call_piece(call, &call->args.in, team->rank),
@@ -190,7 +192,7 @@ static int move_chunk(shmcoll_call *call)
     call->offset += call->chunk_bytes;
     if (call->offset < call->bytes)
         return next_chunk(call);
-    /* The next call may begin before this one's result is asked for. */
+    /* Copy the signature: the team's next call may overwrite it before the result is asked for. */
     if (SHMCOLL_RARELY(shmcoll_signature_poisoned(&team->channel.signature)) && !call->status) {
         call->status = SHMCOLL_ERR_MISMATCH;
         call->signature = team->channel.signature;
@@ -210,9 +212,10 @@ static int work_on_stage(shmcoll_call *call)
         return agree_on_length(call);
     case ADD_BULK:
         return add_bulk(call);
-    case CATCH_UP:
-        return shmcoll_control_max(&call->control, call->team, &call->agreed_bytes, 1) ? OPEN_CHUNK
-                                                                                       : CATCH_UP;
+    case RESYNCHRONISE:
+        return shmcoll_control_max(&call->control, call->team, &call->agreed_bytes, 1)
+                   ? OPEN_CHUNK
+                   : RESYNCHRONISE;
     case OPEN_CHUNK:
         return open_chunk(call);
     default:
@@ -271,11 +274,13 @@ shmcoll_status shmcoll_call_result(const shmcoll_call *call)
 shmcoll_status shmcoll_call_run(shmcoll_call *call)
 {
     shmcoll_wait wait = {0};
-    shmcoll_progress_settle(call->team);
+    if (SHMCOLL_RARELY(!shmcoll_progress_idle(call->team)))
+        shmcoll_progress_wait_for(call->team);
     for (size_t done = 0; !shmcoll_call_advance(call); done = call->offset) {
-        /* Moving on starts a new wait, but the host's turn must still come round. */
+        /* A chunk that ends restarts the back-off. Not when yielding, where only a wait of several
+         * back-offs drives the host's progress, which a long call must still do. */
         if (call->offset != done && call->team->wait.mode != SHMCOLL_WAIT_YIELD)
-            wait.rests = 0;
+            wait.backoffs = 0;
         if (!shmcoll_team_wait(call->team, &wait))
             shmcoll_call_abandon(call);
     }

@@ -1,5 +1,5 @@
-/* One collective call on one rank. It can stop whenever a peer is not ready, and go on later. The
- * call cuts every block into chunks at the same offsets, and its algorithm moves one chunk. */
+/* A collective call on one rank: a state machine that stops when a peer is not ready, to resume
+ * later. It cuts every block into chunks at the same offsets; its algorithm moves a chunk. */
 #ifndef SHMCOLL_COLL_CALL_H
 #define SHMCOLL_COLL_CALL_H
 
@@ -43,12 +43,12 @@ typedef struct {
     int32_t round;
     uint64_t saved_position;
 
-    int stage;
+    int stage;    /* see call.c */
     size_t bytes; /* the longest block of any rank */
     shmcoll_algorithm algorithm;
     shmcoll_chunking chunking;
     shmcoll_control control;
-    uint64_t agreed_bytes;
+    uint64_t agreed_bytes; /* the length that is sent or received in a control message */
     shmcoll_status status;
     /* The cause of SHMCOLL_ERR_MISMATCH is the first of these three that holds one. */
     shmcoll_finding finding;     /* if the team checks its calls */
@@ -76,7 +76,7 @@ shmcoll_status shmcoll_call_result(const shmcoll_call *call);
 /* Waits for the calls that are pending on the team, and then runs this one to its end. */
 shmcoll_status shmcoll_call_run(shmcoll_call *call);
 
-/* Runs a collective of the engine's own, even if its operation is left to the host. */
+/* Runs the engine's own collective: uncounted, and even if its operation is left to the host. */
 shmcoll_status shmcoll_run_internal(shmcoll_team *team, const shmcoll_collective *collective);
 
 /* The team's count of the calls that had this one's operation and algorithm. */
@@ -85,8 +85,8 @@ static inline uint64_t *shmcoll_call_tally(const shmcoll_call *call)
     return &call->team->selection[call->args.operation].calls[call->algorithm];
 }
 
-static inline void shmcoll_call_note_mismatch(shmcoll_call *call, int32_t peer,
-                                              uint64_t expected_bytes, uint64_t sent_bytes)
+static inline void shmcoll_call_record_mismatch(shmcoll_call *call, int32_t peer,
+                                                uint64_t expected_bytes, uint64_t sent_bytes)
 {
     call->status = SHMCOLL_ERR_MISMATCH;
     call->signature = (shmcoll_signature){0};
@@ -173,9 +173,9 @@ static inline shmcoll_carrier shmcoll_call_carrier(const shmcoll_call *call)
 
 /* ---- The call's length, in lengths.c ---- */
 
-/* A gather's sender does not wait for the root, so it cannot learn what the others send. Its first
- * span therefore moves the ring on by this much whatever it holds, and blocks of up to this length
- * may differ. Longer ones must be equal. */
+/* A gather's sender does not wait for the root, so it cannot learn what the others send. To keep
+ * the rings' positions equal, its first span has this length whatever it holds. So blocks of up to
+ * this length may differ between ranks, and longer ones must be equal. */
 enum { SHMCOLL_GATHER_SPAN_BYTES = SHMCOLL_RUN_LINES * SHMCOLL_LINE_PAYLOAD };
 
 /* Whether the receivers learn the length from the senders, and not from their own arguments. */
@@ -184,6 +184,7 @@ static inline bool shmcoll_senders_tell_length(const shmcoll_operation_info *inf
     return info->lengths == SHMCOLL_OWN_ONLY || (info->rooted && !info->combines);
 }
 
+/* Sets the signature of a new call. Lengths that may differ between ranks are left out. */
 SHMCOLL_INLINE void shmcoll_team_sign(shmcoll_team *team, shmcoll_operation operation, int root,
                                       size_t bytes)
 {

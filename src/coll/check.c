@@ -1,14 +1,12 @@
-/* SHMCOLL_CHECK: before a call moves anything, its ranks compare their arguments. The steps are the
- * same whatever the call, so ranks that disagree still match in them. Each sends each a record,
- * they find the gravest difference by a maximum, and the rank that saw it tells the others. */
+/* SHMCOLL_CHECK: before a call moves anything, its ranks compare their arguments. An alltoall
+ * exchanges them, an allreduce elects the rank that saw the gravest difference, and that rank
+ * broadcasts it. These steps are the same for any call, so they match even if the calls do not. */
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "coll/call.h"
-#include "util/error.h"
 
-/* Each difference can cause those before it, so the last is the one to report. */
+/* What ranks can differ in. Each can cause those before it, so the last is the one to report. */
 enum { NOTHING, REDUCTION, LENGTH, ROOT, OPERATION };
 
 enum { EXCHANGE, ELECT, TELL };

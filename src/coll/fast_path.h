@@ -12,8 +12,8 @@ SHMCOLL_INLINE bool shmcoll_fast_path_applies(const shmcoll_team *team, shmcoll_
            bytes < team->selection[operation].one_span_below;
 }
 
-/* Waits for the first line from `writer`, and takes nothing. False if that begins anything but
- * `bytes` of this call, or if a peer is lost. The general path then deals with it. */
+/* Waits for the first line from `writer`, without advancing the ring. False if that line does not
+ * begin a message of `bytes` in this call, or if a peer is lost. The general path handles both. */
 SHMCOLL_INLINE bool shmcoll_fast_path_length_matches(shmcoll_team *team, int32_t writer,
                                                      size_t bytes)
 {
@@ -23,7 +23,7 @@ SHMCOLL_INLINE bool shmcoll_fast_path_length_matches(shmcoll_team *team, int32_t
     while (!(first = shmcoll_lines_peek(&channel->lines, &channel->signature, writer, bytes)))
         if (!shmcoll_team_wait(team, &wait))
             return false;
-    return first->note == (channel->signature.expected | bytes);
+    return first->header == (channel->signature.expected | bytes);
 }
 
 /* Counts the call and gives its result. `ended` is false if a peer was lost. */

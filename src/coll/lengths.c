@@ -34,7 +34,7 @@ static void expect(shmcoll_call *call, int32_t peer, uint64_t bytes)
     if (bytes < room)
         shorten_output(call, peer, (size_t) bytes);
     else if (bytes > room && call->has_output)
-        shmcoll_call_note_mismatch(call, peer, room, bytes);
+        shmcoll_call_record_mismatch(call, peer, room, bytes);
 }
 
 static size_t own_input_bytes(const shmcoll_call *call)
@@ -49,7 +49,7 @@ static void move_own_block_now(shmcoll_call *call)
     shmcoll_block from = shmcoll_block_of(&call->args.in, rank),
                   to = shmcoll_block_of(&call->args.out, rank);
     if (from.bytes > to.bytes)
-        shmcoll_call_note_mismatch(call, rank, to.bytes, from.bytes);
+        shmcoll_call_record_mismatch(call, rank, to.bytes, from.bytes);
     if (shmcoll_same_memory(from, to))
         return;
     from.bytes = to.bytes = MIN(from.bytes, to.bytes);
@@ -66,7 +66,8 @@ static void move_own_block_now(shmcoll_call *call)
 
 /* ---- Without communication ---- */
 
-/* Every rank knows the room for each block, so the whole of that is sent from the output. */
+/* An allgather whose own block differs in length from its room. The peers expect the room's length,
+ * so the block is copied there first, and the whole room is sent. */
 static void fit_allgather(shmcoll_call *call)
 {
     const shmcoll_block room = shmcoll_block_of(&call->args.out, call->team->rank);
@@ -96,7 +97,7 @@ static shmcoll_links links_from_root(const shmcoll_call *call)
     return (shmcoll_links){.parent = shmcoll_team_only(team, call->args.root)};
 }
 
-/* Whether a message of the call's length is one span of lines, whose note then gives the length. */
+/* Whether a message of the call's length is one span of lines, whose header gives the length. */
 static bool goes_in_lines(const shmcoll_call *call)
 {
     return call->bytes < call->team->selection[call->args.operation].one_span_below &&
@@ -113,7 +114,7 @@ static void follow_root(shmcoll_call *call)
     if (call->args.operation != SHMCOLL_BCAST || tolerated) {
         expect(call, call->args.root, call->agreed_bytes);
     } else if (call->agreed_bytes != room && call->has_output) {
-        shmcoll_call_note_mismatch(call, call->args.root, room, call->agreed_bytes);
+        shmcoll_call_record_mismatch(call, call->args.root, room, call->agreed_bytes);
         /* Its children must not be left waiting, so it carries on without its buffer. */
         call->args.out = (shmcoll_data){0};
     }
@@ -168,9 +169,7 @@ static bool send_to_root(shmcoll_call *call)
            shmcoll_step_end(&call->step);
 }
 
-/* `round` is the sender to hear next. Once `phase` is 1, `agreed_bytes` is the longest block so
- * far.
- */
+/* Reads the length of sender `round`. Once `phase` is 1, `agreed_bytes` is the longest so far. */
 static bool receive_from_sender(shmcoll_call *call)
 {
     shmcoll_channel *channel = &call->team->channel;
@@ -185,6 +184,7 @@ static bool receive_from_sender(shmcoll_call *call)
 
     const uint64_t before = call->agreed_bytes;
     call->bytes = (size_t) (call->agreed_bytes = MAX(before, bytes));
+    /* Blocks that are too long for lines must be equal; see SHMCOLL_GATHER_SPAN_BYTES. */
     if (call->phase && before != bytes && !goes_in_lines(call))
         shmcoll_signature_poison(&channel->signature, call->round, 0);
     call->phase = 1;
@@ -219,14 +219,25 @@ enum { MOST_ROUNDS_IN_LINES = 8, MOST_ROUNDS = SHMCOLL_SMALL_SPAN_BYTES / sizeof
 
 static bool send_lengths(shmcoll_call *call, const shmcoll_batch *batch)
 {
-    if (!shmcoll_step_claim(&call->step))
+    shmcoll_team *team = call->team;
+    /* In a scatterv only the root sends lengths, and only the others receive them. */
+    const bool scatters = call->info->in.who == SHMCOLL_ROOT,
+               is_root = team->rank == call->args.root;
+    const bool sends = (!scatters || is_root) && batch->first < batch->end;
+
+    if (sends && !shmcoll_step_claim(&call->step))
         return false;
     for (int32_t round = batch->first; round < batch->end; round++) {
-        const lengths mine = {call->own_bytes,
-                              shmcoll_block_of(&call->args.in, batch->partner[round]).bytes};
-        shmcoll_batch_write(&call->step, shmcoll_batch_slot(batch, round), &mine, sizeof mine);
+        const int32_t peer = batch->partner[round];
+        const uint32_t slot = shmcoll_batch_slot(batch, round);
+        const lengths mine = {call->own_bytes, shmcoll_block_of(&call->args.in, peer).bytes};
+        if (sends)
+            shmcoll_batch_write(&call->step, slot, &mine, sizeof mine);
+        if (!(scatters && is_root) && peer != team->rank)
+            shmcoll_receives_post(&team->channel.receives, peer, slot, sizeof mine);
     }
-    shmcoll_batch_publish(&call->step, batch);
+    if (sends)
+        shmcoll_batch_publish(&call->step, batch);
     return true;
 }
 
@@ -239,31 +250,6 @@ static void take_lengths(void *context, const shmcoll_receive *receive, const vo
     if (call->info->rooted ? receive->peer == call->args.root : theirs.longest > call->bytes)
         call->bytes = (size_t) theirs.longest;
     expect(call, receive->peer, theirs.for_you);
-}
-
-static bool exchange(shmcoll_call *call)
-{
-    shmcoll_team *team = call->team;
-    /* The root of a scatter has nothing to learn. */
-    const bool downwards = call->info->in.who == SHMCOLL_ROOT;
-    const bool is_root = team->rank == call->args.root;
-
-    for (; call->round < team->peers.schedule->count; call->round += call->chunking.rounds) {
-        if (call->phase == SHMCOLL_BATCH_SEND) {
-            const shmcoll_batch batch = shmcoll_call_begin_batch(call, sizeof(lengths), false);
-            if ((is_root || !downwards) && batch.first < batch.end && !send_lengths(call, &batch))
-                return false;
-            for (int32_t round = batch.first; !(is_root && downwards) && round < batch.end; round++)
-                if (batch.partner[round] != team->rank)
-                    shmcoll_receives_post(&team->channel.receives, batch.partner[round],
-                                          shmcoll_batch_slot(&batch, round), sizeof(lengths));
-            call->phase = SHMCOLL_BATCH_RECEIVE;
-        }
-        if (!shmcoll_batch_sweep(&call->step, false, take_lengths, call))
-            return false;
-        call->phase = SHMCOLL_BATCH_SEND;
-    }
-    return true;
 }
 
 /* ---- Any operation ---- */
@@ -301,7 +287,8 @@ void shmcoll_lengths_begin(shmcoll_call *call)
 bool shmcoll_lengths_agree(shmcoll_call *call)
 {
     if (call->info->lengths == SHMCOLL_OWN_ONLY)
-        return exchange(call);
+        return shmcoll_call_exchange(call, sizeof(lengths), false, send_lengths, false,
+                                     take_lengths);
     /* An empty bcast still carries its length, so that a rank that expects more gets an error. */
     if (call->args.operation == SHMCOLL_BCAST)
         return receive_from_root(call);

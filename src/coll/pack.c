@@ -1,7 +1,7 @@
+/* Packs and unpacks pieces through a layout's functions, which handle only whole elements. */
 #include "coll/pack.h"
 
 #include <stdlib.h>
-#include <sys/param.h>
 
 bool shmcoll_packer_reserve(shmcoll_packer *packer, int32_t rank, size_t element_bytes)
 {
@@ -39,11 +39,11 @@ static stretch next_stretch(const shmcoll_piece *piece, size_t done)
     const size_t offset = piece->offset + done, left = piece->bytes - done;
     const size_t first = offset / element_bytes, skip = offset % element_bytes;
     const size_t whole = skip ? 0 : left / element_bytes;
-    const size_t part = element_bytes - skip < left ? element_bytes - skip : left;
+    const size_t part = MIN(element_bytes - skip, left);
     return (stretch){first, whole, skip, whole ? whole * element_bytes : part};
 }
 
-static void note_result(shmcoll_packer *packer, int error)
+static void record_result(shmcoll_packer *packer, int error)
 {
     if (error && packer->status == SHMCOLL_OK)
         packer->status = SHMCOLL_ERR_CALLBACK;
@@ -56,13 +56,13 @@ void shmcoll_piece_pack(shmcoll_packer *packer, shmcoll_piece piece, char *packe
     for (size_t done = 0; done < piece.bytes; done += next.bytes) {
         next = next_stretch(&piece, done);
         if (next.whole) {
-            note_result(packer, layout->pack(layout->context, piece.block.buffer, next.first,
-                                             next.whole, packed + done));
+            record_result(packer, layout->pack(layout->context, piece.block.buffer, next.first,
+                                               next.whole, packed + done));
         } else if (shmcoll_packer_reserve(packer, piece.rank, layout->element_bytes)) {
             char *element = packer->split_elements[piece.rank];
             if (next.skip == 0)
-                note_result(packer, layout->pack(layout->context, piece.block.buffer, next.first, 1,
-                                                 element));
+                record_result(packer, layout->pack(layout->context, piece.block.buffer, next.first,
+                                                   1, element));
             memcpy(packed + done, element + next.skip, next.bytes);
         }
     }
@@ -75,19 +75,19 @@ void shmcoll_piece_unpack(shmcoll_packer *packer, shmcoll_piece piece, const cha
     for (size_t done = 0; done < piece.bytes; done += next.bytes) {
         next = next_stretch(&piece, done);
         if (next.whole) {
-            note_result(packer, layout->unpack(layout->context, piece.block.buffer, next.first,
-                                               next.whole, packed + done));
+            record_result(packer, layout->unpack(layout->context, piece.block.buffer, next.first,
+                                                 next.whole, packed + done));
         } else if (shmcoll_packer_reserve(packer, piece.rank, layout->element_bytes)) {
             char *element = packer->split_elements[piece.rank];
             /* A short block may end inside an element, the rest of which keeps its value. */
             const size_t left = piece.block.bytes - next.first * layout->element_bytes;
             if (next.skip == 0 && left < layout->element_bytes)
-                note_result(packer, layout->pack(layout->context, piece.block.buffer, next.first, 1,
-                                                 element));
+                record_result(packer, layout->pack(layout->context, piece.block.buffer, next.first,
+                                                   1, element));
             memcpy(element + next.skip, packed + done, next.bytes);
             if (next.skip + next.bytes == MIN(left, layout->element_bytes))
-                note_result(packer, layout->unpack(layout->context, piece.block.buffer, next.first,
-                                                   1, element));
+                record_result(packer, layout->unpack(layout->context, piece.block.buffer,
+                                                     next.first, 1, element));
         }
     }
 }

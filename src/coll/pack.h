@@ -4,6 +4,7 @@
 
 #include "kernel/copy.h"
 #include "shmcoll.h"
+#include "util/common.h"
 
 /* The state of packing a call's input, or of unpacking its output. */
 typedef struct {
@@ -42,7 +43,7 @@ SHMCOLL_INLINE shmcoll_piece shmcoll_piece_of(const shmcoll_data *data, int32_t 
 {
     const shmcoll_block block = shmcoll_block_of(data, rank);
     const size_t left = block.bytes > offset ? block.bytes - offset : 0;
-    return (shmcoll_piece){block, rank, offset, left < most_bytes ? left : most_bytes};
+    return (shmcoll_piece){block, rank, offset, MIN(left, most_bytes)};
 }
 
 /* Finds room for a split element of that rank's block now, and not when it is first needed. */

@@ -1,9 +1,9 @@
-/* The progress engine, one for the process.
+/* The progress engine, one for the process. It takes no lock that a thread would wait for.
  *
- * A request that cannot end at once is pushed on a stack. One thread at a time is the poller: it
- * moves new requests to their teams' queues, advances the first of each queue, and puts those that
- * end on the ready queue. A thread that finds another polling does not wait for it. Any thread
- * takes requests from the ready queue, one by one, and runs their completions. */
+ * A request that cannot end at once is pushed on a Treiber stack. One thread at a time is the
+ * poller, chosen by a try-lock. It moves new requests to their teams' queues, advances the first of
+ * each queue, and puts those that end on the ready queue, a ring with one producer and many
+ * consumers. Any thread takes requests from there, one by one, and runs their completions. */
 #include "coll/request.h"
 
 enum { READY_SLOTS = 256 };
@@ -27,6 +27,7 @@ static struct {
 
 void shmcoll_progress_submit(shmcoll_request *request)
 {
+    SHMCOLL_ASSERT(shmcoll_load_relaxed(&request->references) > 0);
     shmcoll_fetch_add(&request->team->queue.pending, 1);
     shmcoll_fetch_add(&engine.outstanding, 1);
     shmcoll_requests_push(&engine.submitted, request);
@@ -70,7 +71,7 @@ static bool ends(shmcoll_call *call)
     engine.moved |= call->offset != offset || call->stage != stage;
     if (over)
         return true;
-    if (shmcoll_watchdog_look(call->team))
+    if (shmcoll_watchdog_check(call->team))
         return false;
     shmcoll_call_abandon(call);
     return true;
@@ -90,7 +91,8 @@ static void advance_queue(shmcoll_queue *queue, bool may_call_back)
     }
 }
 
-/* Last of all, since a completion may free its request's team. */
+/* Fills the ready queue. It must come last in a poll: once a request is there, another thread may
+ * run its completion and free its team. */
 static void make_ready(void)
 {
     uint32_t put = shmcoll_load_relaxed(&engine.put); /* only pollers write it */
@@ -110,7 +112,7 @@ static void make_ready(void)
 
 static bool poll_teams(bool may_call_back)
 {
-    /* The swap pairs with the release below. The loads only save a swap that would be in vain. */
+    /* The swap pairs with the release below. The loads only avoid a swap that would fail. */
     if (shmcoll_load_relaxed(&engine.outstanding) == 0 || shmcoll_load_relaxed(&engine.polling) ||
         !shmcoll_compare_and_swap(&engine.polling, 0, 1))
         return false;
@@ -172,6 +174,7 @@ bool shmcoll_progress(void)
         return false;
     shmcoll_progress_poll();
     for (shmcoll_request *request; (request = take_ready());) {
+        SHMCOLL_ASSERT(shmcoll_load_relaxed(&engine.outstanding) > 0);
         shmcoll_fetch_add(&engine.outstanding, -1);
         shmcoll_request_complete(request);
     }

@@ -1,6 +1,5 @@
+/* Starts, tests and frees requests: nonblocking calls, batches and persistent requests. */
 #include "coll/request.h"
-
-#include <stdlib.h>
 
 enum { HANDLE_REFERENCE = 1, RUN_REFERENCE = 2 };
 
@@ -23,18 +22,23 @@ shmcoll_request *shmcoll_requests_take_all(shmcoll_pointer *stack)
     return newest;
 }
 
-/* It stays on the free list until it is launched, so a start that fails has nothing to undo. */
-static shmcoll_request *spare_request(shmcoll_team *team)
-{
-    shmcoll_queue *queue = &team->queue;
-    if (!queue->spare && !(queue->spare = shmcoll_requests_take_all(&queue->returned)))
-        queue->spare = calloc(1, sizeof *queue->spare);
-    return queue->spare;
-}
-
 static shmcoll_status no_memory(void)
 {
     return shmcoll_fail(SHMCOLL_ERR_MEMORY, "no memory for a request");
+}
+
+/* Clears the caller's handle, and makes sure that the team's free list has a request. It stays
+ * there until take_spare, so a start that fails has nothing to undo. */
+static shmcoll_status find_spare(shmcoll_team *team, shmcoll_request **handle)
+{
+    if (handle)
+        *handle = NULL;
+    if (!team)
+        return shmcoll_check_team(team, 0);
+    shmcoll_queue *queue = &team->queue;
+    if (!queue->spare && !(queue->spare = shmcoll_requests_take_all(&queue->returned)))
+        queue->spare = calloc(1, sizeof *queue->spare);
+    return queue->spare ? SHMCOLL_OK : no_memory();
 }
 
 /* ---- The end of a request ---- */
@@ -54,7 +58,7 @@ static void call_back(shmcoll_completion completion, shmcoll_status status)
 static void release(shmcoll_request *request, int32_t references)
 {
     shmcoll_team *team = request->team;
-    /* Pairs with itself, and with the acquire in is_over. */
+    /* Pairs with the other threads' subtractions, and with the acquire in is_over. */
     const uint32_t before = shmcoll_fetch_add(&request->references, -references);
     SHMCOLL_ASSERT(before >= (uint32_t) references);
     if (before != (uint32_t) references)
@@ -66,6 +70,7 @@ static void release(shmcoll_request *request, int32_t references)
 void shmcoll_request_complete(shmcoll_request *request)
 {
     const shmcoll_completion completion = request->completion;
+    SHMCOLL_ASSERT(shmcoll_load_relaxed(&request->references) >= RUN_REFERENCE);
     const shmcoll_status status = shmcoll_call_result(&request->call);
     /* Pairs with the acquire in shmcoll_request_start. */
     shmcoll_store_release(&request->running, false);
@@ -105,7 +110,7 @@ shmcoll_status shmcoll_request_wait(shmcoll_request *request)
 
 /* ---- Starting ---- */
 
-/* A call that cannot run must be turned away now, when all ranks can still act on it together. */
+/* A call that cannot run is declined now, while all ranks can still fall back together. */
 static shmcoll_status admit(shmcoll_call *call, shmcoll_team *team,
                             const shmcoll_collective *collective)
 {
@@ -121,8 +126,8 @@ static shmcoll_status admit(shmcoll_call *call, shmcoll_team *team,
                : SHMCOLL_DECLINED_ELEMENT;
 }
 
-/* With nothing ahead of it, a call need not wait for a poller. One that a completion starts is left
- * to end later, since a chain of them would otherwise nest without bound. */
+/* With nothing ahead of it, a call is advanced at once. If it was started from a completion it
+ * still goes through the queue, or a chain of completions could overflow the stack. */
 static bool ends_at_once(shmcoll_call *call)
 {
     return shmcoll_progress_idle(call->team) && shmcoll_call_advance(call) && !completing;
@@ -149,37 +154,27 @@ static void complete_or_submit(shmcoll_request *request, bool over)
         shmcoll_progress_submit(request);
 }
 
-static shmcoll_status launch(shmcoll_request *request, shmcoll_team *team,
-                             const shmcoll_collective *collective,
-                             const shmcoll_completion *completion, shmcoll_request **handle)
-{
-    const shmcoll_status status = admit(&request->call, team, collective);
-    if (status != SHMCOLL_OK)
-        return status;
-
-    const bool over = ends_at_once(&request->call);
-    if (over && !handle) {
-        if (completion)
-            call_back(*completion, shmcoll_call_result(&request->call));
-        return SHMCOLL_OK;
-    }
-    take_spare(request, team, completion, RUN_REFERENCE + (handle ? HANDLE_REFERENCE : 0));
-    shmcoll_fetch_add(&team->extra_references, 1);
-    if (handle)
-        *handle = request;
-    complete_or_submit(request, over);
-    return SHMCOLL_OK;
-}
-
 shmcoll_status shmcoll_start(shmcoll_team *team, const shmcoll_collective *collective,
                              const shmcoll_completion *completion, shmcoll_request **request)
 {
+    shmcoll_status status;
+    if ((status = find_spare(team, request)) ||
+        (status = admit(&team->queue.spare->call, team, collective)))
+        return status;
+
+    shmcoll_request *spare = team->queue.spare;
+    const bool over = ends_at_once(&spare->call);
+    if (over && !request) {
+        if (completion)
+            call_back(*completion, shmcoll_call_result(&spare->call));
+        return SHMCOLL_OK;
+    }
+    take_spare(spare, team, completion, RUN_REFERENCE + (request ? HANDLE_REFERENCE : 0));
+    shmcoll_fetch_add(&team->extra_references, 1);
     if (request)
-        *request = NULL;
-    if (!team)
-        return shmcoll_check_team(team, 0);
-    shmcoll_request *spare = spare_request(team);
-    return spare ? launch(spare, team, collective, completion, request) : no_memory();
+        *request = spare;
+    complete_or_submit(spare, over);
+    return SHMCOLL_OK;
 }
 
 /* ---- Batches ---- */
@@ -205,23 +200,19 @@ shmcoll_status shmcoll_start_batch(shmcoll_team *team, const shmcoll_message *se
                                    size_t receive_count, const shmcoll_completion *completion,
                                    shmcoll_request **request)
 {
-    if (request)
-        *request = NULL;
-    if (!team)
-        return shmcoll_check_team(team, 0);
-    shmcoll_request *spare = spare_request(team);
-    if (spare && !spare->blocks)
-        spare->blocks = calloc(2 * (size_t) team->size, sizeof *spare->blocks);
-    if (!spare || !spare->blocks)
+    shmcoll_status status = find_spare(team, request);
+    if (status != SHMCOLL_OK)
+        return status;
+    shmcoll_request *spare = team->queue.spare;
+    if (!spare->blocks && !(spare->blocks = calloc(2 * (size_t) team->size, sizeof *spare->blocks)))
         return no_memory();
 
     shmcoll_block *outgoing = spare->blocks, *incoming = outgoing + team->size;
-    shmcoll_status status;
     if ((status = list_by_peer(outgoing, team->size, sends, send_count)) ||
         (status = list_by_peer(incoming, team->size, receives, receive_count)))
         return status;
     const shmcoll_collective batch = {SHMCOLL_ALLTOALLV, .in.each = outgoing, .out.each = incoming};
-    return launch(spare, team, &batch, completion, request);
+    return shmcoll_start(team, &batch, completion, request); /* which takes that spare */
 }
 
 /* ---- Persistent requests ---- */
@@ -238,7 +229,7 @@ shmcoll_status shmcoll_prepare(shmcoll_team *team, const shmcoll_collective *col
     if ((status = admit(&trial, team, collective)) || (status = shmcoll_team_dup(team, &own)))
         return status;
 
-    /* The copy has the settings of the moment, which may not be the team's. */
+    /* The copy of the team has the current settings, which may differ from the original's. */
     shmcoll_request *made = own->queue.spare;
     if ((status = admit(&made->call, own, collective))) {
         shmcoll_team_free(own);

@@ -1,5 +1,5 @@
 /* Chooses a call's algorithm, and the length of its chunks. A setting comes first, then a rule of
- * the tuning file, then the table in alg/algs.def. One that cannot serve the call gives way. */
+ * the tuning file, then alg/algs.def. A choice that cannot serve the call is skipped. */
 #include "coll/alg/algs.h"
 
 /* Up to here, stamping each line costs less than the transfer of a counter that it saves. */
@@ -40,7 +40,7 @@ static void read_settings(shmcoll_team *team, shmcoll_operation operation)
     selection->lines_suit_below = lines_end(team, operation, MOST_LINES);
     selection->left_to_host = value[operation] == SHMCOLL_CHOICE_HOST;
     selection->forced = shmcoll_algorithm_of_choice(operation, value[operation]);
-    /* A scan has no `fold`, since its chain is one already. */
+    /* A scan has no `fold`; its release_gather is a chain, and so a left fold already. */
     if (combines && value[SHMCOLL_SETTING_REPRODUCIBLE])
         selection->forced = shmcoll_serves(SHMCOLL_ALG_FOLD, operation)
                                 ? SHMCOLL_ALG_FOLD
@@ -59,7 +59,7 @@ static void find_rules(shmcoll_team *team, shmcoll_operation operation)
     }
 }
 
-/* The end of the lengths, from 0 on, for which shmcoll_select gives `lines`, or less. */
+/* A bound below which shmcoll_select always gives `lines`. It need not be the largest one. */
 static size_t always_lines_below(shmcoll_team *team, shmcoll_operation operation)
 {
     const shmcoll_selection *selection = &team->selection[operation];

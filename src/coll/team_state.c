@@ -1,7 +1,7 @@
 /* The part of a team that belongs to src/coll, and the public functions that read or set it. */
 #include "coll/request.h"
 
-/* A peer may be waiting for this rank on another team, or in the host. */
+/* A peer may need this rank to make progress on another team, or in the host. */
 static void progress_while_waiting(void *context)
 {
     const shmcoll_team *team = context;

@@ -75,11 +75,12 @@ typedef struct {
     const char *name;
     const char *how, *when; /* for the manual */
     shmcoll_operation_set serves;
-    shmcoll_operation_set pipelined; /* ranks work on different chunks at once, so short ones pay */
-    shmcoll_operation_set reorders;  /* it is wrong for a reduction that does not commute */
-    shmcoll_operation_set batches;   /* one span holds the pieces for several peers */
-    bool beats_lines;       /* preferred to `lines` where it suits, which must be from 1 byte on */
-    bool stages_all_blocks; /* one span holds a block of every rank */
+    shmcoll_operation_set
+        pipelined;                  /* ranks work on different chunks at once, so keep them short */
+    shmcoll_operation_set reorders; /* it is wrong for a reduction that does not commute */
+    shmcoll_operation_set batches;  /* one span holds the pieces for several peers */
+    bool beats_lines;               /* wins over `lines` where it suits; it must then suit 1 byte */
+    bool stages_all_blocks;         /* one span holds a block of every rank */
 } shmcoll_algorithm_info;
 
 extern const shmcoll_algorithm_info shmcoll_algorithms[SHMCOLL_ALGORITHM_COUNT];

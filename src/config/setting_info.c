@@ -1,3 +1,4 @@
+/* The descriptions of settings and algorithms, and the parsing and printing of values. */
 #include "config/settings.h"
 
 #include <inttypes.h>
@@ -18,7 +19,7 @@ const shmcoll_algorithm_info shmcoll_algorithms[SHMCOLL_ALGORITHM_COUNT] = {
 /* By operation. Filled in once, by list_algorithms. */
 static char algorithm_choices[SHMCOLL_OPERATION_COUNT][32 * SHMCOLL_ALGORITHM_COUNT];
 
-static const shmcoll_setting_info rows[SHMCOLL_SETTING_COUNT] = {
+static const shmcoll_setting_info infos[SHMCOLL_SETTING_COUNT] = {
 #define OPERATION(NAME, name, ...)                                    \
     CHOICE(NAME##_ALGORITHM, NULL, algorithm_choices[SHMCOLL_##NAME], \
            "The algorithm for " #name ".")
@@ -61,7 +62,7 @@ const shmcoll_setting_info *shmcoll_setting_info_of(shmcoll_setting setting)
 {
     static pthread_once_t listed = PTHREAD_ONCE_INIT;
     pthread_once(&listed, list_algorithms);
-    return &rows[setting];
+    return &infos[setting];
 }
 
 shmcoll_algorithm shmcoll_algorithm_of_choice(shmcoll_operation operation, int64_t choice)
@@ -82,33 +83,33 @@ static int64_t suffix_bytes(shmcoll_strview suffix)
     return 0;
 }
 
-static bool parse_amount(const shmcoll_setting_info *row, shmcoll_strview text, int64_t unit,
+static bool parse_amount(const shmcoll_setting_info *info, shmcoll_strview text, int64_t unit,
                          int64_t *value)
 {
     int64_t count = 0;
     if (!shmcoll_strview_take_number(&text, &count))
         return false;
     if (text.length > 0)
-        unit = row->kind == SHMCOLL_KIND_SIZE ? suffix_bytes(text) : 0;
-    if (unit == 0 || count > row->most / unit)
+        unit = info->kind == SHMCOLL_KIND_SIZE ? suffix_bytes(text) : 0;
+    if (unit == 0 || count > info->most / unit)
         return false;
     *value = count * unit;
-    return *value >= row->least;
+    return *value >= info->least;
 }
 
-bool shmcoll_setting_parse(const shmcoll_setting_info *row, shmcoll_strview text, int64_t unit,
+bool shmcoll_setting_parse(const shmcoll_setting_info *info, shmcoll_strview text, int64_t unit,
                            int64_t *value)
 {
-    switch (row->kind) {
+    switch (info->kind) {
     case SHMCOLL_KIND_CHOICE:
-        *value = shmcoll_strview_find(text, row->choices);
+        *value = shmcoll_strview_find(text, info->choices);
         return *value >= 0;
     case SHMCOLL_KIND_FLAG:
         *value = shmcoll_strview_find(text, "1 yes true on") >= 0;
         return *value || shmcoll_strview_find(text, "0 no false off") >= 0;
     case SHMCOLL_KIND_NUMBER:
     case SHMCOLL_KIND_SIZE:
-        return parse_amount(row, text, unit, value);
+        return parse_amount(info, text, unit, value);
     case SHMCOLL_KIND_PATH:
         *value = 1;
         return text.length < PATH_MAX;
@@ -116,33 +117,33 @@ bool shmcoll_setting_parse(const shmcoll_setting_info *row, shmcoll_strview text
     return false;
 }
 
-void shmcoll_setting_append_value(char *text, size_t capacity, const shmcoll_setting_info *row,
+void shmcoll_setting_append_value(char *text, size_t capacity, const shmcoll_setting_info *info,
                                   int64_t value)
 {
-    if (row->kind == SHMCOLL_KIND_CHOICE) {
-        shmcoll_strview rest = shmcoll_strview_trim(row->choices);
+    if (info->kind == SHMCOLL_KIND_CHOICE) {
+        shmcoll_strview rest = shmcoll_strview_trim(info->choices);
         for (; value > 0; value--)
             shmcoll_strview_split(&rest, ' ');
         const shmcoll_strview choice = shmcoll_strview_split(&rest, ' ');
         shmcoll_text_append(text, capacity, "%.*s", (int) choice.length, choice.start);
-    } else if (row->kind != SHMCOLL_KIND_PATH) {
+    } else if (info->kind != SHMCOLL_KIND_PATH) {
         int power = 0;
-        if (row->kind == SHMCOLL_KIND_SIZE)
+        if (info->kind == SHMCOLL_KIND_SIZE)
             for (; value > 0 && value % KIB == 0 && power + 1 < UNIT_COUNT; power++)
                 value /= KIB;
         shmcoll_text_append(text, capacity, "%" PRId64 "%s", value, units[power].symbol);
     }
 }
 
-void shmcoll_setting_append_allowed(char *text, size_t capacity, const shmcoll_setting_info *row)
+void shmcoll_setting_append_allowed(char *text, size_t capacity, const shmcoll_setting_info *info)
 {
-    switch (row->kind) {
+    switch (info->kind) {
     case SHMCOLL_KIND_CHOICE:
-        for (shmcoll_strview rest = shmcoll_strview_trim(row->choices); rest.length > 0;) {
+        for (shmcoll_strview rest = shmcoll_strview_trim(info->choices); rest.length > 0;) {
             const shmcoll_strview choice = shmcoll_strview_split(&rest, ' ');
             const char *before = rest.length > 0 ? ", " : " or ";
             shmcoll_text_append(text, capacity, "%s%.*s",
-                                choice.start == row->choices ? "" : before, (int) choice.length,
+                                choice.start == info->choices ? "" : before, (int) choice.length,
                                 choice.start);
         }
         break;
@@ -152,10 +153,10 @@ void shmcoll_setting_append_allowed(char *text, size_t capacity, const shmcoll_s
     case SHMCOLL_KIND_NUMBER:
     case SHMCOLL_KIND_SIZE:
         shmcoll_text_append(text, capacity, "a %s from ",
-                            row->kind == SHMCOLL_KIND_SIZE ? "size" : "whole number");
-        shmcoll_setting_append_value(text, capacity, row, row->least);
+                            info->kind == SHMCOLL_KIND_SIZE ? "size" : "whole number");
+        shmcoll_setting_append_value(text, capacity, info, info->least);
         shmcoll_text_append(text, capacity, " to ");
-        shmcoll_setting_append_value(text, capacity, row, row->most);
+        shmcoll_setting_append_value(text, capacity, info, info->most);
         break;
     case SHMCOLL_KIND_PATH:
         shmcoll_text_append(text, capacity, "a path of under %d bytes", PATH_MAX);

@@ -31,8 +31,6 @@ void shmcoll_warnings_flush(shmcoll_warning *list)
     }
 }
 
-/* This process's settings, and the only place that reads them from the environment. */
-
 enum { NAME_BYTES = 96, MESSAGE_BYTES = 512 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -59,28 +57,28 @@ static void store(shmcoll_setting setting, int64_t value, char *path, const char
 static shmcoll_status assign(shmcoll_setting setting, shmcoll_strview text, int64_t unit,
                              const char *origin, char why[MESSAGE_BYTES])
 {
-    const shmcoll_setting_info *row = shmcoll_setting_info_of(setting);
+    const shmcoll_setting_info *info = shmcoll_setting_info_of(setting);
     if (text.length == 0) {
-        store(setting, row->preset, NULL, "default");
+        store(setting, info->preset, NULL, "default");
         return SHMCOLL_OK;
     }
 
     int64_t value = 0;
-    if (!shmcoll_setting_parse(row, text, unit, &value)) {
+    if (!shmcoll_setting_parse(info, text, unit, &value)) {
         shmcoll_text_append(why, MESSAGE_BYTES, "=\"");
         shmcoll_text_append_foreign(why, MESSAGE_BYTES, text);
         shmcoll_text_append(why, MESSAGE_BYTES, "\" is not valid: expected ");
-        shmcoll_setting_append_allowed(why, MESSAGE_BYTES, row);
+        shmcoll_setting_append_allowed(why, MESSAGE_BYTES, info);
         if (unit != 1) {
             shmcoll_text_append(why, MESSAGE_BYTES, ", in units of ");
-            shmcoll_setting_append_value(why, MESSAGE_BYTES, row, unit);
+            shmcoll_setting_append_value(why, MESSAGE_BYTES, info, unit);
             shmcoll_text_append(why, MESSAGE_BYTES, " unless it has a suffix");
         }
         return SHMCOLL_ERR_ARGUMENT;
     }
 
     char *path = NULL;
-    if (row->kind == SHMCOLL_KIND_PATH) {
+    if (info->kind == SHMCOLL_KIND_PATH) {
         path = strndup(text.start, text.length);
         if (!path) {
             shmcoll_text_append(why, MESSAGE_BYTES, " cannot be stored: out of memory");
@@ -101,10 +99,10 @@ static bool read_variable(shmcoll_setting setting, const char *variable, int64_t
     char why[MESSAGE_BYTES];
     snprintf(why, sizeof why, "%s", variable);
     if (assign(setting, text, unit, variable, why) != SHMCOLL_OK) {
-        const shmcoll_setting_info *row = shmcoll_setting_info_of(setting);
+        const shmcoll_setting_info *info = shmcoll_setting_info_of(setting);
         shmcoll_text_append(why, sizeof why, "; using the default, %s",
-                            row->kind == SHMCOLL_KIND_PATH ? "none" : "");
-        shmcoll_setting_append_value(why, sizeof why, row, row->preset);
+                            info->kind == SHMCOLL_KIND_PATH ? "none" : "");
+        shmcoll_setting_append_value(why, sizeof why, info, info->preset);
         shmcoll_warnings_add(&state.warnings, why);
     }
     return true;
@@ -125,11 +123,11 @@ static bool read_cvar(shmcoll_setting setting, const char *name, int64_t unit)
 
 static void read_setting(shmcoll_setting setting)
 {
-    const shmcoll_setting_info *row = shmcoll_setting_info_of(setting);
+    const shmcoll_setting_info *info = shmcoll_setting_info_of(setting);
 
-    store(setting, row->preset, NULL, "default");
-    if (!read_variable(setting, row->name, 1) && !read_cvar(setting, row->name, 1) && row->mpich)
-        read_cvar(setting, row->mpich, row->mpich_unit);
+    store(setting, info->preset, NULL, "default");
+    if (!read_variable(setting, info->name, 1) && !read_cvar(setting, info->name, 1) && info->mpich)
+        read_cvar(setting, info->mpich, info->mpich_unit);
 }
 
 /* NULL if no name is close enough to be what was meant. */
@@ -166,7 +164,7 @@ static bool find(shmcoll_strview name, shmcoll_setting *found, char why[MESSAGE_
     return false;
 }
 
-static void notice_unknown_variables(void)
+static void warn_of_unknown_variables(void)
 {
     for (char **entry = environ; entry && *entry; entry++) {
         if (strncmp(*entry, SHMCOLL_ENV_PREFIX, strlen(SHMCOLL_ENV_PREFIX)) != 0)
@@ -180,6 +178,7 @@ static void notice_unknown_variables(void)
     }
 }
 
+/* Takes the lock, and reads the environment the first time. */
 static void lock_state(void)
 {
     pthread_mutex_lock(&lock);
@@ -187,11 +186,11 @@ static void lock_state(void)
         return;
     for (shmcoll_setting setting = 0; setting < SHMCOLL_SETTING_COUNT; setting++)
         read_setting(setting);
-    notice_unknown_variables();
+    warn_of_unknown_variables();
     state.loaded = true;
 }
 
-/* Once a value is in use, warnings cannot wait for an agreement that may never come. */
+/* Also prints deferred warnings: a process that uses a value may never call shmcoll_job_agree. */
 static void lock_state_for_use(void)
 {
     lock_state();

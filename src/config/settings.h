@@ -2,19 +2,14 @@
 #ifndef SHMCOLL_CONFIG_SETTINGS_H
 #define SHMCOLL_CONFIG_SETTINGS_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 #include <stdio.h>
 
 #include "config/operations.h"
 #include "util/text.h"
 
-/* ---- Deferred warnings ----
- *
- * Messages about the environment, held back so that a job prints each once and not once per rank.
- */
+/* ---- Deferred warnings ---- */
 
+/* A message about the environment, held back so that a job prints it once, not once per rank. */
 typedef struct shmcoll_warning {
     struct shmcoll_warning *next;
     bool muted; /* another rank prints it */
@@ -27,9 +22,7 @@ void shmcoll_warnings_add(shmcoll_warning **list, const char *text);
 /* Prints those that are not muted, and frees the list. */
 void shmcoll_warnings_flush(shmcoll_warning *list);
 
-/* ---- Values ----
- *
- * The values of the rows in settings.def. */
+/* ---- Values ---- */
 
 /* The first are the operations' SHMCOLL_<NAME>_ALGORITHM, each with its operation's number. */
 typedef enum {
@@ -67,15 +60,13 @@ shmcoll_settings shmcoll_settings_current(void);
 /* Where the value came from: "default", a variable's name, "shmcoll_setting_set" or "rank 0". */
 void shmcoll_settings_origin(shmcoll_setting setting, char *text, size_t capacity);
 
-/* For shmcoll_job_agree: the settings, and the warnings that are now the caller's to print. */
+/* For shmcoll_job_agree: returns the settings, and hands over the warnings not yet printed. */
 shmcoll_settings shmcoll_settings_offer(shmcoll_warning **warnings);
 
 /* For shmcoll_job_agree: takes rank 0's value in place of this process's own. */
 void shmcoll_settings_adopt(shmcoll_setting setting, int64_t value);
 
-/* ---- Descriptions ----
- *
- * The rows of settings.def, and how their values are read and written. */
+/* ---- Descriptions ---- */
 
 #define SHMCOLL_ENV_PREFIX "SHMCOLL_"
 
@@ -94,22 +85,21 @@ typedef struct {
     const char *help;
     const char *choices;
     int64_t mpich_unit; /* bytes that MPICH's variable counts in; sizes only */
-    int64_t preset;
-    int64_t least;
-    int64_t most;
+    int64_t preset;     /* the default */
+    int64_t least, most;
 } shmcoll_setting_info;
 
 const shmcoll_setting_info *shmcoll_setting_info_of(shmcoll_setting setting);
 
 /* False unless `text`, which is not empty, is allowed. A size without a suffix counts in `unit`.
  * A path's value is 1. */
-bool shmcoll_setting_parse(const shmcoll_setting_info *row, shmcoll_strview text, int64_t unit,
+bool shmcoll_setting_parse(const shmcoll_setting_info *info, shmcoll_strview text, int64_t unit,
                            int64_t *value);
 
 /* These two add to the string in `text`: a value as a user would write it, which for a path is
  * nothing; and the values that are allowed. */
-void shmcoll_setting_append_value(char *text, size_t capacity, const shmcoll_setting_info *row,
+void shmcoll_setting_append_value(char *text, size_t capacity, const shmcoll_setting_info *info,
                                   int64_t value);
-void shmcoll_setting_append_allowed(char *text, size_t capacity, const shmcoll_setting_info *row);
+void shmcoll_setting_append_allowed(char *text, size_t capacity, const shmcoll_setting_info *info);
 
 #endif

@@ -1,3 +1,4 @@
+/* Reads the tuning file, and keeps this process's table of rules. */
 #include "config/tuning.h"
 
 #include <errno.h>
@@ -9,7 +10,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "config/settings.h"
 #include "util/error.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -17,8 +17,6 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 /* Guarded by `lock`. */
 static shmcoll_tuning tuning;
 static char tuning_path[PATH_MAX]; /* the setting's value when `tuning` was filled in */
-
-/* ---- The file ---- */
 
 /* Returns the cause of a failure, or NULL. */
 static const char *read_start(int file, char *text, size_t capacity, size_t *length)
@@ -63,8 +61,7 @@ shmcoll_tuning_state shmcoll_tuning_read(const char *path, shmcoll_tuning_table 
     return state;
 }
 
-/* ---- This process's table ---- */
-
+/* Takes the lock, and reads the file if the setting has changed. */
 static void lock_tuning(void)
 {
     char path[PATH_MAX];
@@ -80,10 +77,10 @@ static void lock_tuning(void)
         path[0] ? shmcoll_tuning_read(path, &tuning.table, tuning.why) : SHMCOLL_TUNING_UNSET;
 }
 
-/* Once, if `aloud`, and otherwise never. */
-static void complain(bool aloud)
+/* Prints what is wrong with the file if `print`, and forgets it either way. */
+static void flush_warning(bool print)
 {
-    if (aloud && tuning.why[0])
+    if (print && tuning.why[0])
         shmcoll_warn("tuning file \"%.1024s\": %s; using the built-in choices", tuning_path,
                      tuning.why);
     tuning.why[0] = '\0';
@@ -92,7 +89,7 @@ static void complain(bool aloud)
 shmcoll_rules shmcoll_tuning_for(int32_t ranks)
 {
     lock_tuning();
-    complain(true);
+    flush_warning(true);
     const shmcoll_rules rules = shmcoll_tuning_table_rules_for(&tuning.table, ranks);
     pthread_mutex_unlock(&lock);
     return rules;
@@ -108,7 +105,7 @@ void shmcoll_tuning_copy(shmcoll_tuning *copy)
 void shmcoll_tuning_adopt(const shmcoll_tuning *agreed, bool warns)
 {
     pthread_mutex_lock(&lock);
-    complain(warns);
+    flush_warning(warns);
     tuning.state = agreed->state;
     tuning.table = agreed->table;
     pthread_mutex_unlock(&lock);

@@ -13,7 +13,7 @@ enum {
     SHMCOLL_TUNING_WHY_BYTES = 320
 };
 
-/* As a rule's `below`: calls of any length from its `from` on. */
+/* The `below` of a rule that has no upper bound. */
 #define SHMCOLL_RULE_NO_END UINT32_MAX
 
 /* Plain numbers with no padding, so that a copy can go to another rank. */
@@ -57,8 +57,8 @@ static inline bool shmcoll_rule_covers(const shmcoll_rule *rule, size_t bytes)
 
 /* ---- This process's table ----
  *
- * This process's tuning table, from the file that SHMCOLL_TUNING_FILE names. The file is read when
- * the table is first needed, and again only if the setting changes. */
+ * It comes from the file that SHMCOLL_TUNING_FILE names, which is read when the table is first
+ * needed, and again only if the setting changes. */
 
 /* A job takes the table of a rank with the highest of these. */
 typedef enum {
@@ -72,7 +72,7 @@ typedef enum {
 shmcoll_tuning_state shmcoll_tuning_read(const char *path, shmcoll_tuning_table *table,
                                          char why[SHMCOLL_TUNING_WHY_BYTES]);
 
-/* For a team's leader. Prints what is wrong with the file, unless that has been done. */
+/* The rules for a team of that size. Prints what is wrong with the file, the first time. */
 shmcoll_rules shmcoll_tuning_for(int32_t ranks);
 
 typedef struct {

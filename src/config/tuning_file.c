@@ -1,18 +1,18 @@
+/* Parses and checks the text of a tuning file; doc/tuning.md gives the format. */
 #include "config/tuning.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "config/settings.h"
-
 #define NO_END "max"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum { OPERATION, RANKS, FROM, BELOW, ALGORITHM, COLUMNS };
 
-static const shmcoll_setting_info size_row = {SHMCOLL_KIND_SIZE, .most = INT64_C(1) << 31};
-static const shmcoll_setting_info number_row = {SHMCOLL_KIND_NUMBER, .least = 1, .most = INT32_MAX};
+static const shmcoll_setting_info size_info = {SHMCOLL_KIND_SIZE, .most = INT64_C(1) << 31};
+static const shmcoll_setting_info number_info = {SHMCOLL_KIND_NUMBER, .least = 1,
+                                                 .most = INT32_MAX};
 
 _Static_assert(SHMCOLL_TUNING_MOST_BYTES < 1 << 18 && SHMCOLL_ALGORITHM_COUNT <= 1 << 6,
                "a rule's fields hold any line and any algorithm");
@@ -89,9 +89,9 @@ static bool refuse_word(const parser *state, int column, const char *expected)
 
 /* ---- The columns ---- */
 
-static bool parse_value(const shmcoll_setting_info *row, shmcoll_strview word, int64_t *value)
+static bool parse_value(const shmcoll_setting_info *info, shmcoll_strview word, int64_t *value)
 {
-    return word.length > 0 && shmcoll_setting_parse(row, word, 1, value);
+    return word.length > 0 && shmcoll_setting_parse(info, word, 1, value);
 }
 
 static bool read_operation(const parser *state, shmcoll_rule *rule)
@@ -108,8 +108,8 @@ static bool read_ranks(const parser *state, shmcoll_tuning_table_row *row)
     shmcoll_strview last = state->word[RANKS];
     const shmcoll_strview first = take_until(&last, "-");
     int64_t least, most;
-    if (!parse_value(&number_row, first, &least) ||
-        !parse_value(&number_row, take_prefix(&last, "-") ? last : first, &most) || most < least)
+    if (!parse_value(&number_info, first, &least) ||
+        !parse_value(&number_info, take_prefix(&last, "-") ? last : first, &most) || most < least)
         return refuse_word(state, RANKS, "a number of ranks, such as 64, or a range, such as 8-64");
     row->least_ranks = (int32_t) least;
     row->most_ranks = (int32_t) most;
@@ -119,10 +119,10 @@ static bool read_ranks(const parser *state, shmcoll_tuning_table_row *row)
 static bool read_sizes(const parser *state, shmcoll_rule *rule)
 {
     int64_t from, below = SHMCOLL_RULE_NO_END;
-    if (!parse_value(&size_row, state->word[FROM], &from))
+    if (!parse_value(&size_info, state->word[FROM], &from))
         return refuse_word(state, FROM, "a size up to 2GiB, such as 512 or 64KiB");
     if (shmcoll_strview_find(state->word[BELOW], NO_END) < 0 &&
-        !parse_value(&size_row, state->word[BELOW], &below))
+        !parse_value(&size_info, state->word[BELOW], &below))
         return refuse_word(state, BELOW, "a size up to 2GiB, such as 512 or 64KiB, or " NO_END);
     if (below <= from)
         return refuse_word(state, BELOW, "more than the size before it");
@@ -192,7 +192,7 @@ static bool read_line(parser *state)
     if (shmcoll_strview_find(state->word[0], "version") < 0)
         return state->has_version ? read_rule(state)
                                   : refuse_word(state, 0, "\"version\", which must come first");
-    if (state->words != 2 || !parse_value(&number_row, state->word[1], &version))
+    if (state->words != 2 || !parse_value(&number_info, state->word[1], &version))
         return refuse(state, "expected \"version %d\"", SHMCOLL_TUNING_VERSION);
     if (version > SHMCOLL_TUNING_VERSION)
         return refuse(state, "version %d needs a later release of shmcoll", (int) version);
@@ -200,7 +200,8 @@ static bool read_line(parser *state)
     return true;
 }
 
-/* The number of ranks with the most rules is one at which some range starts. */
+/* Checks the limit on rules per team. The count peaks at a team size where some range starts, so
+ * only those sizes are tried. */
 static bool fits_every_team(parser *state)
 {
     const shmcoll_tuning_table *table = state->table;
@@ -272,5 +273,5 @@ void shmcoll_tuning_table_append_size(char *text, size_t capacity, uint32_t byte
     if (bytes == SHMCOLL_RULE_NO_END)
         shmcoll_text_append(text, capacity, NO_END);
     else
-        shmcoll_setting_append_value(text, capacity, &size_row, bytes);
+        shmcoll_setting_append_value(text, capacity, &size_info, bytes);
 }

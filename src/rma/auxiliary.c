@@ -1,3 +1,4 @@
+/* Sets up an auxiliary region. The ranks vote through an allreduce on their team. */
 #include "rma/auxiliary.h"
 
 #include "coll/call.h"

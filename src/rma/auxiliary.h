@@ -1,4 +1,4 @@
-/* Further shared memory for a team's ranks: what boards and signals are made of. */
+/* An auxiliary region: further shared memory for a team's ranks, used by boards and signals. */
 #ifndef SHMCOLL_RMA_AUXILIARY_H
 #define SHMCOLL_RMA_AUXILIARY_H
 
@@ -6,13 +6,13 @@
 
 /* The first member of the object that it serves. */
 typedef struct {
-    shmcoll_team *team; /* which it holds */
+    shmcoll_team *team; /* of which it has a reference */
     shmcoll_region region;
 } shmcoll_aux;
 
 typedef struct {
     const char *what;     /* for messages */
-    size_t private_bytes; /* of the object that starts with the annex */
+    size_t private_bytes; /* of the object that starts with the shmcoll_aux */
     size_t common_bytes, slab_bytes;
 } shmcoll_aux_plan;
 

@@ -1,4 +1,4 @@
-/* The board: a seqlock and its words in an annex. */
+/* Boards: an array of words and its seqlock, in the common area of an auxiliary region. */
 #include "coll/call.h"
 #include "rma/auxiliary.h"
 

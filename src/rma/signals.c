@@ -1,9 +1,9 @@
-/* Counted signals: a counter for each ordered pair of ranks, in the sender's slab of an annex.
+/* Signals: a counter for each ordered pair of ranks, in the sender's slab of an auxiliary region.
  * Nothing is acknowledged. Counts are kept modulo 2^32, where their difference is still right. */
 #include "coll/call.h"
 #include "rma/auxiliary.h"
 
-/* One thread may send while another receives, so the halves lie in different lines. */
+/* Private. One thread may send while another receives, so padding prevents false sharing. */
 typedef struct {
     uint32_t sent;
     char apart[SHMCOLL_LINE_BYTES];
@@ -84,7 +84,7 @@ int shmcoll_signal_poll(shmcoll_signals *signals, int peer, int most)
     if (status != SHMCOLL_OK || most <= 0)
         return status;
     const uint32_t available = ready(signals, peer, most);
-    const uint32_t count = available < (uint32_t) most ? available : (uint32_t) most;
+    const uint32_t count = MIN(available, (uint32_t) most);
     signals->peers[peer].taken += count;
     return (int) count;
 }

@@ -1,3 +1,4 @@
+/* Counts this process's CPUs, reads CPU masks, and tests whether each rank can have its own CPU. */
 #include "sys/cpus.h"
 
 #include <errno.h>
@@ -24,9 +25,7 @@ static void count_cpus(void)
 {
     own_quota = shmcoll_quota_read("");
     const long online = sysconf(_SC_NPROCESSORS_ONLN);
-    usable = online < 1 ? 1 : (int32_t) online;
-    if (own_quota.cpus < usable)
-        usable = (int32_t) own_quota.cpus;
+    usable = (int32_t) MIN(MAX(online, 1), own_quota.cpus);
 }
 
 int32_t shmcoll_cpus_usable(void)
@@ -107,20 +106,20 @@ shmcoll_status shmcoll_mask_read(shmcoll_mask *mask, const char *list)
     return list ? read_list(mask, list) : read_binding(mask);
 }
 
-/* A matching of ranks to CPUs, grown one rank at a time along augmenting paths. */
+/* A maximum bipartite matching of ranks to CPUs (Kuhn's algorithm), grown one rank at a time. */
 typedef struct {
     const uint64_t *masks;
     uint32_t words;
-    uint64_t *taken; /* CPUs that have an owner */
-    uint64_t *asked; /* CPUs whose owner was asked to move for the present rank */
+    uint64_t *taken;   /* CPUs that have an owner */
+    uint64_t *visited; /* CPUs that the search for the present rank has tried */
     int *owner;
-} seating;
+} matching;
 
 /* The lowest CPU of `rank` that is not yet in `marks`, which it then joins; -1 if there is none. */
-static int mark_next(const seating *seats, int rank, uint64_t *marks)
+static int mark_next(const matching *match, int rank, uint64_t *marks)
 {
-    const uint64_t *mask = seats->masks + (size_t) rank * seats->words;
-    for (uint32_t word = 0; word < seats->words; word++) {
+    const uint64_t *mask = match->masks + (size_t) rank * match->words;
+    for (uint32_t word = 0; word < match->words; word++) {
         const uint64_t unmarked = mask[word] & ~marks[word];
         if (unmarked) {
             const int bit = __builtin_ctzll(unmarked);
@@ -131,35 +130,36 @@ static int mark_next(const seating *seats, int rank, uint64_t *marks)
     return -1;
 }
 
-static bool seat(seating *seats, int rank)
+/* Finds an augmenting path: gives `rank` a free CPU, or one whose owner can move to another. */
+static bool augment(matching *match, int rank)
 {
-    int cpu = mark_next(seats, rank, seats->taken);
+    int cpu = mark_next(match, rank, match->taken);
     if (cpu < 0) {
         do
-            cpu = mark_next(seats, rank, seats->asked);
-        while (cpu >= 0 && !seat(seats, seats->owner[cpu]));
+            cpu = mark_next(match, rank, match->visited);
+        while (cpu >= 0 && !augment(match, match->owner[cpu]));
     }
     if (cpu >= 0)
-        seats->owner[cpu] = rank;
+        match->owner[cpu] = rank;
     return cpu >= 0;
 }
 
 bool shmcoll_masks_crowded(const uint64_t *masks, uint32_t words, int ranks)
 {
-    seating seats = {
+    matching match = {
         .masks = masks,
         .words = words,
         .taken = calloc(words, sizeof(uint64_t)),
-        .asked = calloc(words, sizeof(uint64_t)),
+        .visited = calloc(words, sizeof(uint64_t)),
         .owner = calloc(words, WORD_BITS * sizeof(int)),
     };
-    bool seated = seats.taken && seats.asked && seats.owner;
-    for (int rank = 0; seated && rank < ranks; rank++) {
-        memset(seats.asked, 0, words * sizeof(uint64_t));
-        seated = seat(&seats, rank);
+    bool matched = match.taken && match.visited && match.owner;
+    for (int rank = 0; matched && rank < ranks; rank++) {
+        memset(match.visited, 0, words * sizeof(uint64_t));
+        matched = augment(&match, rank);
     }
-    free(seats.taken);
-    free(seats.asked);
-    free(seats.owner);
-    return !seated;
+    free(match.taken);
+    free(match.visited);
+    free(match.owner);
+    return !matched;
 }

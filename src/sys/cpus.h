@@ -1,15 +1,10 @@
-/* Which CPUs ranks may use, and whether there are enough. */
+/* Which CPUs ranks may use, and whether the node is crowded: whether some must share a CPU. */
 #ifndef SHMCOLL_SYS_CPUS_H
 #define SHMCOLL_SYS_CPUS_H
 
-#include <stdbool.h>
-#include <stdint.h>
-
 #include "shmcoll.h"
 
-/* ---- Quotas ----
- *
- * The CPU time that control groups, version 1 or 2, allow. */
+/* ---- Quotas: the CPU time that cgroups, version 1 or 2, allow ---- */
 
 #define SHMCOLL_NO_QUOTA INT64_MAX
 
@@ -25,12 +20,9 @@ shmcoll_quota shmcoll_quota_read(const char *root);
 /* Whether more ranks share some cgroup than its quota has CPUs, given the quota of each rank. */
 bool shmcoll_quotas_crowded(const shmcoll_quota *quotas, int ranks);
 
-/* ---- Masks ----
- *
- * Which CPUs ranks may use, and whether there are enough. */
+/* ---- Masks ---- */
 
-/* How many CPUs the machine and this process's cgroup quota allow, whatever its binding. At least
- * 1. Found once. */
+/* The CPUs that the machine and this process's quota allow, whatever its binding. At least 1. */
 int32_t shmcoll_cpus_usable(void);
 
 /* This process's quota. Found once. */

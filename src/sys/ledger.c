@@ -1,3 +1,4 @@
+/* Charges shared memory against the node's limit, in the node's ledger or in a private one. */
 #include "sys/ledger.h"
 
 #include <pthread.h>
@@ -34,7 +35,7 @@ shmcoll_ledger_id shmcoll_ledger_identify(const shmcoll_ledger *ledger)
     if (ledger != &private_ledger)
         return ledger->id;
     pthread_once(&private_ledger_named, name_private_ledger);
-    /* A forked child has a copy, which is another ledger. */
+    /* A forked child has its own copy of the private ledger, so the id includes the process id. */
     return (shmcoll_ledger_id){{ledger->id.word[0], ledger->id.word[1] ^ (uint64_t) getpid()}};
 }
 
@@ -42,7 +43,7 @@ static uint64_t limit_setting(void)
 {
     const uint64_t countable = (uint64_t) INT32_MAX * 1024;
     const uint64_t wanted = (uint64_t) shmcoll_settings_current().value[SHMCOLL_SETTING_LIMIT];
-    return wanted < countable ? wanted : countable;
+    return MIN(wanted, countable);
 }
 
 static uint64_t limit_of(const shmcoll_ledger *ledger)
@@ -50,6 +51,7 @@ static uint64_t limit_of(const shmcoll_ledger *ledger)
     return ledger == &private_ledger ? limit_setting() : ledger->limit_bytes;
 }
 
+/* Rounds up, without overflow. */
 static uint64_t to_kib(uint64_t bytes)
 {
     return bytes / 1024 + (bytes % 1024 != 0);
@@ -76,7 +78,8 @@ bool shmcoll_ledger_charge(shmcoll_ledger *ledger, uint64_t bytes)
 
 void shmcoll_ledger_refund(shmcoll_ledger *ledger, uint64_t bytes)
 {
-    shmcoll_fetch_add(&ledger->used_kib, -(int32_t) to_kib(bytes));
+    const uint32_t before = shmcoll_fetch_add(&ledger->used_kib, -(int32_t) to_kib(bytes));
+    SHMCOLL_ASSERT(before >= to_kib(bytes));
 }
 
 void shmcoll_ledger_init(shmcoll_ledger *ledger)
@@ -109,7 +112,7 @@ shmcoll_node_state shmcoll_node_query(void)
     const uint64_t peak = shmcoll_load_relaxed(&ledger->peak_kib); /* may lag behind `used` */
     return (shmcoll_node_state){
         .used_bytes = used * 1024,
-        .peak_bytes = (peak > used ? peak : used) * 1024,
+        .peak_bytes = MAX(peak, used) * 1024,
         .limit_bytes = limit_of(ledger),
         .node_wide = ledger != &private_ledger,
         .crowded = shmcoll_load_relaxed(&crowded) != 0,

@@ -1,10 +1,12 @@
-/* A creator holds an exclusive lock on its file for as long as the file has a name. The kernel
- * drops the lock when the process dies, so a name that can be locked is rubbish, in whichever PID
+/* The names of segments in /dev/shm, and the sweep that removes those left by dead processes.
+ *
+ * A creator holds an exclusive flock on its file for as long as the file has a name. The kernel
+ * drops the lock when the process dies, so a name that can be locked is stale, in whichever PID
  * namespace its creator lived. Others take only shared locks, so none is mistaken for the creator.
  *
- * A sweep may also catch a random name between its creation and its locking; it removes names only
- * while it holds their lock, so the creator notices, and tries another name. A label is linked to
- * a file that is already locked and filled in, so nobody ever sees it half made. */
+ * A sweep may also find a random name between its creation and its locking. It removes a name only
+ * while it holds the lock, so the creator either fails to lock or finds the file unlinked, and
+ * tries another name. A label is linked to a file that is already locked and filled in. */
 #include "sys/segment.h"
 
 #include <dirent.h>
@@ -51,7 +53,7 @@ bool shmcoll_label_valid(const char *label)
     return length > 0 && length <= SHMCOLL_LABEL_MOST_BYTES && label[length] == '\0';
 }
 
-/* If so, it stays so until the descriptor is closed. */
+/* Whether the creator has died. If so, the caller has a shared lock until it closes the file. */
 static bool abandoned(int descriptor)
 {
     return flock(descriptor, LOCK_SH | LOCK_NB) == 0;
@@ -71,8 +73,8 @@ static const char *flaw_of_labelled(int descriptor, struct stat *file)
     return NULL;
 }
 
-/* A label is used again, so by now it may be another file's. A lock of the other kind lets only
- * one process at a time look and remove. */
+/* Removes a stale label, unless it names a newer file by now. An OFD lock, which is independent of
+ * flock, keeps other processes from removing it between the test and the unlink. */
 static void remove_label(const shmcoll_shm_path *path, int descriptor, const struct stat *file)
 {
     struct stat named;

@@ -1,3 +1,4 @@
+/* Identifies processes by id and start time from /proc, and tests whether one has ended. */
 #include "sys/process.h"
 
 #include <errno.h>
@@ -17,10 +18,18 @@ enum { STATE_FIELD = 3, THREADS_FIELD = 20, STARTED_FIELD = 22 };
 typedef struct {
     uint64_t started;
     bool zombie;
-} vitals;
+} proc_stat;
 
-static bool parse_vitals(const char *text, vitals *found)
+static bool read_stat(const char *path, proc_stat *found)
 {
+    char text[1024];
+    const int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return false;
+    const ssize_t length = read(descriptor, text, sizeof text - 1);
+    close(descriptor);
+    text[length > 0 ? length : 0] = '\0';
+
     const char *field[STARTED_FIELD + 1];
     const char *at = strrchr(text, ')'); /* the command's name may hold anything */
     for (int number = STATE_FIELD; number <= STARTED_FIELD; number++) {
@@ -30,28 +39,16 @@ static bool parse_vitals(const char *text, vitals *found)
         field[number] = ++at;
     }
     /* A process whose first thread has ended looks like a zombie while its others run on. */
-    *found = (vitals){.started = strtoull(field[STARTED_FIELD], NULL, 10),
-                      .zombie = *field[STATE_FIELD] == 'Z' &&
-                                strtol(field[THREADS_FIELD], NULL, 10) <= 1};
+    *found = (proc_stat){.started = strtoull(field[STARTED_FIELD], NULL, 10),
+                         .zombie = *field[STATE_FIELD] == 'Z' &&
+                                   strtol(field[THREADS_FIELD], NULL, 10) <= 1};
     return true;
-}
-
-static bool read_vitals(const char *path, vitals *found)
-{
-    char text[1024];
-    const int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0)
-        return false;
-    const ssize_t length = read(descriptor, text, sizeof text - 1);
-    close(descriptor);
-    text[length > 0 ? length : 0] = '\0';
-    return parse_vitals(text, found);
 }
 
 static shmcoll_process read_self(void)
 {
     shmcoll_process self = {.id = getpid()};
-    vitals own;
+    proc_stat own;
     struct stat ids, clocks = {0};
 
     /* Not /proc/self/stat, where an emulator may make up a start time that peers do not see. The
@@ -59,7 +56,7 @@ static shmcoll_process read_self(void)
     char path[48];
     snprintf(path, sizeof path, "/proc/self/task/%" PRId64 "/stat", self.id);
     /* Older kernels have no time namespaces. */
-    if (read_vitals(path, &own) && stat("/proc/self/ns/pid", &ids) == 0 &&
+    if (read_stat(path, &own) && stat("/proc/self/ns/pid", &ids) == 0 &&
         (stat("/proc/self/ns/time", &clocks) == 0 || errno == ENOENT)) {
         self.namespaces = (uint64_t) clocks.st_ino << 32 ^ (uint64_t) ids.st_ino;
         self.started = own.started;
@@ -67,8 +64,8 @@ static shmcoll_process read_self(void)
     return self;
 }
 
-/* Reading it would be a seventh of a team's set-up. It is kept only within one second, since a
- * restore from a checkpoint changes it. */
+/* Cached, since reading /proc would take a seventh of a team's set-up time. The cache lasts at most
+ * a second, since a restore from a checkpoint changes the values. */
 shmcoll_process shmcoll_process_self(void)
 {
     static _Thread_local shmcoll_process kept;
@@ -84,9 +81,9 @@ shmcoll_process shmcoll_process_self(void)
 static bool looks_ended(const shmcoll_process *process)
 {
     char path[48];
-    vitals found;
+    proc_stat found;
     snprintf(path, sizeof path, "/proc/%" PRId64 "/stat", process->id);
-    if (read_vitals(path, &found))
+    if (read_stat(path, &found))
         return found.zombie || found.started != process->started;
     return kill((pid_t) process->id, 0) != 0 && errno == ESRCH;
 }
@@ -96,7 +93,8 @@ bool shmcoll_process_ended(const shmcoll_process *other, const shmcoll_process *
     if (!other->namespaces || other->namespaces != self->namespaces || other->id == self->id ||
         !looks_ended(other))
         return false;
-    /* In a job that was restored from a checkpoint, every process looks like another. */
+    /* A restore from a checkpoint changes all start times, so that every process seems to have
+     * ended. The answer therefore counts only if this process's own identity is unchanged. */
     const shmcoll_process now = read_self();
     return memcmp(&now, self, sizeof now) == 0;
 }

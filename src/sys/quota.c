@@ -1,3 +1,4 @@
+/* Finds the CPU quota of this process's cgroup, and whether a node's ranks exceed their quotas. */
 #include "sys/cpus.h"
 
 #include <limits.h>
@@ -124,7 +125,7 @@ static int64_t read_cpus(const char *directory, bool version_1)
     return cpus > 0 ? cpus : 1;
 }
 
-/* Climbs to the mount point. Of equal quotas the higher counts, since more ranks share it. */
+/* Climbs to the mount point. Of equal quotas the outer one counts, since more ranks share it. */
 static shmcoll_quota read_tightest(char *directory, size_t top, bool version_1)
 {
     shmcoll_quota quota = {SHMCOLL_NO_QUOTA, 0};

@@ -1,3 +1,4 @@
+/* Creates, joins and leaves regions. This is where the node's limit is charged and refunded. */
 #include "sys/region.h"
 
 #include <string.h>
@@ -5,7 +6,7 @@
 
 #define REGION_MAGIC UINT32_C(0x73686d52)
 
-/* Raised whenever the layout of the header, the note or a slab changes. */
+/* Raise it whenever the layout of the header, a common area or a slab changes. */
 enum { REGION_VERSION = 4 };
 
 /* The first pages. The leader writes all of it before it hands out the segment id. */
@@ -15,11 +16,11 @@ typedef struct {
     uint32_t ranks;
     /* Ranks that count in the leader's ledger and have not left; each adds and removes itself.
      * Whoever brings it to 0 refunds the charge, and it never rises again. */
-    shmcoll_word holders;
+    shmcoll_word references;
     uint64_t common_bytes, slab_bytes;
     uint64_t charged_bytes;
     shmcoll_ledger_id ledger;
-    _Alignas(128) char note[];
+    _Alignas(128) char common[];
 } region_header;
 
 static region_header *header_of(const shmcoll_region *region)
@@ -34,7 +35,7 @@ static uint64_t header_bytes(uint64_t common_bytes)
 
 static uint64_t total_bytes(int ranks, uint64_t slab_bytes, uint64_t common_bytes)
 {
-    /* Beyond any limit, and such that the sum below cannot overflow. */
+    /* UINT64_MAX is beyond any limit. These bounds keep the sum below from overflowing. */
     if (ranks < 1 || slab_bytes > (uint64_t) INT64_MAX / (uint64_t) ranks ||
         common_bytes > INT32_MAX)
         return UINT64_MAX;
@@ -51,8 +52,10 @@ static void find_parts(shmcoll_region *region)
     region_header *header = header_of(region);
     region->slabs = region->segment.base + header_bytes(header->common_bytes);
     region->slab_bytes = (size_t) header->slab_bytes;
-    region->common = header->note;
+    region->common = header->common;
     region->process = getpid();
+    SHMCOLL_ASSERT(region->slabs + header->ranks * region->slab_bytes ==
+                   region->segment.base + region->segment.segment_id.bytes);
 }
 
 shmcoll_status shmcoll_region_create(shmcoll_region *region, int ranks, size_t slab_bytes)
@@ -89,27 +92,27 @@ shmcoll_status shmcoll_region_create_with_common(shmcoll_region *region, int ran
     header->slab_bytes = shmcoll_round_to_pages(slab_bytes);
     header->charged_bytes = bytes;
     header->ledger = shmcoll_ledger_identify(ledger);
-    shmcoll_store_relaxed(&header->holders, 1);
+    shmcoll_store_relaxed(&header->references, 1);
     region->ledger = ledger;
     find_parts(region);
     return SHMCOLL_OK;
 }
 
-/* False if the last holder has left, so that the region is no longer paid for. */
-static bool hold(shmcoll_region *region)
+/* False if the last reference is gone, so that the region's charge has been refunded. */
+static bool add_reference(shmcoll_region *region)
 {
     region_header *header = header_of(region);
     shmcoll_ledger *ledger = shmcoll_ledger_current();
     const shmcoll_ledger_id id = shmcoll_ledger_identify(ledger);
     if (memcmp(&id, &header->ledger, sizeof id) != 0)
-        return true; /* this rank could not refund, so it does not count */
+        return true; /* this rank has another ledger, so it could not refund */
 
-    uint32_t holders;
+    uint32_t references;
     do {
-        holders = shmcoll_load_relaxed(&header->holders);
-        if (holders == 0)
+        references = shmcoll_load_relaxed(&header->references);
+        if (references == 0)
             return false;
-    } while (!shmcoll_compare_and_swap(&header->holders, holders, holders + 1));
+    } while (!shmcoll_compare_and_swap(&header->references, references, references + 1));
     region->ledger = ledger;
     return true;
 }
@@ -124,20 +127,14 @@ static shmcoll_status open_region(shmcoll_region *region, const shmcoll_segment_
         total_bytes((int) header->ranks, header->slab_bytes, header->common_bytes) !=
             segment_id->bytes)
         return SHMCOLL_DECLINED_SYSTEM;
-    if (!hold(region))
+    if (!add_reference(region))
         return SHMCOLL_DECLINED_APART;
     find_parts(region);
     return SHMCOLL_OK;
 }
 
-static shmcoll_status take_slab(shmcoll_region *region, const shmcoll_segment_id *segment_id,
-                                int rank)
+static shmcoll_status reserve_slab(shmcoll_region *region, int rank)
 {
-    if (!region->segment.creator) {
-        const shmcoll_status status = open_region(region, segment_id);
-        if (status != SHMCOLL_OK)
-            return status;
-    }
     if ((uint32_t) rank >= header_of(region)->ranks)
         return SHMCOLL_DECLINED_SYSTEM;
     if (region->slab_bytes == 0)
@@ -150,7 +147,9 @@ static shmcoll_status take_slab(shmcoll_region *region, const shmcoll_segment_id
 shmcoll_status shmcoll_region_join(shmcoll_region *region, const shmcoll_segment_id *segment_id,
                                    int rank)
 {
-    const shmcoll_status status = take_slab(region, segment_id, rank);
+    shmcoll_status status = region->segment.creator ? SHMCOLL_OK : open_region(region, segment_id);
+    if (status == SHMCOLL_OK)
+        status = reserve_slab(region, rank);
     shmcoll_segment_drop_descriptor(&region->segment);
     return status;
 }
@@ -171,10 +170,12 @@ void shmcoll_region_leave(shmcoll_region *region)
         region->ledger = NULL;
         region->segment.named = false;
     }
+    SHMCOLL_ASSERT(!region->ledger || shmcoll_load_relaxed(&header_of(region)->references) > 0);
     uint64_t refund = 0;
-    if (region->ledger && shmcoll_fetch_add(&header_of(region)->holders, -1) == 1)
+    if (region->ledger && shmcoll_fetch_add(&header_of(region)->references, -1) == 1)
         refund = header_of(region)->charged_bytes;
-    /* The pages go first, so that their successors do not join them above the limit. */
+    /* Unmap before refunding, or a new region could be granted while these pages still exist, and
+     * the two together would exceed the limit. */
     shmcoll_segment_close(&region->segment);
     if (refund > 0)
         shmcoll_ledger_refund(region->ledger, refund);

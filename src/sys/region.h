@@ -1,8 +1,8 @@
-/* A team's piece of shared memory: a segment that is charged to the node's ledger and holds a
- * header with a note, and one slab for each rank.
+/* A region: a segment that is charged to the node's ledger. It has a header, a common area, and one
+ * slab for each rank.
  *
- * The leader creates it and hands the segment id round; every rank, the leader too, joins; once the
- * ranks have told each other how that went, they all seal or all leave. */
+ * The leader creates it and sends the segment id to the others. Every rank, the leader too, then
+ * joins. Once the ranks have agreed on how that went, they all seal or all leave. */
 #ifndef SHMCOLL_SYS_REGION_H
 #define SHMCOLL_SYS_REGION_H
 
@@ -19,7 +19,7 @@ typedef struct {
     char *slabs; /* rank r's zeroed slab starts at slabs + r * slab_bytes */
     size_t slab_bytes;
     void *common; /* zeroed, and aligned to 128; the leader may fill it before the others join */
-    /* Set while this rank counts among the holders, the last of which refunds this ledger. */
+    /* Set while this rank has a reference. The last rank to drop one refunds this ledger. */
     shmcoll_ledger *ledger;
     pid_t process; /* that created or joined it */
 } shmcoll_region;
@@ -30,7 +30,7 @@ uint64_t shmcoll_region_bytes(int ranks, size_t slab_bytes);
 /* Declines with LIMIT, FULL or SYSTEM, holding nothing. */
 shmcoll_status shmcoll_region_create(shmcoll_region *region, int ranks, size_t slab_bytes);
 
-/* The same with a note of any size, in place of SHMCOLL_REGION_COMMON_BYTES. */
+/* The same with a common area of any size, in place of SHMCOLL_REGION_COMMON_BYTES. */
 shmcoll_status shmcoll_region_create_with_common(shmcoll_region *region, int ranks,
                                                  size_t slab_bytes, size_t common_bytes);
 
@@ -39,10 +39,11 @@ shmcoll_status shmcoll_region_create_with_common(shmcoll_region *region, int ran
 shmcoll_status shmcoll_region_join(shmcoll_region *region, const shmcoll_segment_id *segment_id,
                                    int rank);
 
-/* Whether this is a forked child's copy. Its exit handlers may free a team, but the rank is still
- * its parent, so it must change nothing that is shared. */
+/* Whether this is a forked child's copy. The child's exit handlers may free a team, but the parent
+ * is still the rank, so the child must change nothing that is shared. */
 bool shmcoll_region_inherited(const shmcoll_region *region);
 
+/* Removes the region's name, once all ranks have joined. */
 void shmcoll_region_seal(shmcoll_region *region);
 
 /* Local, and safe in any state. */

@@ -1,4 +1,5 @@
-/* A segment that ranks find by a name, and that serves as their host until they have a team. */
+/* A rendezvous: a segment that ranks without a host find by a label. It provides the allgather that
+ * a team's set-up needs, as a shmcoll_host. */
 #ifndef SHMCOLL_SYS_RENDEZVOUS_H
 #define SHMCOLL_SYS_RENDEZVOUS_H
 
@@ -16,7 +17,7 @@ typedef struct {
     shmcoll_process self;
     shmcoll_segment segment;
     bool labelled; /* this rank has yet to remove the label */
-    bool seated;
+    bool has_slot;
     uint32_t rounds;
 } shmcoll_rendezvous;
 
@@ -25,8 +26,8 @@ typedef struct {
 shmcoll_status shmcoll_rendezvous_enter(shmcoll_rendezvous *rendezvous, const char *label, int rank,
                                         int size, uint64_t deadline_ns);
 
-/* Returns the outcome of all that was done in the rendezvous, given `status` of the last thing. A
- * rank that has failed tells the others not to wait for it. */
+/* `status` is that of the set-up. Returns it, or the rendezvous's own failure if there was one,
+ * which is more precise. A rank that has failed tells the others not to wait for it. */
 shmcoll_status shmcoll_rendezvous_leave(shmcoll_rendezvous *rendezvous, shmcoll_status status);
 
 #endif

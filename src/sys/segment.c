@@ -1,4 +1,4 @@
-/* names.c says how a name is kept from the sweep. */
+/* Creates, maps and reserves segments. names.c explains the lock that protects a segment's name. */
 #include "sys/segment.h"
 
 #include <errno.h>
@@ -13,7 +13,6 @@
 #include <unistd.h>
 
 #include "util/atomic.h"
-#include "util/common.h"
 
 #ifndef MADV_POPULATE_WRITE
 #define MADV_POPULATE_READ 22 /* Linux 5.14; older kernels refuse both */
@@ -25,7 +24,7 @@ enum {
     CREATE_ATTEMPTS = 16,
     MOST_LEFT_FOR_HOST = 512 << 20,
     /* A signal undoes a whole fallocate, so under a profiler's timer a long one would never end. */
-    RESERVE_STEP = 1 << 20
+    RESERVE_AT_ONCE = 1 << 20
 };
 
 /* Nonzero once this process need not sweep. Publishes nothing. */
@@ -57,16 +56,15 @@ static shmcoll_status decline_for(int error)
     return error == ENOSPC || error == EDQUOT ? SHMCOLL_DECLINED_FULL : SHMCOLL_DECLINED_SYSTEM;
 }
 
-/* Hosts map sparse files and die of SIGBUS if a page cannot be had later, so their needs do not
- * show yet. Half of a small mount stays free for them. */
+/* Host MPIs map sparse files in /dev/shm, so the free space does not show what they will need, and
+ * they die of SIGBUS if it runs out. So half of the mount, up to 512 MiB, stays free for them. */
 static bool leaves_room(int descriptor, uint64_t bytes)
 {
     struct statvfs mount;
     if (fstatvfs(descriptor, &mount) != 0 || mount.f_blocks == 0)
         return true; /* no known size; reserving will tell */
     const uint64_t half = (uint64_t) mount.f_blocks * mount.f_frsize / 2;
-    const uint64_t for_host = half < MOST_LEFT_FOR_HOST ? half : MOST_LEFT_FOR_HOST;
-    return (uint64_t) mount.f_bavail * mount.f_frsize >= for_host + bytes;
+    return (uint64_t) mount.f_bavail * mount.f_frsize >= MIN(half, MOST_LEFT_FOR_HOST) + bytes;
 }
 
 /* Growing a file past RLIMIT_FSIZE raises SIGXFSZ. Reserving pages inside it does not. */
@@ -183,9 +181,9 @@ shmcoll_status shmcoll_segment_map_file(shmcoll_segment *segment, int descriptor
 static int allocate(int descriptor, size_t offset, size_t bytes)
 {
     for (size_t done = 0; done < bytes;) {
-        const size_t step = bytes - done < RESERVE_STEP ? bytes - done : RESERVE_STEP;
-        if (fallocate(descriptor, 0, (off_t) (offset + done), (off_t) step) == 0)
-            done += step;
+        const size_t part = MIN(bytes - done, RESERVE_AT_ONCE);
+        if (fallocate(descriptor, 0, (off_t) (offset + done), (off_t) part) == 0)
+            done += part;
         else if (errno != EINTR)
             return errno;
     }
@@ -196,7 +194,7 @@ shmcoll_status shmcoll_segment_reserve(shmcoll_segment *segment, size_t offset, 
 {
     if (!segment->open && open_by_name(segment) != SHMCOLL_OK)
         return SHMCOLL_DECLINED_SYSTEM;
-    /* Asked again, since other segments may have been promised the same room. */
+    /* Checked again, since other segments may have taken the room since this one was created. */
     if (!leaves_room(segment->descriptor, bytes))
         return SHMCOLL_DECLINED_FULL;
     const int error = allocate(segment->descriptor, offset, bytes);

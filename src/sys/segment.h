@@ -2,10 +2,8 @@
 #ifndef SHMCOLL_SYS_SEGMENT_H
 #define SHMCOLL_SYS_SEGMENT_H
 
-#include <stdbool.h>
-#include <stdint.h>
-
 #include "shmcoll.h"
+#include "util/common.h"
 
 /* All that another process needs to open a segment. */
 typedef struct {
@@ -48,10 +46,10 @@ shmcoll_status shmcoll_segment_open(shmcoll_segment *segment, const shmcoll_segm
  * Opens the segment again if its descriptor was dropped. Declines with FULL or SYSTEM. */
 shmcoll_status shmcoll_segment_reserve(shmcoll_segment *segment, size_t offset, size_t bytes);
 
-/* Once every page is reserved, spares this process the faults of first reading them. */
+/* Prefaults the whole mapping for reading. Every page must be reserved. */
 void shmcoll_segment_map_ahead(const shmcoll_segment *segment);
 
-/* The creator's lock lasts as long as its mapping. */
+/* Closes the descriptor. The creator's flock stays, because the mapping keeps the file open. */
 void shmcoll_segment_drop_descriptor(shmcoll_segment *segment);
 
 /* Any rank may do this for the creator, once all have opened the segment. */
@@ -63,15 +61,13 @@ void shmcoll_segment_seal(shmcoll_segment *segment);
 /* Seals and unmaps. Does nothing to a segment that holds nothing. */
 void shmcoll_segment_close(shmcoll_segment *segment);
 
-/* A process sweeps before its first create, unless it has said here that another rank does. */
+/* A process sweeps stale names before its first create, unless it calls this: another rank has. */
 void shmcoll_segment_skip_sweep(void);
 
-/* ---- Names ----
+/* ---- Names in /dev/shm, in names.c ----
  *
- * The names that this user's segments have in /dev/shm while ranks attach.
- *
- * Every segment is created under a random name. One that ranks must find without a host is then
- * given a label as a second name. */
+ * Every segment is created under a random name, its nonce. One that ranks must find without a host
+ * is then given a label as a second name. */
 
 /* The first word of a labelled segment, in every version. */
 #define SHMCOLL_LABEL_MAGIC UINT32_C(0x73686d4a)

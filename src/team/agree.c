@@ -1,3 +1,4 @@
+/* Allgathers and agreement through the host's exchange callback. */
 #include "team/agree.h"
 
 #include <stdlib.h>

@@ -5,8 +5,6 @@
 #ifndef SHMCOLL_TEAM_AGREE_H
 #define SHMCOLL_TEAM_AGREE_H
 
-#include <sys/param.h>
-
 #include "sys/segment.h"
 
 enum { SHMCOLL_VOTE_FIGURES = 6, SHMCOLL_VOTE_WORDS = 1 + SHMCOLL_VOTE_FIGURES };
@@ -21,7 +19,7 @@ typedef union {
             uint64_t figure[SHMCOLL_VOTE_FIGURES];
             struct {
                 shmcoll_segment_id segment_id;
-                uint64_t size, inverted_size; /* the second gives the smallest `size` */
+                uint64_t size, inverted_size; /* the maximum of ~size gives the minimum of `size` */
             };
         };
     };
@@ -58,8 +56,9 @@ static inline void shmcoll_votes_merge(shmcoll_vote *vote, const shmcoll_vote *a
 
 enum { SHMCOLL_EXCHANGE_BYTES = sizeof(shmcoll_card) };
 
-/* A series of exchanges of up to that many bytes. A rank that skipped one for lack of memory would
- * leave its peers waiting, so the room is found before the first, and on the stack if it fits. */
+/* A series of the host's allgathers, of up to that many bytes each. A rank that skipped one for
+ * lack of memory would leave its peers waiting, so the receive buffer is found before the first, on
+ * the stack if it fits. */
 typedef struct {
     const shmcoll_host *host;
     void *all; /* what each rank gave to the last exchange, in rank order */

@@ -1,5 +1,5 @@
-/* Sets up a team's bulk cells. The ranks vote in control messages, so the host is not called and a
- * nonblocking call can do it. */
+/* Sets up a team's bulk cells: a larger ring of cells, in a second region. The ranks vote in
+ * control messages, so the host is not called and a nonblocking call can do it. */
 #include "team/team.h"
 
 enum { LEAST_RING_BYTES = 16384, TEAMS_PER_LIMIT = 4 };
@@ -69,6 +69,7 @@ static shmcoll_status join_region(shmcoll_team *team)
 static void switch_cells(shmcoll_team *team)
 {
     shmcoll_bulk *bulk = &team->bulk;
+    SHMCOLL_ASSERT(bulk->region.slab_bytes > SHMCOLL_SMALL_CELLS_BYTES && bulk->scratch.source);
     shmcoll_region_seal(&bulk->region);
     shmcoll_segment_map_ahead(&bulk->region.segment);
     shmcoll_ring_place(&team->channel.cells,
@@ -96,16 +97,16 @@ bool shmcoll_bulk_set_up(shmcoll_team *team)
         bulk->objection = team->rank == SHMCOLL_LEADER ? create_region(team) : SHMCOLL_OK;
         bulk->phase = VOTE_ON_CREATION;
     }
-    int verdict;
-    while ((verdict = shmcoll_agree(team->rank, bulk->objection, &bulk->vote, allreduce_in_lines,
+    int outcome;
+    while ((outcome = shmcoll_agree(team->rank, bulk->objection, &bulk->vote, allreduce_in_lines,
                                     team)) == SHMCOLL_OK &&
            bulk->phase == VOTE_ON_CREATION) {
         bulk->objection = join_region(team);
         bulk->phase = VOTE_ON_JOINING;
     }
-    if (verdict == SHMCOLL_PENDING)
+    if (outcome == SHMCOLL_PENDING)
         return false;
-    if (verdict == SHMCOLL_OK) {
+    if (outcome == SHMCOLL_OK) {
         switch_cells(team);
     } else {
         shmcoll_region_leave(&bulk->region);

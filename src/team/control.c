@@ -1,4 +1,5 @@
-/* Control messages; team.h describes them. */
+/* Control messages: the engine's own bcast and allreduce of up to one line, such as a length or a
+ * vote. They are marked, so that a peer cannot take one for the user's data. */
 #include "team/team.h"
 
 static shmcoll_step *step_of(shmcoll_control *control, shmcoll_team *team, size_t bytes)
@@ -9,7 +10,7 @@ static shmcoll_step *step_of(shmcoll_control *control, shmcoll_team *team, size_
     step->carrier = SHMCOLL_IN_LINES;
     step->bytes = bytes;
     step->slack = 0;
-    step->note = SHMCOLL_CONTROL_LINE;
+    step->control = SHMCOLL_CONTROL_LINE;
     return step;
 }
 

@@ -1,3 +1,4 @@
+/* The line that SHMCOLL_TIMEOUT prints: which call a rank waits in, and who has not arrived. */
 #include "team/watchdog.h"
 
 #include <inttypes.h>
@@ -13,7 +14,7 @@ typedef struct {
     uint32_t word[SHMCOLL_CALL_WORDS];
 } last_call;
 
-/* A rank that was stopped in the middle of a put must not stop the report. */
+/* Settles for a torn copy in the end, since a rank may have been stopped in the middle of a put. */
 static last_call last_call_of(const shmcoll_watchdog *watchdog, int32_t rank)
 {
     const shmcoll_rank_status *status = &watchdog->statuses[rank];
@@ -38,11 +39,11 @@ static bool has_reached(last_call other, last_call own)
 
 static void append_call(char *text, last_call call)
 {
-    const shmcoll_operation_info *shape =
+    const shmcoll_operation_info *info =
         &shmcoll_operations[call.word[SHMCOLL_CALL_OPERATION] % SHMCOLL_OPERATION_COUNT];
-    shmcoll_text_append(text, TEXT_BYTES, "%s (call %" PRIu32, shape->name,
+    shmcoll_text_append(text, TEXT_BYTES, "%s (call %" PRIu32, info->name,
                         call.word[SHMCOLL_CALL_NUMBER]);
-    if (shape->rooted)
+    if (info->rooted)
         shmcoll_text_append(text, TEXT_BYTES, ", root %" PRIu32, call.word[SHMCOLL_CALL_ROOT]);
     shmcoll_text_append(text, TEXT_BYTES, ")");
 }

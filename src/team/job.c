@@ -65,7 +65,7 @@ static uint64_t hash_of_warning(const shmcoll_warning *warning)
     return hash_of(warning->text, strlen(warning->text));
 }
 
-/* Leaves each warning to the lowest rank that has it. */
+/* Mutes each warning on all ranks but the lowest that has it. */
 static shmcoll_status mute_repeats(shmcoll_exchanges *exchanges, shmcoll_warning *warnings)
 {
     const shmcoll_warning *next = warnings;
@@ -129,7 +129,7 @@ static shmcoll_status share_tuning(shmcoll_exchanges *exchanges, shmcoll_tuning 
         if (all[rank].state > all[*owner].state)
             *owner = rank;
 
-    /* The first rank that read a file and made something else of it says so. */
+    /* The lowest rank whose file exists but gives another table prints the warning. */
     int other = 0;
     while (other < host->size &&
            (all[other].state < SHMCOLL_TUNING_INVALID || all[other].hash == all[*owner].hash))

@@ -4,17 +4,15 @@
 #include <string.h>
 
 #include "sys/cpus.h"
-#include "sys/ledger.h"
-#include "sys/segment.h"
 #include "team/team.h"
 
 #define NODE_MAGIC UINT32_C(0x73686d4c)
 enum { NODE_VERSION = 1 };
 
 /* The start of the segment. A quota for each rank follows it, then a CPU mask for each. A rank
- * writes its own pair before the second exchange, and all read them after it. */
+ * writes its own pair before the last vote, and all read them after it. */
 typedef struct {
-    /* The leader writes these before the first exchange. */
+    /* The leader writes these before it hands out the segment id. */
     uint32_t magic;
     uint32_t version;
     uint32_t ranks;
@@ -57,7 +55,7 @@ static shmcoll_status create_node(shmcoll_segment *segment, int ranks, uint32_t 
 static shmcoll_status write_own_cpus(shmcoll_segment *segment, const shmcoll_segment_id *segment_id,
                                      const shmcoll_host *host, const shmcoll_mask *mask)
 {
-    if (host->rank != 0) {
+    if (host->rank != SHMCOLL_LEADER) {
         const shmcoll_status status = shmcoll_segment_open(segment, segment_id);
         if (status != SHMCOLL_OK)
             return status;
@@ -83,7 +81,7 @@ static shmcoll_status share_node(shmcoll_exchanges *exchanges, shmcoll_segment *
     do {
         const uint32_t words = (uint32_t) vote.size;
         vote = (shmcoll_vote){.size = words, .inverted_size = ~(uint64_t) words};
-        if (host->rank == 0 && status == SHMCOLL_OK) {
+        if (host->rank == SHMCOLL_LEADER && status == SHMCOLL_OK) {
             shmcoll_segment_close(segment);
             status = create_node(segment, host->size, words);
             vote.segment_id = segment->segment_id;
@@ -101,12 +99,12 @@ static shmcoll_status share_node(shmcoll_exchanges *exchanges, shmcoll_segment *
  * host is invalid. */
 static shmcoll_status survey(const shmcoll_host *host, shmcoll_segment *segment, bool *crowded)
 {
-    shmcoll_exchanges exchange;
-    shmcoll_status status = shmcoll_exchanges_begin(&exchange, host);
+    shmcoll_exchanges exchanges;
+    shmcoll_status status = shmcoll_exchanges_begin(&exchanges, host);
     if (status != SHMCOLL_OK)
         return status;
-    status = share_node(&exchange, segment);
-    shmcoll_exchanges_end(&exchange);
+    status = share_node(&exchanges, segment);
+    shmcoll_exchanges_end(&exchanges);
 
     node_header *node = (node_header *) segment->base;
     if (status != SHMCOLL_OK || !node) {

@@ -1,10 +1,14 @@
-/* Making a team: each rank introduces itself on a card, sees all the cards, and joins. Whatever
- * fails on one rank, it still takes part in the exchanges, so all ranks reach one verdict. */
+/* Makes and frees a team. Each rank fills in a card; the leader's names the region. When a rank has
+ * all the cards it joins the region. A rank that fails still takes part in the exchanges, so all
+ * ranks reach the same result.
+ *
+ * A nonblocking set-up has no last exchange. The ranks agree through `cutover` instead on the first
+ * call that the team serves; the host serves the earlier ones. */
 #include <stdlib.h>
 #include <string.h>
 
-#include "config/tuning.h"
 #include "sys/cpus.h"
+#include "sys/rendezvous.h"
 #include "team/team.h"
 #include "util/error.h"
 
@@ -22,14 +26,14 @@ typedef struct {
     shmcoll_team_config config;
     /* Ranks that have joined. Each adds itself, after it has raised `cutover`. */
     shmcoll_word joined;
-    /* The last call that any rank does elsewhere; all may raise it. The last rank to join adds
-     * CUTOVER_FIXED, and from then on it never changes, so all ranks read one answer from it. */
+    /* The last call that any rank leaves to the host; all may raise it. The last rank to join adds
+     * CUTOVER_FIXED, and from then on it never changes, so all ranks read the same number. */
     shmcoll_word cutover;
     shmcoll_rank_status statuses[];
 } team_header;
 
 #define CUTOVER_FIXED (UINT32_C(1) << 31)
-#define CUTOVER_NEVER (CUTOVER_FIXED - 1) /* stands for every number from there on */
+#define CUTOVER_NEVER (CUTOVER_FIXED - 1) /* the number has overflowed: no call is admitted */
 
 static team_header *header_of(const shmcoll_team *team)
 {
@@ -43,27 +47,7 @@ static card read_card(const shmcoll_card *from)
     return fields;
 }
 
-static void write_card(shmcoll_card *to, card fields)
-{
-    *to = (shmcoll_card){0};
-    memcpy(to->opaque, &fields, sizeof fields);
-}
-
-/* ---- The steps ---- */
-
-static bool node_crowded(int32_t size)
-{
-    return shmcoll_node_query().crowded || size > shmcoll_cpus_usable();
-}
-
-static shmcoll_team *allocate_team(const shmcoll_host *host)
-{
-    shmcoll_team *team = aligned_alloc(_Alignof(shmcoll_team), sizeof *team);
-    if (team)
-        *team = (shmcoll_team){
-            .rank = host->rank, .size = host->size, .fast_path_roots = (uint32_t) host->size};
-    return team;
-}
+/* ---- The local work of a set-up ---- */
 
 static card fill_card(shmcoll_team *team, const shmcoll_host *host)
 {
@@ -79,10 +63,11 @@ static card fill_card(shmcoll_team *team, const shmcoll_host *host)
         &team->region, team->size, sizeof(shmcoll_channel_slab),
         sizeof(team_header) + (size_t) team->size * sizeof(shmcoll_rank_status));
     if (mine.status == SHMCOLL_OK) {
-        header_of(team)->config = (shmcoll_team_config){settings, node_crowded(team->size),
-                                                        .rules = shmcoll_tuning_for(team->size)};
+        const bool crowded = shmcoll_node_query().crowded || team->size > shmcoll_cpus_usable();
+        header_of(team)->config =
+            (shmcoll_team_config){settings, crowded, shmcoll_tuning_for(team->size)};
         mine.segment_id = team->region.segment.segment_id;
-        /* The cards may take long to come, and descriptors are scarce. */
+        /* The cards may take long to come, and a program with many teams could run out of files. */
         shmcoll_segment_drop_descriptor(&team->region.segment);
     }
     return mine;
@@ -109,6 +94,7 @@ static shmcoll_status join(shmcoll_team *team, const shmcoll_host *host, const s
         return status;
 
     team->config = header_of(team)->config;
+    SHMCOLL_ASSERT(team->region.slab_bytes >= sizeof(shmcoll_channel_slab));
     const int64_t *value = team->config.settings.value;
     if (!plan_peers(team, cards) ||
         !shmcoll_channel_init(&team->channel, team->rank, team->size,
@@ -135,27 +121,32 @@ static shmcoll_status first_failure(const shmcoll_card *cards, int size)
     return status;
 }
 
-static shmcoll_status check_host(const shmcoll_host *host, shmcoll_team **team)
+static shmcoll_status clear_handle(shmcoll_team **team)
 {
     if (!team)
         return SHMCOLL_REFUSE("the place for the new team is NULL");
     *team = NULL;
-    return shmcoll_host_check(host);
+    return SHMCOLL_OK;
 }
 
-/* ---- Without waiting ---- */
+/* ---- Nonblocking set-up ---- */
 
 shmcoll_status shmcoll_setup_begin(const shmcoll_host *host, shmcoll_team **team,
                                    shmcoll_card *mine)
 {
-    const shmcoll_status status = check_host(host, team);
-    if (status != SHMCOLL_OK)
+    shmcoll_status status;
+    if ((status = clear_handle(team)) || (status = shmcoll_host_check(host)))
         return status;
     if (!mine)
         return SHMCOLL_REFUSE("the place for the card is NULL");
-    *team = allocate_team(host);
-    write_card(mine, fill_card(*team, host));
-    return first_failure(mine, 1);
+    *team = aligned_alloc(_Alignof(shmcoll_team), sizeof **team);
+    if (*team)
+        **team = (shmcoll_team){
+            .rank = host->rank, .size = host->size, .fast_path_roots = (uint32_t) host->size};
+    const card fields = fill_card(*team, host);
+    *mine = (shmcoll_card){0};
+    memcpy(mine->opaque, &fields, sizeof fields);
+    return (shmcoll_status) fields.status;
 }
 
 void shmcoll_setup_assume_crowded(shmcoll_team *leader, bool crowded)
@@ -163,8 +154,8 @@ void shmcoll_setup_assume_crowded(shmcoll_team *leader, bool crowded)
     header_of(leader)->config.crowded = crowded;
 }
 
-/* Makes sure that `call` is not admitted, unless the cutover is fixed. Returns the gate. The swap
- * and the acquire pair with those of other ranks, so whoever finds it open sees all that joined. */
+/* Raises the cutover to `call` unless it is fixed, and returns the value from before. The swap and
+ * the acquire pair with other ranks' updates, so whoever finds it fixed sees all ranks' joins. */
 static uint32_t postpone_cutover(shmcoll_word *cutover, uint64_t call)
 {
     const uint32_t wanted = call < CUTOVER_NEVER ? (uint32_t) call : CUTOVER_NEVER;
@@ -191,11 +182,12 @@ shmcoll_status shmcoll_setup_join(shmcoll_team *team, const shmcoll_host *host,
     team_header *shared = header_of(team);
     shmcoll_watchdog_begin(team, shared->statuses);
     postpone_cutover(&shared->cutover, last_elsewhere);
-    /* Pairs with itself: the last rank sees what all others did before they came. */
+    /* Pairs with the other ranks' additions: the last rank sees all that they did before. */
     if (shmcoll_fetch_add(&shared->joined, 1) == (uint32_t) team->size - 1) {
+        SHMCOLL_ASSERT(!(shmcoll_load_relaxed(&shared->cutover) & CUTOVER_FIXED));
         shmcoll_segment_remove_name(&team->region.segment);
-        shmcoll_fetch_add(&shared->cutover,
-                          INT32_MIN); /* sets CUTOVER_FIXED; pairs with postpone_cutover */
+        /* Sets CUTOVER_FIXED. Pairs with the acquire in postpone_cutover. */
+        shmcoll_fetch_add(&shared->cutover, INT32_MIN);
     }
     return SHMCOLL_OK;
 }
@@ -211,7 +203,7 @@ bool shmcoll_setup_admit(shmcoll_team *team, uint64_t call)
     return last_elsewhere != CUTOVER_NEVER && call > last_elsewhere;
 }
 
-/* ---- In one call ---- */
+/* ---- Blocking set-up ---- */
 
 static shmcoll_status set_up(shmcoll_exchanges *exchanges, bool crowded, shmcoll_team **team)
 {
@@ -236,7 +228,7 @@ shmcoll_status shmcoll_team_set_up(const shmcoll_host *host, bool crowded, shmco
 {
     shmcoll_exchanges exchanges;
     shmcoll_status status;
-    if ((status = check_host(host, team)) || (status = shmcoll_exchanges_begin(&exchanges, host)))
+    if ((status = clear_handle(team)) || (status = shmcoll_exchanges_begin(&exchanges, host)))
         return status;
     status = set_up(&exchanges, crowded, team);
     shmcoll_exchanges_end(&exchanges);
@@ -247,11 +239,42 @@ shmcoll_status shmcoll_team_set_up(const shmcoll_host *host, bool crowded, shmco
     return status;
 }
 
+/* ---- Set-up without a host, for which a rendezvous stands in ---- */
+
+shmcoll_status shmcoll_team_join(const char *name, int rank, int size, double seconds,
+                                 shmcoll_team **team)
+{
+    shmcoll_status status = clear_handle(team);
+    if (status != SHMCOLL_OK)
+        return status;
+    if (!name || !shmcoll_label_valid(name))
+        return SHMCOLL_REFUSE(
+            "a team's name must be 1 to %d letters, digits, dots, hyphens or underscores",
+            SHMCOLL_LABEL_MOST_BYTES);
+    if (rank < 0 || rank >= size)
+        return SHMCOLL_REFUSE("rank %d is not in a team of %d", rank, size);
+    if (!(seconds > 0))
+        return SHMCOLL_REFUSE("the time limit must be above 0, not %g", seconds);
+
+    const double for_ever = 1e9;
+    const uint64_t deadline_ns =
+        seconds < for_ever ? shmcoll_now_ns() + (uint64_t) (seconds * 1e9) : UINT64_MAX;
+    shmcoll_rendezvous rendezvous;
+    bool crowded;
+    if (!(status = shmcoll_rendezvous_enter(&rendezvous, name, rank, size, deadline_ns)) &&
+        !(status = shmcoll_node_survey(&rendezvous.host, &crowded)) &&
+        !(status = shmcoll_team_set_up(&rendezvous.host, crowded, team))) {
+        (*team)->context = NULL;
+        shmcoll_team_rename(*team, name);
+    }
+    return shmcoll_rendezvous_leave(&rendezvous, status);
+}
+
 /* ---- The end ---- */
 
 void shmcoll_team_free(shmcoll_team *team)
 {
-    /* The addition pairs with itself: the last to let go sees all that the others did. */
+    /* Pairs with the other threads' subtractions: the last one sees all that they did before. */
     if (!team || shmcoll_fetch_add(&team->extra_references, -1) != 0)
         return;
     shmcoll_team_leave(team);

@@ -1,5 +1,4 @@
-/* A team as one of its ranks sees it: the ranks of one communicator on one node, and their rings.
- */
+/* One rank's view of a team: the ranks of one communicator on one node, and their rings. */
 #ifndef SHMCOLL_TEAM_TEAM_H
 #define SHMCOLL_TEAM_TEAM_H
 
@@ -65,7 +64,7 @@ typedef struct {
     /* The poller's: the pending calls that it knows of, and its list of the teams that have any. */
     shmcoll_request *first, *last;
     shmcoll_team *next_busy;
-    /* Requests to use again: the user's list, and a stack to which any thread returns them. */
+    /* Free requests: the user's list, and a Treiber stack to which any thread returns them. */
     shmcoll_request *spare;
     shmcoll_pointer returned;
 } shmcoll_queue;
@@ -73,7 +72,8 @@ typedef struct {
 struct shmcoll_team {
     shmcoll_channel channel;
     int32_t rank, size;
-    /* `size`, or 0 to keep calls off the fast path. So one comparison checks the root as well. */
+    /* `size`, or 0 to keep all calls off the fast path. The fast path tests root < fast_path_roots,
+     * which checks the root and this switch in one comparison. */
     uint32_t fast_path_roots;
     shmcoll_peers peers;
     const shmcoll_kernels *kernels;
@@ -110,10 +110,10 @@ void shmcoll_coll_detach(shmcoll_team *team);
 /* Collective. Finds out whether the host's ranks outnumber their CPUs, and keeps nothing. */
 shmcoll_status shmcoll_node_survey(const shmcoll_host *host, bool *crowded);
 
-/* shmcoll_team_create, for a caller that may know better than the node that it is crowded. */
+/* shmcoll_team_create, but with `crowded` the team counts as crowded whatever the ledger says. */
 shmcoll_status shmcoll_team_set_up(const shmcoll_host *host, bool crowded, shmcoll_team **team);
 
-/* Overrules the node. For the leader, between shmcoll_setup_begin and the exchange of cards. */
+/* For the leader, between shmcoll_setup_begin and the exchange of cards: overrides `crowded`. */
 void shmcoll_setup_assume_crowded(shmcoll_team *leader, bool crowded);
 
 /* All NULL if out of memory. */
@@ -124,16 +124,14 @@ static inline shmcoll_scratch shmcoll_scratch_create(size_t span_bytes)
                  : (shmcoll_scratch){0};
 }
 
-/* Whether a call whose spans have `bytes` should first try for bulk cells. Every rank asks once in
- * each call. */
+/* Whether a call whose spans have `bytes` should first try for bulk cells. It counts the calls, so
+ * all ranks must ask in the same ones. */
 bool shmcoll_bulk_wanted(shmcoll_team *team, size_t bytes);
 
-/* Resumes like a step. If it fails, the small cells go on serving. */
+/* Collective. Returns false until it is done, like a step. If it fails, the small cells stay. */
 bool shmcoll_bulk_set_up(shmcoll_team *team);
 
-/* ---- Control messages ----
- *
- * The engine's own messages, of up to one line. They resume like steps. */
+/* ---- Control messages, in control.c. Like steps, they return false until they are done ---- */
 
 /* The root's `value` goes down the tree of `links` to all ranks. */
 bool shmcoll_control_bcast(shmcoll_control *control, shmcoll_team *team, const shmcoll_links *links,
@@ -148,7 +146,7 @@ bool shmcoll_control_max(shmcoll_control *control, shmcoll_team *team, uint64_t 
 /* Between two attempts at a blocking call. False if the call can never end. */
 SHMCOLL_INLINE bool shmcoll_team_wait(shmcoll_team *team, shmcoll_wait *wait)
 {
-    return !shmcoll_wait_once(&team->wait, wait) || shmcoll_watchdog_look(team);
+    return !shmcoll_wait_once(&team->wait, wait) || shmcoll_watchdog_check(team);
 }
 
 /* The list of that one rank, which is empty if the team has no such rank. */

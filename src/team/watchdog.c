@@ -1,20 +1,21 @@
-/* Every rank passes every step and then drains it. So a rank that is gone dooms a call exactly if
- * it has not drained more than the rank that waits; one that did its part may end as it likes. */
+/* The watchdog's checks for a peer that is gone or is in another call.
+ *
+ * Every rank drains every step, in order. So a call still needs a rank exactly if that rank has not
+ * drained more than the rank that waits. A rank that has done its part may exit without harm. */
 #include "team/watchdog.h"
 
 #include <stdio.h>
-#include <sys/param.h>
-#include <time.h>
 
 #include "team/team.h"
 #include "util/error.h"
 
 #define SECOND_NS UINT64_C(1000000000)
 
-/* Each look costs a few system calls. */
-#define LOOK_EVERY_NS (SECOND_NS / 100)
+/* Each check costs a few system calls. */
+#define CHECK_EVERY_NS (SECOND_NS / 100)
 
-/* After a death, a host with a runtime of its own ends the job, with a better account of why. */
+/* A host with a launcher of its own ends the job when a rank dies, and reports the cause better
+ * than we can. This is how long it is given to do so. */
 #define HOST_GRACE_NS (5 * SECOND_NS)
 
 /* Good to a few milliseconds, and cheap enough to read at every poll. Never 0. */
@@ -96,13 +97,13 @@ static bool is_needed(const shmcoll_team *team, int32_t rank)
            (int32_t) (drained_by(team, rank) - drained_by(team, team->rank)) <= 0;
 }
 
-/* Looks at one more peer, so that a look costs the same in a team of any size. */
+/* Checks only the next needed peer, so that the system calls do not grow with the team. */
 static bool next_suspect_is_gone(shmcoll_team *team)
 {
     shmcoll_watchdog *watchdog = &team->watchdog;
     for (int32_t tried = 0; tried < team->size; tried++) {
         watchdog->suspect = (watchdog->suspect + 1) % team->size;
-        /* Asked again, since it may have done its part just before it went. */
+        /* is_needed again, since the peer may have done its part just before it exited. */
         if (is_needed(team, watchdog->suspect))
             return is_gone(team, watchdog->suspect) && is_needed(team, watchdog->suspect);
     }
@@ -116,8 +117,8 @@ static bool is_ahead_in(const shmcoll_ring *ring, int32_t peer)
     return (int32_t) (drained_in(ring, peer) - drained_in(ring, ring->rank)) > 0;
 }
 
-/* A peer that has finished the step owes this rank nothing more. It may have finished just after
- * the last poll, so it takes two looks in a row to be sure. */
+/* Whether the awaited peer has left the step without writing what this rank waits for. It may also
+ * have written it just after the last poll, so it must be ahead at two checks in a row. */
 static bool has_overtaken(shmcoll_team *team, int32_t peer)
 {
     shmcoll_watchdog *watchdog = &team->watchdog;
@@ -129,7 +130,8 @@ static bool has_overtaken(shmcoll_team *team, int32_t peer)
     return false;
 }
 
-/* Two ranks that wait in the same step must have the same signature. */
+/* Publishes where this rank waits and compares that with the peer. Two ranks that wait in the same
+ * step must have the same signature, or they are in different calls. */
 static bool stalls_in_another_call(const shmcoll_team *team, int32_t peer)
 {
     shmcoll_rank_status *own = &team->watchdog.statuses[team->rank];
@@ -146,7 +148,7 @@ static bool stalls_in_another_call(const shmcoll_team *team, int32_t peer)
            theirs[SHMCOLL_STALL_SIGNATURE] != mine[SHMCOLL_STALL_SIGNATURE];
 }
 
-/* The peer that the polls since the last time have waited for, or -1. */
+/* The peer that polls have found not ready since the last call of this, or -1. */
 static int32_t take_awaited(shmcoll_channel *channel)
 {
     const int32_t peer = MAX(channel->lines.awaited, channel->cells.awaited);
@@ -154,7 +156,7 @@ static int32_t take_awaited(shmcoll_channel *channel)
     return peer;
 }
 
-void shmcoll_watchdog_lose_step(shmcoll_team *team, int32_t peer)
+void shmcoll_watchdog_set_out_of_step(shmcoll_team *team, int32_t peer)
 {
     shmcoll_watchdog *watchdog = &team->watchdog;
     watchdog->lost = watchdog->out_of_step = true;
@@ -163,15 +165,15 @@ void shmcoll_watchdog_lose_step(shmcoll_team *team, int32_t peer)
     team->fast_path_roots = 0;
 }
 
-/* ---- Looking ---- */
+/* ---- The check ---- */
 
-static void look_at_peers(shmcoll_team *team, uint64_t now)
+static void check_peers(shmcoll_team *team, uint64_t now)
 {
     shmcoll_watchdog *watchdog = &team->watchdog;
     const int32_t peer = take_awaited(&team->channel);
     if (peer >= 0 && (has_overtaken(team, peer) || stalls_in_another_call(team, peer) ||
                       shmcoll_load_relaxed(&watchdog->statuses[peer].out_of_step))) {
-        shmcoll_watchdog_lose_step(team, peer);
+        shmcoll_watchdog_set_out_of_step(team, peer);
         return;
     }
     if (!watchdog->gone_since_ns && next_suspect_is_gone(team))
@@ -188,7 +190,7 @@ static void look_at_peers(shmcoll_team *team, uint64_t now)
     }
 }
 
-bool shmcoll_watchdog_look(shmcoll_team *team)
+bool shmcoll_watchdog_check(shmcoll_team *team)
 {
     shmcoll_watchdog *watchdog = &team->watchdog;
     const uint64_t now = coarse_now_ns();
@@ -199,13 +201,13 @@ bool shmcoll_watchdog_look(shmcoll_team *team)
     if (mark != watchdog->mark) {
         watchdog->mark = mark;
         watchdog->since_ns = now;
-        watchdog->next_look_ns = now + LOOK_EVERY_NS;
+        watchdog->next_check_ns = now + CHECK_EVERY_NS;
         watchdog->reported = false;
         watchdog->overtaken_by = -1;
         take_awaited(&team->channel);
-    } else if (now >= watchdog->next_look_ns && !watchdog->lost) {
-        watchdog->next_look_ns = now + LOOK_EVERY_NS;
-        look_at_peers(team, now);
+    } else if (now >= watchdog->next_check_ns && !watchdog->lost) {
+        watchdog->next_check_ns = now + CHECK_EVERY_NS;
+        check_peers(team, now);
     }
     return !watchdog->lost;
 }
@@ -242,9 +244,9 @@ bool shmcoll_watchdog_await(const shmcoll_team *team, int32_t peer, shmcoll_peer
     if (!shmcoll_wait_once(&team->wait, &peer_wait->wait) || peer < 0)
         return true;
     const uint64_t now = coarse_now_ns();
-    if (now < peer_wait->next_look_ns)
+    if (now < peer_wait->next_check_ns)
         return true;
-    const bool first = peer_wait->next_look_ns == 0;
-    peer_wait->next_look_ns = now + LOOK_EVERY_NS;
+    const bool first = peer_wait->next_check_ns == 0;
+    peer_wait->next_check_ns = now + CHECK_EVERY_NS;
     return first || !is_gone(team, peer);
 }

@@ -1,6 +1,6 @@
-/* What a rank does about a wait that does not end: it finds out whether a peer is gone for good
- * or is in another call, and with SHMCOLL_TIMEOUT it says whom it is waiting for. All of it happens
- * between rests. */
+/* The watchdog ends waits that can never succeed: because a peer has died, has freed the team, or
+ * is in another call. With SHMCOLL_TIMEOUT it also reports long waits. It runs only after a wait
+ * has backed off, so it costs a short wait nothing. */
 #ifndef SHMCOLL_TEAM_WATCHDOG_H
 #define SHMCOLL_TEAM_WATCHDOG_H
 
@@ -16,14 +16,14 @@ enum { SHMCOLL_CALL_NUMBER, SHMCOLL_CALL_OPERATION, SHMCOLL_CALL_ROOT, SHMCOLL_C
 /* The words that say where a rank last waited for long: its drained counters, and its signature. */
 enum { SHMCOLL_STALL_DRAINED, SHMCOLL_STALL_SIGNATURE, SHMCOLL_STALL_WORDS };
 
-/* A rank's place on the team's board. Only that rank writes it. */
+/* A rank's entry in the common area of the team's region. Only that rank writes it. */
 typedef struct {
     _Alignas(64) shmcoll_process process; /* written before set-up ends */
     shmcoll_word left; /* whoever sees 1 sees all that the rank did before it freed the team */
     shmcoll_word out_of_step; /* 1 once the rank has given up on the team; orders nothing */
     shmcoll_seqlock seqlock;
-    shmcoll_word stall[SHMCOLL_STALL_WORDS]; /* on the seqlock */
-    shmcoll_word call[SHMCOLL_CALL_WORDS];   /* with SHMCOLL_TIMEOUT only; on the seqlock */
+    shmcoll_word stall[SHMCOLL_STALL_WORDS]; /* under the seqlock */
+    shmcoll_word call[SHMCOLL_CALL_WORDS];   /* with SHMCOLL_TIMEOUT only; under the seqlock */
 } shmcoll_rank_status;
 
 /* After set-up, it belongs to whoever may use the team's channel. */
@@ -31,30 +31,29 @@ typedef struct {
     shmcoll_rank_status *statuses; /* by rank; never changes */
     uint64_t timeout_ns;           /* never changes; 0 for no reports */
     uint32_t calls;                /* counted only for reports */
-    /* The present wait. */
-    uint64_t mark, since_ns, next_look_ns;
+    /* The present wait. `mark` sums the rings' positions, so a change in it starts a new wait. */
+    uint64_t mark, since_ns, next_check_ns;
     bool reported;
-    /* The peer to look at next. One that is gone stays here for good. */
+    /* The peer last checked for death, round-robin. One that is gone stays here for good. */
     int32_t suspect;
     uint64_t gone_since_ns;
-    int32_t overtaken_by; /* the awaited peer, if it was ahead at the last look; or -1 */
+    int32_t overtaken_by; /* the awaited peer, if it was ahead at the last check; or -1 */
     bool lost;            /* no call can end any more */
-    bool out_of_step;     /* and that is because the calls of the suspect are not this rank's */
+    bool out_of_step;     /* lost because the suspect's calls do not match this rank's */
     char name[128];
 } shmcoll_watchdog;
 
 /* During set-up, before the last exchange. */
 void shmcoll_watchdog_begin(shmcoll_team *team, shmcoll_rank_status *statuses);
 
-/* Shows the peers that this rank begins a call. Only if `timeout_ns` is set. */
+/* Publishes the call that this rank begins, for hang reports. Only if `timeout_ns` is set. */
 void shmcoll_watchdog_announce(shmcoll_team *team, shmcoll_operation operation, int32_t root);
 
-/* For a call that cannot go on for now. False if it never will. */
-bool shmcoll_watchdog_look(shmcoll_team *team);
+/* Called while a call waits. Returns false if it can never end. */
+bool shmcoll_watchdog_check(shmcoll_team *team);
 
-/* Fails this call and all later ones, since this rank and `peer` disagree on the rings' positions.
- */
-void shmcoll_watchdog_lose_step(shmcoll_team *team, int32_t peer);
+/* Fails this call and all later ones: this rank and `peer` disagree on the rings' positions. */
+void shmcoll_watchdog_set_out_of_step(shmcoll_team *team, int32_t peer);
 
 /* SHMCOLL_ERR_PEER or SHMCOLL_ERR_MISMATCH, with its cause, once the team is lost. */
 shmcoll_status shmcoll_watchdog_failure(const shmcoll_team *team, shmcoll_operation operation);
@@ -66,16 +65,14 @@ shmcoll_status shmcoll_mismatch_failure(const shmcoll_team *team, shmcoll_operat
 /* One wait of any thread, outside the team's calls. Starts zeroed. */
 typedef struct {
     shmcoll_wait wait;
-    uint64_t next_look_ns;
+    uint64_t next_check_ns;
 } shmcoll_peer_wait;
 
 /* Waits a moment for `peer`, or for nobody in particular if that is -1. False if the peer has died
  * or freed the team; what it did before is then visible. */
 bool shmcoll_watchdog_await(const shmcoll_team *team, int32_t peer, shmcoll_peer_wait *peer_wait);
 
-/* The line that SHMCOLL_TIMEOUT prints. */
-
-/* Says which call this rank has waited in, and where the ranks that are not in it were last. */
+/* Prints which call this rank waits in, and where the ranks that are not in it were last. */
 void shmcoll_hang_report(const shmcoll_watchdog *watchdog, int32_t rank, int32_t size,
                          uint64_t seconds);
 

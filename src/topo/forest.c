@@ -1,8 +1,8 @@
+/* Builds a forest: the hierarchy is split from the top into parts of at most `width` members, the
+ * leaders of the first split form the clique, and those of each later split are children. */
 #include "topo/peers.h"
 
 #include <stdlib.h>
-
-#include "topo/hierarchy.h"
 
 /* Consecutive members of one group. The lowest rank of the first leads them. */
 typedef struct {

@@ -1,11 +1,11 @@
-/* Places in a topology that the caller has loaded. */
+/* Places in an hwloc topology that the caller has loaded, for the tools and the tests. */
 #ifndef SHMCOLL_TOPO_MACHINE_H
 #define SHMCOLL_TOPO_MACHINE_H
 
 #include <hwloc.h>
 #include <stdio.h>
 
-#include "topo/place.h"
+#include "topo/hierarchy.h"
 
 /* Loads what places are made from and no more, for this machine or the one that HWLOC_SYNTHETIC or
  * HWLOC_XMLFILE describes. For hwloc_topology_destroy(); NULL on failure. */
@@ -17,9 +17,7 @@ void shmcoll_place_assume(hwloc_topology_t topology);
 /* As shmcoll_place_locate(). CPUs that are offline or not in `topology` are ignored. */
 shmcoll_place shmcoll_place_in(hwloc_topology_t topology, const char *cpus);
 
-/* ---- One rank per core ----
- *
- * Ranks laid over a machine one per core, in hwloc's logical order. */
+/* ---- Ranks laid over a machine one per core, in hwloc's logical order ---- */
 
 typedef struct {
     char list[16]; /* as for shmcoll_place_in() */

@@ -3,29 +3,29 @@
 
 #include <stdlib.h>
 
-/* Two ranks below `turns` meet when their sum, modulo `turns`, is the turn. If there is one more
- * rank, it meets whoever that would pair with itself. */
-static int32_t turn_of(int32_t turns, int32_t a, int32_t b)
+/* Two ranks below `rounds` are paired in the round that is their sum modulo `rounds`. If there is
+ * one more rank, it takes whoever that would pair with itself. */
+static int32_t round_of(int32_t rounds, int32_t a, int32_t b)
 {
-    return (int32_t) (((int64_t) (a < turns ? a : b) + (b < turns ? b : a)) % turns);
+    return (int32_t) (((int64_t) (a < rounds ? a : b) + (b < rounds ? b : a)) % rounds);
 }
 
 shmcoll_schedule *shmcoll_schedule_create(int32_t size, int32_t rank)
 {
     const int32_t count = size > 1 && size % 2 == 0 ? size - 1 : size;
-    shmcoll_schedule *turns = calloc(1, sizeof *turns + 2 * (size_t) size * sizeof(int32_t));
-    if (!turns)
+    shmcoll_schedule *schedule = calloc(1, sizeof *schedule + 2 * (size_t) size * sizeof(int32_t));
+    if (!schedule)
         return NULL;
 
-    int32_t *partner = (int32_t *) (turns + 1), *with = partner + size;
+    int32_t *partner = (int32_t *) (schedule + 1), *with = partner + size;
     for (int32_t peer = 0; peer < size; peer++) {
         if (peer == rank && count < size)
             continue;
-        with[peer] = turn_of(count, rank, peer);
+        with[peer] = round_of(count, rank, peer);
         partner[with[peer]] = peer;
     }
-    *turns = (shmcoll_schedule){count, partner, with};
-    return turns;
+    *schedule = (shmcoll_schedule){count, partner, with};
+    return schedule;
 }
 
 static shmcoll_hierarchy *machine_for(const int64_t *value, const shmcoll_place *places,
@@ -46,12 +46,12 @@ shmcoll_links *shmcoll_peers_down(const shmcoll_settings *settings, const shmcol
 {
     shmcoll_hierarchy *machine = machine_for(settings->value, places, size);
     shmcoll_links *down = machine ? trees_down(settings->value, machine, rank) : NULL;
-    shmcoll_hierarchy_free(machine);
+    free(machine);
     return down;
 }
 
-/* A narrow tree shares out the arithmetic, but where ranks take turns on the cores each of its
- * levels costs a round of the scheduler. */
+/* A narrow tree spreads the arithmetic over more ranks. But on a crowded node each of its levels
+ * costs a pass of the scheduler, so the default is wider there. */
 static int32_t radix_up(const int64_t *value, bool crowded)
 {
     const int32_t chosen = (int32_t) value[SHMCOLL_SETTING_REDUCE_RADIX];
@@ -79,8 +79,8 @@ bool shmcoll_peers_init(shmcoll_peers *peers, const shmcoll_settings *settings, 
         peers->rank_order.forest = shmcoll_forest_create(plain, SHMCOLL_CLIQUE_WIDTH, rank);
         peers->slice_trees = shmcoll_slice_trees_create(machine, SHMCOLL_CLIQUE_WIDTH, rank);
     }
-    shmcoll_hierarchy_free(machine);
-    shmcoll_hierarchy_free(plain);
+    free(machine);
+    free(plain);
     return peers->down && peers->nearest_first.up && peers->nearest_first.forest &&
            peers->rank_order.up && peers->rank_order.forest && peers->slice_trees &&
            peers->schedule && peers->ascending;

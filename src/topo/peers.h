@@ -2,9 +2,6 @@
 #ifndef SHMCOLL_TOPO_PEERS_H
 #define SHMCOLL_TOPO_PEERS_H
 
-#include <stdbool.h>
-#include <stdint.h>
-
 #include "config/settings.h"
 #include "topo/hierarchy.h"
 
@@ -40,6 +37,9 @@ shmcoll_links *shmcoll_trees_create_ordered(int32_t size, int32_t radix, int32_t
  * Arrangements for operations that have no root. A clique is a few neighbouring ranks that all
  * read each other. Each function returns one block for free(), or NULL if out of memory. */
 
+/* Each member reads all the others, which beats a level of tree only while they are few. */
+enum { SHMCOLL_CLIQUE_WIDTH = 8 };
+
 /* Trees whose roots form one clique: data is gathered to the clique, exchanged inside it and
  * released from it. */
 typedef struct {
@@ -58,13 +58,13 @@ typedef struct {
 shmcoll_forest *shmcoll_forest_create(const shmcoll_hierarchy *hierarchy, int32_t width,
                                       int32_t rank);
 
-/* All ranks in cliques of nearly equal size. A message is cut into one slice for each lane; seat
- * j of every clique belongs to lane j, and a tree joins the ranks of a lane. */
+/* For Rabenseifner's algorithm: all ranks, in cliques of nearly equal size. A message is cut into
+ * slices. Member j of every clique owns slice j, and a slice tree joins the owners of one slice. */
 typedef struct {
-    shmcoll_ranks clique; /* this rank's, by seat */
-    int32_t index;
-    int32_t slice_count;  /* the size of the smallest clique; higher seats have no lane */
-    shmcoll_links across; /* this rank's lane, rooted in the clique of rank 0 */
+    shmcoll_ranks clique; /* this rank's */
+    int32_t index;        /* of this rank in its clique */
+    int32_t slice_count;  /* the size of the smallest clique; higher indices own no slice */
+    shmcoll_links across; /* the tree of this rank's slice, rooted in the clique of rank 0 */
     bool flat;            /* there is one clique */
     /* By rank: the same edges as `across`, rooted in that rank's clique. */
     const shmcoll_links **towards;
@@ -75,22 +75,19 @@ shmcoll_slice_trees *shmcoll_slice_trees_create(const shmcoll_hierarchy *hierarc
 
 /* ---- The pairwise-exchange schedule ----
  *
- * A round-robin tournament. In each turn the ranks meet in pairs, and every two meet once, so no
- * rank is read by all at the same time. With an odd number, each rank sits out one turn. */
+ * A round-robin tournament. In each round the ranks exchange in pairs, and every two are paired
+ * once, so no rank is read by all at once. With an odd number, each is idle in one round. */
 
 typedef struct {
-    int32_t count;
-    const int32_t *partner; /* by turn; the rank itself when it sits out */
-    const int32_t *with;    /* by rank: the turn in which this rank meets it */
+    int32_t count;          /* of rounds */
+    const int32_t *partner; /* by round; the rank itself when it is idle */
+    const int32_t *with;    /* by rank: the round in which it is this rank's partner */
 } shmcoll_schedule;
 
 /* One block for free(), or NULL if out of memory. */
 shmcoll_schedule *shmcoll_schedule_create(int32_t size, int32_t rank);
 
-/* ---- All lists of one rank ----
- *
- * Whom a rank reads and who reads it, in every arrangement that an algorithm may ask for.
- * All are worked out at set-up, so that no call computes or allocates one. */
+/* ---- All lists of one rank, built at set-up so that no call computes or allocates one ---- */
 
 typedef struct {
     shmcoll_links *up; /* by root */
@@ -98,26 +95,21 @@ typedef struct {
 } shmcoll_reduction_peers;
 
 typedef struct {
-    shmcoll_links *down; /* by root */
-    shmcoll_reduction_peers nearest_first, rank_order;
+    shmcoll_links *down;                               /* by root: the trees of a bcast */
+    shmcoll_reduction_peers nearest_first, rank_order; /* the second if it does not commute */
     shmcoll_slice_trees *slice_trees;
     shmcoll_schedule *schedule;
     int32_t *ascending; /* all ranks, so that any run of them can be a list of readers */
 } shmcoll_peers;
 
-/* False if out of memory; the routes must be destroyed either way. */
+/* False if out of memory; the caller must destroy `peers` either way. */
 bool shmcoll_peers_init(shmcoll_peers *peers, const shmcoll_settings *settings, bool crowded,
                         const shmcoll_place *places, int32_t rank, int32_t size);
 
 void shmcoll_peers_destroy(shmcoll_peers *peers);
 
-/* Only the `down` of those routes, for free(). NULL if out of memory. */
+/* Builds only `down`, the trees of a bcast, for free(). NULL if out of memory. */
 shmcoll_links *shmcoll_peers_down(const shmcoll_settings *settings, const shmcoll_place *places,
                                   int32_t rank, int32_t size);
-
-enum {
-    /* Each member reads all the others, which beats a level of tree only while they are few. */
-    SHMCOLL_CLIQUE_WIDTH = 8
-};
 
 #endif

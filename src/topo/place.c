@@ -1,11 +1,9 @@
-#include "topo/place.h"
+/* Finds the package, NUMA node and last-level cache that a set of CPUs lies in, with hwloc. */
+#include "topo/machine.h"
 
 #include <pthread.h>
-#include <stdbool.h>
 
 #include <hwloc/linux.h>
-
-#include "topo/machine.h"
 
 static const shmcoll_place nowhere = {SHMCOLL_NOWHERE, SHMCOLL_NOWHERE, SHMCOLL_NOWHERE};
 
@@ -26,7 +24,7 @@ static void limit_discovery(hwloc_topology_t topology)
 #endif
     hwloc_topology_set_flags(topology, flags);
 #if HWLOC_API_VERSION >= 0x20800
-    /* Asked apart, as the library may be older than its header. */
+    /* Set in a second call, which fails harmlessly if the library is older than its header. */
     flags |= HWLOC_TOPOLOGY_FLAG_NO_DISTANCES | HWLOC_TOPOLOGY_FLAG_NO_MEMATTRS |
              HWLOC_TOPOLOGY_FLAG_NO_CPUKINDS;
     hwloc_topology_set_flags(topology, flags);

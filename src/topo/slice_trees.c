@@ -1,13 +1,12 @@
-/* Cliques are runs of the hierarchy's order, and none has as many as twice `trees` ranks.
+/* Cuts the ranks into cliques, and links the owners of each slice into a tree. Cliques are runs of
+ * the hierarchy's order, and none has as many as 2 * slice_count ranks.
  *
- * In an allreduce, a rank reads one slice from each other rank of its clique, from each child,
- * from its parent and from each other lane. Cliques and children are limited so that this is at
- * most 3 * lanes slices, or three times the message. */
+ * In an allreduce, a rank reads its own slice from each other rank of its clique, from each child
+ * and from its parent, and then each other slice once. Cliques and children are limited so that
+ * this is at most 3 * slice_count slices, or three times the message. */
 #include "topo/peers.h"
 
 #include <stdlib.h>
-
-#include "topo/hierarchy.h"
 
 enum { MOST_CHILDREN = 3, NO_CLIQUE = -1 };
 
@@ -16,7 +15,7 @@ typedef struct {
     int32_t size;
     /* The smallest group that holds its first rank and that of the clique before. Any clique that
      * starts in this group may be its parent. NULL for the top, and once it has a parent. */
-    const shmcoll_group *awaits;
+    const shmcoll_group *parent_group;
     int32_t parent; /* NO_CLIQUE until then */
 } clique;
 
@@ -26,7 +25,7 @@ typedef struct {
     int32_t least; /* fewer ranks than this share a clique with their neighbours */
     int32_t count;
     clique *cliques;
-} seating;
+} partition;
 
 static int32_t divide_up(int32_t dividend, int32_t divisor)
 {
@@ -49,8 +48,8 @@ static const shmcoll_group *common_group(const shmcoll_hierarchy *hierarchy, int
 
 /* ---- Cutting the ranks into cliques ---- */
 
-/* The size of a rank's clique if each group were only split to fit `width`, averaged over ranks so
- * that a few strays hardly count. */
+/* The size of a rank's clique if each group were only split to fit `width`. It is averaged over
+ * ranks, so that a few ranks in small groups hardly count. */
 static int32_t usual_size(const shmcoll_hierarchy *hierarchy, int32_t width)
 {
     int64_t sum = 0;
@@ -65,13 +64,12 @@ static int32_t usual_size(const shmcoll_hierarchy *hierarchy, int32_t width)
     }
     if (counted == 0)
         return 1;
-    const int32_t mean = (int32_t) ((sum + counted / 2) / counted);
-    return mean > 2 ? mean : 2;
+    return (int32_t) MAX((sum + counted / 2) / counted, 2);
 }
 
 /* The first of the outermost boundaries between groups that leave a clique's worth of ranks on
  * both sides; `end` if there is none. */
-static int32_t best_boundary(const seating *plan, int32_t first, int32_t end)
+static int32_t best_boundary(const partition *plan, int32_t first, int32_t end)
 {
     int32_t best = end;
     int32_t best_size = 0;
@@ -87,22 +85,20 @@ static int32_t best_boundary(const seating *plan, int32_t first, int32_t end)
     return best;
 }
 
-static void cut_evenly(seating *plan, int32_t first, int32_t size)
+static void cut_evenly(partition *plan, int32_t first, int32_t size)
 {
-    int32_t parts = divide_up(size, plan->usual);
-    if (parts > size / plan->least)
-        parts = size / plan->least;
+    const int32_t parts = MIN(divide_up(size, plan->usual), size / plan->least);
     for (int32_t part = 0; part < parts; part++) {
         clique *next = &plan->cliques[plan->count++];
         next->first = first + shmcoll_even_cut(size, parts, part);
         next->size = first + shmcoll_even_cut(size, parts, part + 1) - next->first;
         next->parent = NO_CLIQUE;
         if (next != plan->cliques)
-            next->awaits = common_group(plan->hierarchy, next[-1].first, next->first);
+            next->parent_group = common_group(plan->hierarchy, next[-1].first, next->first);
     }
 }
 
-static void cut_cliques(seating *plan)
+static void cut_cliques(partition *plan)
 {
     const int32_t size = plan->hierarchy->size;
     for (int32_t first = 0, end = 0; first < size; first = end) {
@@ -118,12 +114,12 @@ static void cut_cliques(seating *plan)
 /* ---- The tree across the cliques ---- */
 
 /* Takes the nearest or the farthest of the cliques that `parent` may have as a child. */
-static int32_t adopt(seating *plan, int32_t parent, bool farthest)
+static int32_t adopt(partition *plan, int32_t parent, bool farthest)
 {
     int32_t best = NO_CLIQUE;
     int32_t best_score = INT32_MIN;
     for (int32_t child = 0; child < plan->count; child++) {
-        const shmcoll_group *group = plan->cliques[child].awaits;
+        const shmcoll_group *group = plan->cliques[child].parent_group;
         if (group == NULL || !shmcoll_group_holds(group, plan->cliques[parent].first))
             continue;
         const int32_t score = farthest ? group->size : -group->size;
@@ -133,7 +129,7 @@ static int32_t adopt(seating *plan, int32_t parent, bool farthest)
         }
     }
     if (best != NO_CLIQUE) {
-        plan->cliques[best].awaits = NULL;
+        plan->cliques[best].parent_group = NULL;
         plan->cliques[best].parent = parent;
     }
     return best;
@@ -143,25 +139,26 @@ static int32_t adopt(seating *plan, int32_t parent, bool farthest)
 typedef struct {
     shmcoll_links links;
     int32_t neighbours[MOST_CHILDREN + 1];
-} view;
+} rerooted;
 
-/* Followed by the clique. */
+/* One allocation. The members of the clique follow `towards`. */
 typedef struct {
     shmcoll_slice_trees trees;
     int32_t parent;
     int32_t children[MOST_CHILDREN];
-    view from_child[MOST_CHILDREN], from_here;
+    rerooted from_child[MOST_CHILDREN], from_here;
     const shmcoll_links *towards[];
 } trees_block;
 
 /* Grows the tree breadth first. A group is entered at its first clique, but any of its cliques may
- * lead out of it, so no rank collects children level upon level. A parent's first child is the
- * nearest, which leaves a clique in the queue for every unfinished group; its last is the farthest,
- * which starts the other groups early. */
-static void link_tree(seating *plan, int32_t *queue, int32_t mine, int fan_out, trees_block *block)
+ * be the parent of another group, so no rank gets children at every level of the machine. A
+ * parent's first child is the nearest, which leaves a clique in the queue for every unfinished
+ * group. Its last is the farthest, which starts the other groups early. */
+static void link_tree(partition *plan, int32_t *queue, int32_t mine, int fan_out,
+                      trees_block *block)
 {
     shmcoll_links *across = &block->trees.across;
-    const int32_t *seated = &plan->hierarchy->order[block->trees.index];
+    const int32_t *owners = &plan->hierarchy->order[block->trees.index];
     int32_t queued = 1;
     queue[0] = 0;
     for (int32_t next = 0; next < queued; next++) {
@@ -172,9 +169,9 @@ static void link_tree(seating *plan, int32_t *queue, int32_t mine, int fan_out, 
                 break;
             queue[queued++] = child;
             if (parent == mine)
-                block->children[across->children.count++] = seated[plan->cliques[child].first];
+                block->children[across->children.count++] = owners[plan->cliques[child].first];
             if (child == mine) {
-                block->parent = seated[plan->cliques[parent].first];
+                block->parent = owners[plan->cliques[parent].first];
                 across->parent.count = 1;
             }
         }
@@ -183,8 +180,8 @@ static void link_tree(seating *plan, int32_t *queue, int32_t mine, int fan_out, 
 
 /* Makes the old parent the last child, since the most ranks lie behind it. `new_parent` is one of
  * the old children, or NULL. */
-static const shmcoll_links *turn_round(view *into, const shmcoll_links *old,
-                                       const int32_t *new_parent)
+static const shmcoll_links *reroot(rerooted *into, const shmcoll_links *old,
+                                   const int32_t *new_parent)
 {
     int32_t count = 0;
     for (int32_t i = 0; i < old->children.count; i++)
@@ -197,12 +194,12 @@ static const shmcoll_links *turn_round(view *into, const shmcoll_links *old,
 }
 
 /* Only the cliques between the root's and the top see their links change. */
-static const shmcoll_links *links_towards(const seating *plan, int32_t root, int32_t mine,
+static const shmcoll_links *links_towards(const partition *plan, int32_t root, int32_t mine,
                                           trees_block *block)
 {
     const shmcoll_links *across = &block->trees.across;
     if (root == mine)
-        return turn_round(&block->from_here, across, NULL);
+        return reroot(&block->from_here, across, NULL);
     while (root != NO_CLIQUE && plan->cliques[root].parent != mine)
         root = plan->cliques[root].parent;
     if (root == NO_CLIQUE)
@@ -211,10 +208,10 @@ static const shmcoll_links *links_towards(const seating *plan, int32_t root, int
     int32_t n = 0;
     while (block->children[n] != child)
         n++;
-    return turn_round(&block->from_child[n], across, &block->children[n]);
+    return reroot(&block->from_child[n], across, &block->children[n]);
 }
 
-static void face_each_root(const seating *plan, int32_t mine, trees_block *block)
+static void reroot_for_all(const partition *plan, int32_t mine, trees_block *block)
 {
     for (int32_t root = 0; root < plan->count; root++) {
         const clique *around = &plan->cliques[root];
@@ -224,7 +221,7 @@ static void face_each_root(const seating *plan, int32_t mine, trees_block *block
     }
 }
 
-static shmcoll_slice_trees *seat_rank(seating *plan, int32_t *queue, int32_t rank)
+static shmcoll_slice_trees *trees_of_rank(partition *plan, int32_t *queue, int32_t rank)
 {
     const int32_t position = plan->hierarchy->alone[rank]->first;
     int32_t mine = 0;
@@ -233,8 +230,8 @@ static shmcoll_slice_trees *seat_rank(seating *plan, int32_t *queue, int32_t ran
     for (int32_t i = 0; i < plan->count; i++) {
         const clique *each = &plan->cliques[i];
         mine = each->first <= position ? i : mine;
-        smallest = each->size < smallest ? each->size : smallest;
-        largest = each->size > largest ? each->size : largest;
+        smallest = MIN(each->size, smallest);
+        largest = MAX(each->size, largest);
     }
 
     const clique *own = &plan->cliques[mine];
@@ -243,10 +240,10 @@ static shmcoll_slice_trees *seat_rank(seating *plan, int32_t *queue, int32_t ran
                                        (size_t) own->size * sizeof rank);
     if (block == NULL)
         return NULL;
-    int32_t *seated = (int32_t *) &block->towards[size];
+    int32_t *members = (int32_t *) &block->towards[size];
     for (int32_t index = 0; index < own->size; index++)
-        seated[index] = plan->hierarchy->order[own->first + index];
-    block->trees = (shmcoll_slice_trees){.clique = {seated, own->size},
+        members[index] = plan->hierarchy->order[own->first + index];
+    block->trees = (shmcoll_slice_trees){.clique = {members, own->size},
                                          .index = position - own->first,
                                          .slice_count = smallest,
                                          .across = {{&block->parent, 0}, {block->children, 0}},
@@ -256,21 +253,21 @@ static shmcoll_slice_trees *seat_rank(seating *plan, int32_t *queue, int32_t ran
         const bool roomy = MOST_CHILDREN < smallest && largest + MOST_CHILDREN - 1 <= 2 * smallest;
         link_tree(plan, queue, mine, roomy ? MOST_CHILDREN : 2, block);
     }
-    face_each_root(plan, mine, block);
+    reroot_for_all(plan, mine, block);
     return &block->trees;
 }
 
 shmcoll_slice_trees *shmcoll_slice_trees_create(const shmcoll_hierarchy *hierarchy, int32_t width,
                                                 int32_t rank)
 {
-    seating plan = {.hierarchy = hierarchy, .usual = usual_size(hierarchy, width)};
+    partition plan = {.hierarchy = hierarchy, .usual = usual_size(hierarchy, width)};
     plan.least = plan.usual - (plan.usual + 1) / 4;
     plan.cliques = calloc((size_t) hierarchy->size, sizeof *plan.cliques);
     int32_t *queue = calloc((size_t) hierarchy->size, sizeof *queue);
     shmcoll_slice_trees *trees = NULL;
     if (plan.cliques != NULL && queue != NULL) {
         cut_cliques(&plan);
-        trees = seat_rank(&plan, queue, rank);
+        trees = trees_of_rank(&plan, queue, rank);
     }
     free(plan.cliques);
     free(queue);

@@ -1,10 +1,8 @@
-/* The shapes are defined on nodes numbered from 0, the top. Nodes are 64 bits wide, so that a node
- * times a radix cannot overflow. */
+/* Builds the k-ary and k-nomial trees of bcast and reduce, for every root. The shapes are defined
+ * on nodes numbered from 0, the top, in 64 bits so that a node times a radix cannot overflow. */
 #include "topo/peers.h"
 
 #include <stdlib.h>
-
-#include "topo/hierarchy.h"
 
 /* Finds one rank's links for one root after another. Each root's are its children and then its
  * parent, appended to one list. */
@@ -58,24 +56,24 @@ static int64_t kary(const level *at, int64_t node, int64_t count, int64_t radix)
  * each smaller power of the radix. */
 static int64_t knomial_1(const level *at, int64_t node, int64_t count, int64_t radix)
 {
-    int64_t span = 1;
-    while (span * radix < count)
-        span *= radix;
+    int64_t stride = 1;
+    while (stride * radix < count)
+        stride *= radix;
 
     int64_t parent = 0;
     int64_t reached = 0;
-    int64_t next = 1; /* where the subtrees of `span` nodes below `reached` start */
-    for (; reached != node; span /= radix) {
-        if (node < next + (radix - 1) * span) {
+    int64_t next = 1; /* where the subtrees of `stride` nodes below `reached` start */
+    for (; reached != node; stride /= radix) {
+        if (node < next + (radix - 1) * stride) {
             parent = reached;
-            reached = node - (node - next) % span;
+            reached = node - (node - next) % stride;
             next = reached + 1;
         } else {
-            next += (radix - 1) * span;
+            next += (radix - 1) * stride;
         }
     }
-    for (; span > 0; span /= radix)
-        for (int64_t i = 1; i < radix && next < count; i++, next += span)
+    for (; stride > 0; stride /= radix)
+        for (int64_t i = 1; i < radix && next < count; i++, next += stride)
             append_node(at, next);
     return parent;
 }
@@ -83,11 +81,11 @@ static int64_t knomial_1(const level *at, int64_t node, int64_t count, int64_t r
 /* A node's parent is the node with its lowest nonzero digit cleared. */
 static int64_t knomial_2(const level *at, int64_t node, int64_t count, int64_t radix)
 {
-    int64_t span = 1;
-    for (; span < count && node % (span * radix) == 0; span *= radix)
-        for (int64_t digit = 1; digit < radix && node + digit * span < count; digit++)
-            append_node(at, node + digit * span);
-    return node == 0 ? 0 : node - node % (span * radix);
+    int64_t stride = 1;
+    for (; stride < count && node % (stride * radix) == 0; stride *= radix)
+        for (int64_t digit = 1; digit < radix && node + digit * stride < count; digit++)
+            append_node(at, node + digit * stride);
+    return node == 0 ? 0 : node - node % (stride * radix);
 }
 
 /* ---- One root's links; each function returns whether it appended a parent ---- */
@@ -140,19 +138,19 @@ static bool find_nested(finder *find)
  * lowest rank leads any other. */
 static bool find_ordered(finder *find)
 {
-    for (int64_t span = 1; span < find->size; span *= find->radix) {
-        const int64_t joined = span * find->radix;
+    for (int64_t stride = 1; stride < find->size; stride *= find->radix) {
+        const int64_t joined = stride * find->radix;
         const int64_t first = find->rank - find->rank % joined;
-        const int64_t end = first + joined < find->size ? first + joined : find->size;
+        const int64_t end = MIN(first + joined, find->size);
         const int64_t leader = find->root >= first && find->root < end ? find->root : first;
         if (leader != find->rank) {
             append(find, leader);
             return true;
         }
-        const int64_t own = find->rank - find->rank % span;
-        for (int64_t child = own - span; child >= first; child -= span)
+        const int64_t own = find->rank - find->rank % stride;
+        for (int64_t child = own - stride; child >= first; child -= stride)
             append(find, child);
-        for (int64_t child = own + span; child < end; child += span)
+        for (int64_t child = own + stride; child < end; child += stride)
             append(find, child);
     }
     return false;
@@ -181,17 +179,12 @@ static shmcoll_links *create(finder find, bool (*find_links)(finder *))
     return links;
 }
 
-static int64_t at_least(int32_t least, int32_t radix)
-{
-    return radix > least ? radix : least;
-}
-
 shmcoll_links *shmcoll_trees_create(const shmcoll_hierarchy *hierarchy, shmcoll_tree_shape shape,
                                     int32_t radix, int32_t rank)
 {
     const finder find = {.hierarchy = hierarchy,
                          .shape = shape,
-                         .radix = at_least(shape == SHMCOLL_KARY ? 1 : 2, radix),
+                         .radix = MAX(shape == SHMCOLL_KARY ? 1 : 2, radix),
                          .size = hierarchy->size,
                          .rank = rank};
     return create(find, find_nested);
@@ -199,5 +192,5 @@ shmcoll_links *shmcoll_trees_create(const shmcoll_hierarchy *hierarchy, shmcoll_
 
 shmcoll_links *shmcoll_trees_create_ordered(int32_t size, int32_t radix, int32_t rank)
 {
-    return create((finder){.radix = at_least(2, radix), .size = size, .rank = rank}, find_ordered);
+    return create((finder){.radix = MAX(2, radix), .size = size, .rank = rank}, find_ordered);
 }

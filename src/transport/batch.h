@@ -1,7 +1,6 @@
-/* A step in which a rank serves several peers at once. Its span is cut into equal slots; the rank
- * fills those that it has pieces for, posts a receive for each piece that it expects, and takes
- * them as they come. One store publishes all that it wrote, and one acknowledges all that it read.
- */
+/* A batch: a step in which a rank serves several peers at once. Its span is cut into equal slots.
+ * The rank fills those that it has pieces for, posts a receive for each piece that it expects, and
+ * takes them as they come. One store publishes its writes, and one acknowledges its reads. */
 #ifndef SHMCOLL_TRANSPORT_BATCH_H
 #define SHMCOLL_TRANSPORT_BATCH_H
 
@@ -21,10 +20,10 @@ SHMCOLL_INLINE uint32_t shmcoll_batch_slot(const shmcoll_batch *batch, int32_t r
     return (uint32_t) (round - batch->round_of_slot_0) * batch->slot_bytes;
 }
 
-/* The room that a slot for up to `bytes` takes. */
+/* The room that a slot for up to `bytes` takes in a span. */
 SHMCOLL_INLINE size_t shmcoll_slot_bytes(shmcoll_carrier carrier, size_t bytes)
 {
-    /* Shorter slots are packed tight, since a line shared by two readers beats a second line. */
+    /* Shorter slots are not padded: two readers sharing a line costs less than a further line. */
     enum { ALIGNED_FROM = 4 * SHMCOLL_LINE_BYTES };
     if (carrier == SHMCOLL_IN_LINES)
         return (size_t) shmcoll_lines_needed(bytes) * SHMCOLL_LINE_PAYLOAD;
@@ -44,9 +43,11 @@ SHMCOLL_INLINE void shmcoll_batch_write(shmcoll_step *step, uint32_t offset, con
                                         size_t bytes)
 {
     shmcoll_channel *channel = step->channel;
+    SHMCOLL_ASSERT(step->begun && offset + bytes <= step->bytes);
     if (step->carrier == SHMCOLL_IN_LINES) {
         const shmcoll_span lines = shmcoll_batch_lines(step, offset, bytes);
-        shmcoll_lines_write(&channel->lines, &lines, data, channel->signature.written | step->note);
+        shmcoll_lines_write(&channel->lines, &lines, data,
+                            channel->signature.written | step->control);
     } else {
         shmcoll_cells_write(&channel->writer, &channel->cells,
                             shmcoll_cells_own(&channel->cells, &step->span) + offset, data, bytes);
@@ -67,6 +68,7 @@ SHMCOLL_INLINE const void *shmcoll_batch_read(const shmcoll_step *step,
                                               const shmcoll_receive *receive)
 {
     shmcoll_channel *channel = step->channel;
+    SHMCOLL_ASSERT(step->begun && receive->offset + receive->bytes <= step->bytes);
     if (step->carrier == SHMCOLL_IN_LINES) {
         const shmcoll_span lines = shmcoll_batch_lines(step, receive->offset, receive->bytes);
         return shmcoll_lines_read(&channel->lines, &channel->signature, receive->peer, &lines,
@@ -79,16 +81,16 @@ SHMCOLL_INLINE const void *shmcoll_batch_read(const shmcoll_step *step,
 
 typedef void shmcoll_batch_taker(void *context, const shmcoll_receive *receive, const void *piece);
 
-/* Hands each piece that is ready to `take`; if `in_order`, only once all that were posted before
- * it have been taken. True, and the step is over, when none is left. */
-SHMCOLL_INLINE bool shmcoll_batch_sweep(shmcoll_step *step, bool in_order,
-                                        shmcoll_batch_taker *take, void *context)
+/* Hands each piece that has arrived to `take`; if `in_order`, only from the front of the posted
+ * list. Returns true, and ends the step, when no receive is left. */
+SHMCOLL_INLINE bool shmcoll_batch_poll(shmcoll_step *step, bool in_order, shmcoll_batch_taker *take,
+                                       void *context)
 {
     shmcoll_receives *receives = &step->channel->receives;
     for (shmcoll_receive **link = &receives->posted; *link;) {
         const void *piece = shmcoll_batch_read(step, *link);
         if (piece) {
-            shmcoll_ring_heard(shmcoll_step_ring(step), (*link)->peer, step->span.start);
+            shmcoll_ring_infer_drained(shmcoll_step_ring(step), (*link)->peer, step->span.start);
             take(context, *link, piece);
             shmcoll_receives_retire(receives, link);
         } else if (in_order) {

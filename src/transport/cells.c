@@ -1,3 +1,4 @@
+/* Writes cells, with ordinary or with streaming stores, whichever probes show to be faster. */
 #include "transport/cells.h"
 
 enum {
@@ -5,17 +6,17 @@ enum {
     STREAMING_LEAST_BYTES = 2048,
     /* In a longer copy the hardware soon fetches ahead by itself. */
     PREPARED_MOST_BYTES = 8192,
-    /* A probe takes about a microsecond; a settled choice is questioned this rarely. */
+    /* A probe takes about a microsecond, so a settled choice is tested this rarely. */
     CELLS_PER_PROBE = 64,
-    /* So that one disturbed probe does not turn the choice. */
-    MOST_VOTES = 3
+    /* Hysteresis: one disturbed probe must not reverse the choice. */
+    MOST_SCORE = 3
 };
 
-/* The last of the latest span's readers, who is the farthest. Negative if there is none. */
+/* The farthest reader of the latest span written, which is the last in its list; -1 if none. */
 static int32_t farthest_reader(const shmcoll_ring *ring)
 {
     const shmcoll_ranks readers =
-        ring->loans[(ring->loans_made - 1) % SHMCOLL_RING_MOST_UNACKED].readers;
+        ring->unacked[(ring->unacked_end - 1) % SHMCOLL_RING_MOST_UNACKED].readers;
     for (int32_t i = readers.count - 1; i >= 0; i--)
         if (readers.rank[i] != ring->rank)
             return readers.rank[i];
@@ -32,21 +33,22 @@ static void probe(shmcoll_cell_writer *writer, const shmcoll_ring *ring, const c
     const bool faster =
         shmcoll_streaming_is_faster(cell + -(uintptr_t) cell % SHMCOLL_LINE_BYTES,
                                     &shmcoll_ring_head_of(ring, reader)->probe_target.low_bits);
-    const int32_t votes = writer->votes + (faster ? 1 : -1);
-    const bool settled = votes > MOST_VOTES || votes < -MOST_VOTES;
+    const int32_t score = writer->score + (faster ? 1 : -1);
+    const bool settled = score > MOST_SCORE || score < -MOST_SCORE;
     if (!settled)
-        writer->votes = votes;
+        writer->score = score;
     writer->cells_until_probe = settled ? CELLS_PER_PROBE : CELLS_PER_PROBE / 16;
 }
 
 static bool streams(const shmcoll_cell_writer *writer)
 {
-    return writer->setting == SHMCOLL_STREAMING_ON || writer->votes > 0;
+    return writer->setting == SHMCOLL_STREAMING_ON || writer->score > 0;
 }
 
 void shmcoll_cells_write(shmcoll_cell_writer *writer, const shmcoll_ring *ring, char *cell,
                          const void *data, size_t bytes)
 {
+    SHMCOLL_ASSERT(ring->position <= ring->free_below); /* the latest span is claimed */
     const bool may_stream = bytes >= STREAMING_LEAST_BYTES;
     if (may_stream && writer->setting == SHMCOLL_STREAMING_AUTO && writer->cells_until_probe-- <= 0)
         probe(writer, ring, cell);

@@ -1,8 +1,8 @@
-/* A ring of cells, for messages too long for stamped lines. A cell is a span of any length, and
- * the owner's `filled` counter says which have been written.
+/* The ring of cells, for messages too long for the ring of lines. A cell is a contiguous span of
+ * any length, and the owner's `filled` counter says which have been written.
  *
- * A cell's header holds its call's signature. The headers lie apart, because a cell that fills
- * whole pages keeps its readers' prefetchers out of the next one. */
+ * A cell's header holds its call's signature. Headers lie apart from the data, so that a cell can
+ * fill whole pages: readers' prefetchers stop at a page's end, and leave the next cell alone. */
 #ifndef SHMCOLL_TRANSPORT_CELLS_H
 #define SHMCOLL_TRANSPORT_CELLS_H
 
@@ -11,8 +11,7 @@
 
 typedef struct {
     shmcoll_ring_head ring;
-    /* By span number. The owner writes one before it raises `filled`, which orders it like the
-     * data. */
+    /* By span number. The owner writes one before it raises `filled`, which publishes it. */
     shmcoll_word headers[SHMCOLL_RING_MOST_UNACKED];
 } shmcoll_cells_head;
 
@@ -23,20 +22,21 @@ typedef enum {
     SHMCOLL_STREAMING_ON
 } shmcoll_streaming;
 
-/* Chooses how a rank writes its cells. Through the caches is best when the readers share one with
- * the writer; through memory can be several times as fast when they do not. A virtual machine hides
- * which is the case and changes it at will, so the writer measures now and then. Readers need not
- * know.
- */
+/* Chooses between ordinary and non-temporal (streaming) stores for a rank's cells. Ordinary ones
+ * are best when the readers share a cache with the writer; streaming can be several times as fast
+ * when they do not. A virtual machine hides which is the case and may change it, so the writer
+ * times a probe now and then. Readers are not affected by the choice. */
 typedef struct {
     shmcoll_streaming setting;
-    int32_t votes; /* for streaming if positive */
+    int32_t score; /* of recent probes; the writer streams if it is positive */
     int32_t cells_until_probe;
 } shmcoll_cell_writer;
 
+/* Takes the next span. A cell never wraps: one that does not fit starts at the ring's beginning. */
 SHMCOLL_INLINE shmcoll_span shmcoll_cells_next(shmcoll_ring *ring, size_t bytes)
 {
     const uint32_t lines = bytes ? (uint32_t) ((bytes - 1) / SHMCOLL_LINE_BYTES + 1) : 1;
+    SHMCOLL_ASSERT(lines <= ring->capacity / SHMCOLL_RING_SPANS);
     if (ring->offset + lines > ring->capacity) {
         ring->position += ring->capacity - ring->offset;
         ring->offset = 0;
@@ -52,7 +52,7 @@ SHMCOLL_INLINE shmcoll_span shmcoll_cells_next(shmcoll_ring *ring, size_t bytes)
 void shmcoll_cells_write(shmcoll_cell_writer *writer, const shmcoll_ring *ring, char *cell,
                          const void *data, size_t bytes);
 
-/* Expecting to write another cell of `bytes`, starts to bring its lines into this rank's cache. */
+/* Prefetches the lines of the next cell for writing, on the guess that it also has `bytes`. */
 void shmcoll_cells_prepare(const shmcoll_cell_writer *writer, const shmcoll_ring *ring,
                            size_t bytes);
 
@@ -68,13 +68,13 @@ SHMCOLL_INLINE char *shmcoll_cells_own(const shmcoll_ring *ring, const shmcoll_s
     return shmcoll_ring_at(ring, ring->rank, span->offset);
 }
 
-/* Mixed into a header, so that that of another span does not pass for this one's. */
+/* Mixed into a header, so that a stale header of another span does not match. */
 SHMCOLL_INLINE uint32_t shmcoll_cells_salt(const shmcoll_span *span)
 {
     return (uint32_t) span->start << SHMCOLL_LENGTH_BITS;
 }
 
-/* That of the latest span. */
+/* The header of the latest span in `rank`'s ring. */
 SHMCOLL_INLINE shmcoll_word *shmcoll_cells_header(const shmcoll_ring *ring, int32_t rank)
 {
     shmcoll_cells_head *head = (shmcoll_cells_head *) shmcoll_ring_head_of(ring, rank);
@@ -101,8 +101,8 @@ SHMCOLL_INLINE const void *shmcoll_cells_read(shmcoll_ring *ring, shmcoll_signat
         ring->awaited = writer;
         return NULL;
     }
-    /* A reader that was waiting finds the header beside the counter, and fetches no further line.
-     */
+    /* If this span is the writer's latest, a copy of its header is in the counter's cache line,
+     * which saves fetching the line of the header itself. */
     const uint32_t salt = shmcoll_cells_salt(span);
     if (*seen != span->end || (shmcoll_load_relaxed(&filled->header) ^ salt) != signature->expected)
         shmcoll_signature_compare(signature, writer,

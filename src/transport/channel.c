@@ -1,8 +1,7 @@
+/* The set-up of a channel, and the rare refresh of the stamps in its ring of lines. */
 #include "transport/channel.h"
 
 #include <stdlib.h>
-
-#include "transport/lines.h"
 
 #define FIELD_OF(slabs, field) \
     ((shmcoll_strided){(slabs).first + offsetof(shmcoll_channel_slab, field), (slabs).stride})
@@ -38,7 +37,7 @@ void shmcoll_channel_destroy(shmcoll_channel *channel)
 
 void shmcoll_lines_refresh(shmcoll_ring *ring)
 {
-    /* Far more than any rank can lag, as each ring between two ranks adds only its length. */
+    /* No reader lags this far: each ring on the path between two ranks adds at most its length. */
     const uint32_t long_ago = UINT32_C(1) << 27;
     const uint32_t now = (uint32_t) ring->position;
 

@@ -1,14 +1,11 @@
-/* The two rings through which a team's calls pass, one call after another. */
+/* A channel: the ring of lines and the ring of cells through which a team's calls pass in order. */
 #ifndef SHMCOLL_TRANSPORT_CHANNEL_H
 #define SHMCOLL_TRANSPORT_CHANNEL_H
 
-#include <stddef.h>
-#include <stdint.h>
-
 #include "transport/cells.h"
 #include "transport/lines.h"
-#include "util/common.h"
 
+/* A piece that a batch expects from a peer; see batch.h. */
 typedef struct shmcoll_receive {
     struct shmcoll_receive *next;
     int32_t peer;
@@ -16,6 +13,7 @@ typedef struct shmcoll_receive {
     size_t bytes;
 } shmcoll_receive;
 
+/* `pool` has one receive for each rank. Each of them is in one of the two lists. */
 typedef struct {
     shmcoll_receive *pool, *spare, *posted;
 } shmcoll_receives;
@@ -25,6 +23,7 @@ SHMCOLL_INLINE void shmcoll_receives_post(shmcoll_receives *receives, int32_t pe
                                           size_t bytes)
 {
     shmcoll_receive *receive = receives->spare;
+    SHMCOLL_ASSERT(receive); /* a batch expects at most one piece from each rank */
     receives->spare = receive->next;
     *receive = (shmcoll_receive){receives->posted, peer, offset, bytes};
     receives->posted = receive;
@@ -39,8 +38,6 @@ SHMCOLL_INLINE void shmcoll_receives_retire(shmcoll_receives *receives, shmcoll_
     receives->spare = receive;
 }
 
-/* The two rings through which a team's calls pass, one call after another. */
-
 enum {
     /* They make the slab three pages long. */
     SHMCOLL_SMALL_CELLS_BYTES = 8192 - sizeof(shmcoll_ring_head) - sizeof(shmcoll_cells_head),
@@ -52,7 +49,7 @@ typedef struct {
     shmcoll_line first_bank[SHMCOLL_BANK_LINES];
     shmcoll_ring_head lines_head;
     shmcoll_cells_head cells_head;
-    /* They serve until the channel is given larger ones. */
+    /* Used until the team gets bulk cells; see team/bulk.c. */
     char small_cells[SHMCOLL_SMALL_CELLS_BYTES];
     shmcoll_line second_bank[SHMCOLL_BANK_LINES];
 } shmcoll_channel_slab;
@@ -61,6 +58,7 @@ _Static_assert(offsetof(shmcoll_channel_slab, second_bank) ==
                    SHMCOLL_BANK_DISTANCE * sizeof(shmcoll_line),
                "shmcoll_line_at finds the second bank");
 
+/* Which of the two rings a step uses. */
 typedef enum { SHMCOLL_IN_LINES, SHMCOLL_IN_CELLS } shmcoll_carrier;
 
 typedef struct {
@@ -68,7 +66,7 @@ typedef struct {
     shmcoll_ring lines, cells;
     shmcoll_cell_writer writer;
     shmcoll_receives receives;
-    /* Private, and aligned for any element. */
+    /* Private room in which a message of several lines is put together. Aligned for any element. */
     _Alignas(SHMCOLL_LINE_BYTES) char joined_lines[SHMCOLL_LINES_MOST_BYTES];
 } shmcoll_channel;
 

@@ -1,3 +1,4 @@
+/* The set-up of a ring, and the slow path of a claim. ring.h describes the protocol. */
 #include "transport/ring.h"
 
 void shmcoll_ring_init(shmcoll_ring *ring, int32_t rank, shmcoll_strided heads,
@@ -11,24 +12,25 @@ void shmcoll_ring_place(shmcoll_ring *ring, shmcoll_strided memory, size_t bytes
     ring->memory = memory;
     ring->capacity = (uint32_t) (bytes / SHMCOLL_LINE_BYTES);
     ring->offset = 0;
-    ring->loans_repaid = ring->loans_made;
+    SHMCOLL_ASSERT(ring->capacity >= SHMCOLL_RING_SPANS);
+    ring->unacked_first = ring->unacked_end;
     ring->free_below = ring->position + ring->capacity;
 }
 
-/* Without `look`, answers from what is known already and loads nothing. */
-static bool repaid(shmcoll_ring *ring, const shmcoll_unacked_span *loan, bool look)
+/* Whether all readers have drained the span. Without `may_load`, uses only cached counters. */
+static bool is_acked(shmcoll_ring *ring, const shmcoll_unacked_span *span, bool may_load)
 {
-    if (loan->end <= ring->drained_by_all)
+    if (span->end <= ring->drained_by_all)
         return true;
-    for (int32_t i = 0; i < loan->readers.count; i++) {
-        const int32_t reader = loan->readers.rank[i];
+    for (int32_t i = 0; i < span->readers.count; i++) {
+        const int32_t reader = span->readers.rank[i];
         uint64_t *seen = &ring->seen[reader].drained;
-        if (*seen >= loan->end || reader == ring->rank)
+        if (*seen >= span->end || reader == ring->rank)
             continue;
-        if (!look)
+        if (!may_load)
             return false;
         if (!shmcoll_counter_reached(&shmcoll_ring_head_of(ring, reader)->drained, seen,
-                                     ring->position, loan->end)) {
+                                     ring->position, span->end)) {
             ring->awaited = reader;
             return false;
         }
@@ -38,18 +40,19 @@ static bool repaid(shmcoll_ring *ring, const shmcoll_unacked_span *loan, bool lo
 
 bool shmcoll_ring_reclaim(shmcoll_ring *ring, uint64_t end)
 {
-    for (; ring->loans_repaid != ring->loans_made; ring->loans_repaid++) {
+    for (; ring->unacked_first != ring->unacked_end; ring->unacked_first++) {
         const shmcoll_unacked_span *oldest =
-            &ring->loans[ring->loans_repaid % SHMCOLL_RING_MOST_UNACKED];
+            &ring->unacked[ring->unacked_first % SHMCOLL_RING_MOST_UNACKED];
         const bool in_the_way = oldest->start + ring->capacity < end ||
                                 ring->spans - oldest->number >= SHMCOLL_RING_MOST_UNACKED;
-        if (!repaid(ring, oldest, in_the_way)) {
+        if (!is_acked(ring, oldest, in_the_way)) {
             ring->free_below = oldest->start + ring->capacity;
             ring->oldest_number = oldest->number;
             return !in_the_way;
         }
     }
-    /* The next loan is of a span that ends at `end` or later, so it starts no earlier than this. */
+    /* Nothing is unacknowledged. The next span that this rank writes ends at `end` or later and is
+     * at most a quarter of the ring long, so the ring is free for three quarters beyond `end`. */
     ring->free_below = end + ring->capacity - ring->capacity / SHMCOLL_RING_SPANS;
     ring->oldest_number = ring->spans;
     return true;

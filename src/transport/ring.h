@@ -1,16 +1,16 @@
-/* A ring of shared memory on every rank, and the rule for reusing it.
+/* A ring of shared memory on every rank, with one writer and several readers, and its flow control.
  *
- * A rank writes only its own ring. All ranks cut a call into the same spans, and move one position
- * past each span whether or not they write it, so a position names the same step on every rank
- * however roots, trees and sizes change.
+ * A rank writes only its own ring. All ranks cut a call into the same spans, and advance their
+ * position past each span whether or not they write it. So a position names the same step on every
+ * rank, however roots, trees and sizes change.
  *
- * Writing a span lends it to the ranks that will read it. A rank raises its `drained` counter when
- * it has read all that it needs below a position. Before it overwrites a span, the owner looks at
- * the counters of just those readers, and only once the ring has come round. So nobody waits for
- * an acknowledgement to return from a call, and nobody has to pass one on.
+ * The writer of a span records who will read it. A reader acknowledges by raising its `drained`
+ * counter when it has read all that it needs below a position. Before the writer reuses the memory
+ * it claims it: it checks the counters of just those readers, and only once the ring has wrapped
+ * around. So no call waits for an acknowledgement before it returns, and no rank forwards one.
  *
- * A rank drains one span before it takes the next, and a claim waits only for earlier spans to be
- * drained. The rank furthest behind can therefore always move. */
+ * There is no deadlock: a rank drains one span before it takes the next, and a claim waits only for
+ * earlier spans to be drained, so the rank furthest behind can always move. */
 #ifndef SHMCOLL_TRANSPORT_RING_H
 #define SHMCOLL_TRANSPORT_RING_H
 
@@ -21,12 +21,11 @@
 
 /* ---- Counters ----
  *
- * A number that only grows, written by one rank and read by others.
- *
- * Ranks count in 64 bits and share the low 32, which every CPU stores in one piece. A reader
- * restores the rest from its own count, so the two must stay within 2^31 of each other. */
+ * A counter only grows, and has one writer. Ranks count in 64 bits and share the low 32, which
+ * every CPU stores atomically. A reader restores the high bits from its own count, so the two
+ * counts must stay within 2^31 of each other. */
 
-/* Two lines, since some CPUs fetch them in pairs. */
+/* Padded to two cache lines against false sharing, since some CPUs fetch lines in pairs. */
 typedef struct {
     _Alignas(128) shmcoll_word low_bits;
     shmcoll_word header; /* beside a `filled` counter: a copy of the latest cell's */
@@ -34,12 +33,13 @@ typedef struct {
 
 SHMCOLL_INLINE void shmcoll_counter_raise(shmcoll_counter *counter, uint64_t value)
 {
+    SHMCOLL_ASSERT((int32_t) ((uint32_t) value - shmcoll_load_relaxed(&counter->low_bits)) >= 0);
     /* Pairs with the acquire in shmcoll_counter_reached. */
     shmcoll_flag_raise(&counter->low_bits, (uint32_t) value);
 }
 
-/* `seen` remembers the last value read, so that one load serves until the reader has used it up.
- * `own` is the reader's count. */
+/* Whether the counter has reached `goal`. `seen` caches the last value read, so the shared line is
+ * loaded only when that value is too small. `own` is the reader's count. */
 SHMCOLL_INLINE bool shmcoll_counter_reached(const shmcoll_counter *counter, uint64_t *seen,
                                             uint64_t own, uint64_t goal)
 {
@@ -51,34 +51,19 @@ SHMCOLL_INLINE bool shmcoll_counter_reached(const shmcoll_counter *counter, uint
     return *seen >= goal;
 }
 
-/* ---- Rings ----
- *
- * A ring of shared memory on every rank, and the rule for reusing it.
- *
- * A rank writes only its own ring. All ranks cut a call into the same spans, and move one position
- * past each span whether or not they write it, so a position names the same step on every rank
- * however roots, trees and sizes change.
- *
- * Writing a span lends it to the ranks that will read it. A rank raises its `drained` counter when
- * it has read all that it needs below a position. Before it overwrites a span, the owner looks at
- * the counters of just those readers, and only once the ring has come round. So nobody waits for
- * an acknowledgement to return from a call, and nobody has to pass one on.
- *
- * A rank drains one span before it takes the next, and a claim waits only for earlier spans to be
- * drained. The rank furthest behind can therefore always move. */
+/* ---- Rings ---- */
 
 enum {
-    SHMCOLL_RING_SPANS = 4, /* at least this many fit, so that writing overlaps reading */
-    SHMCOLL_RING_MOST_UNACKED =
-        64 /* a cell is written only when the one that many before it is drained */
+    SHMCOLL_RING_SPANS = 4,        /* at least this many fit, so that writing overlaps reading */
+    SHMCOLL_RING_MOST_UNACKED = 64 /* span n may be written only once span n - 64 is drained */
 };
 
 typedef struct {
     /* The owner writes. Whoever sees n may read the spans below n that the owner wrote. */
     shmcoll_counter filled;
-    /* The owner writes. Whoever sees n may overwrite what it lent to the owner below n. */
+    /* The owner writes. Whoever sees n knows that the owner will read no more below n. */
     shmcoll_counter drained;
-    /* The owner keeps writing it, and others time a load of it. Its value means nothing. */
+    /* The owner writes it at every cell. Others time a load of it, to choose whether to stream. */
     shmcoll_counter probe_target;
 } shmcoll_ring_head;
 
@@ -95,6 +80,7 @@ typedef struct {
     size_t bytes;
 } shmcoll_span;
 
+/* A span that this rank wrote, and that its readers may not have drained yet. */
 typedef struct {
     uint64_t start, end;
     uint32_t number; /* of its span */
@@ -111,18 +97,17 @@ typedef struct {
     shmcoll_strided heads, memory;
     int32_t rank;
     uint32_t capacity;
-    uint64_t position;   /* where the next span starts */
-    uint32_t offset;     /* of `position` in the ring */
-    uint32_t spans;      /* of cells so far, which is the latest one's number */
-    uint32_t loans_made; /* these two count up; loans between them are outstanding */
-    uint32_t loans_repaid;
-    uint32_t oldest_number;  /* no outstanding loan has a lower one */
-    uint64_t free_below;     /* spans that end here or earlier overlap no loan */
-    uint64_t drained_by_all; /* known without looking at any counter */
-    uint64_t refresh_at;
-    int32_t awaited;         /* the peer that was last found not ready, for coll/watch.c; or -1 */
+    uint64_t position;                   /* where the next span starts */
+    uint32_t offset;                     /* of `position` in the ring */
+    uint32_t spans;                      /* of cells so far, which is the latest one's number */
+    uint32_t unacked_end, unacked_first; /* indices of the queue `unacked`, which only grow */
+    uint32_t oldest_number;              /* no unacknowledged span has a lower number */
+    uint64_t free_below;     /* spans that end here or earlier overlap no unacknowledged one */
+    uint64_t drained_by_all; /* a position that all are known to have drained */
+    uint64_t refresh_at;     /* see shmcoll_ring_refresh_due */
+    int32_t awaited;         /* the peer last found not ready, for the watchdog; or -1 */
     shmcoll_ring_seen *seen; /* by rank */
-    shmcoll_unacked_span loans[SHMCOLL_RING_MOST_UNACKED];
+    shmcoll_unacked_span unacked[SHMCOLL_RING_MOST_UNACKED];
 } shmcoll_ring;
 
 /* `seen` is zeroed, with an entry for each rank. */
@@ -132,7 +117,8 @@ void shmcoll_ring_init(shmcoll_ring *ring, int32_t rank, shmcoll_strided heads,
 /* Gives the ring its memory. Any earlier memory must have been drained by all. */
 void shmcoll_ring_place(shmcoll_ring *ring, shmcoll_strided memory, size_t bytes);
 
-/* The slow half of a claim: whether this rank may write and lend the latest span now. */
+/* The slow path of a claim: drops acknowledged spans from `unacked`, and returns whether this rank
+ * may now write the latest span, which ends at `end`. */
 bool shmcoll_ring_reclaim(shmcoll_ring *ring, uint64_t end);
 
 SHMCOLL_INLINE shmcoll_ring_head *shmcoll_ring_head_of(const shmcoll_ring *ring, int32_t rank)
@@ -146,28 +132,33 @@ SHMCOLL_INLINE void *shmcoll_ring_at(const shmcoll_ring *ring, int32_t rank, uin
            (size_t) offset * SHMCOLL_LINE_BYTES;
 }
 
-/* The list of `readers` must live as long as the ring, and may include the owner. */
+/* Records who must acknowledge a span that this rank has written. The list of `readers` must live
+ * as long as the ring, and may include this rank. */
 SHMCOLL_INLINE void shmcoll_ring_track(shmcoll_ring *ring, const shmcoll_span *span,
                                        shmcoll_ranks readers)
 {
-    ring->loans[ring->loans_made++ % SHMCOLL_RING_MOST_UNACKED] =
+    SHMCOLL_ASSERT(span->end <= ring->position && span->end <= ring->free_below);
+    SHMCOLL_ASSERT(ring->unacked_end - ring->unacked_first < SHMCOLL_RING_MOST_UNACKED);
+    ring->unacked[ring->unacked_end++ % SHMCOLL_RING_MOST_UNACKED] =
         (shmcoll_unacked_span){span->start, span->end, ring->spans, readers};
 }
 
-/* A rank that has written a span has drained all before it, which spares a look at its counter. */
-SHMCOLL_INLINE void shmcoll_ring_heard(shmcoll_ring *ring, int32_t writer, uint64_t span_start)
+/* Data is an implicit acknowledgement: a rank that has written a span has drained all earlier ones.
+ * Recording that saves a load of its counter later. */
+SHMCOLL_INLINE void shmcoll_ring_infer_drained(shmcoll_ring *ring, int32_t writer,
+                                               uint64_t span_start)
 {
     ring->seen[writer].drained = span_start;
 }
 
-/* This rank has read all that it will of the spans so far. */
+/* Acknowledges all spans so far: this rank will read them no more. */
 SHMCOLL_INLINE void shmcoll_ring_drain(shmcoll_ring *ring)
 {
     shmcoll_counter_raise(&shmcoll_ring_head_of(ring, ring->rank)->drained, ring->position);
 }
 
-/* Whether it is time to renew the shared words that this rank may not have written for long,
- * before they come within wrapping distance and look new. */
+/* Shared counters and stamps have 32 bits, so one that is not written for long would wrap around
+ * and look new. Returns whether it is time for this rank to rewrite its own. */
 SHMCOLL_INLINE bool shmcoll_ring_refresh_due(shmcoll_ring *ring)
 {
     enum { REFRESH_LINES = 1 << 28 };

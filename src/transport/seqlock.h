@@ -1,8 +1,8 @@
-/* Words that any rank may write, and that can be read as a whole with no lock and no write.
+/* A seqlock: guards words that any rank may write, and that readers copy without writing anything.
  *
- * Writers take turns. The version is odd while one is at work, so a reader that finds the same even
- * version before and after has seen all of every put or none of it. Nothing here waits: a function
- * that returns false is called again. */
+ * Writers exclude each other through `writer`. The version is odd during a put, so a reader that
+ * finds the same even version before and after has seen all of every put or none of it. Nothing
+ * here waits: a function that returns false is called again. */
 #ifndef SHMCOLL_TRANSPORT_SEQLOCK_H
 #define SHMCOLL_TRANSPORT_SEQLOCK_H
 
@@ -12,7 +12,7 @@
 
 /* Guards words that lie elsewhere. Starts zeroed. */
 typedef struct {
-    shmcoll_word writer; /* one more than the rank whose turn it is, or 0 */
+    shmcoll_word writer; /* one more than the rank that has the lock, or 0 */
     shmcoll_word version;
 } shmcoll_seqlock;
 
@@ -25,7 +25,7 @@ static inline int32_t shmcoll_seqlock_writer(const shmcoll_seqlock *seqlock)
 static inline bool shmcoll_seqlock_put(shmcoll_seqlock *seqlock, int32_t rank, shmcoll_word *words,
                                        const uint32_t *values, size_t count)
 {
-    /* The swap pairs with the last release below. The load only saves a swap in vain. */
+    /* The swap pairs with the last release below. The load only avoids a swap that would fail. */
     if (shmcoll_seqlock_writer(seqlock) >= 0 ||
         !shmcoll_compare_and_swap(&seqlock->writer, 0, (uint32_t) rank + 1))
         return false;
@@ -40,7 +40,8 @@ static inline bool shmcoll_seqlock_put(shmcoll_seqlock *seqlock, int32_t rank, s
     return true;
 }
 
-/* Each word is whole, but they may come from different puts. */
+/* Reads without the lock, so the words may come from different puts. The acquires pair with the
+ * releases of the words in shmcoll_seqlock_put. */
 static inline void shmcoll_seqlock_copy(const shmcoll_word *words, uint32_t *values, size_t count)
 {
     for (size_t i = 0; i < count; i++)
@@ -50,11 +51,12 @@ static inline void shmcoll_seqlock_copy(const shmcoll_word *words, uint32_t *val
 static inline bool shmcoll_seqlock_read(const shmcoll_seqlock *seqlock, const shmcoll_word *words,
                                         uint32_t *values, size_t count)
 {
+    /* Pairs with the release of the version in shmcoll_seqlock_put. */
     const uint32_t version = shmcoll_load_acquire(&seqlock->version);
     if (version % 2)
         return false;
     shmcoll_seqlock_copy(words, values, count);
-    return shmcoll_load_relaxed(&seqlock->version) == version; /* kept last by the acquires */
+    return shmcoll_load_relaxed(&seqlock->version) == version; /* the acquires keep it last */
 }
 
 #endif

@@ -2,13 +2,10 @@
  * sequence of calls. Every line and every cell carries its writer's, and the reader compares it
  * with its own, so ranks that are in different calls get an error instead of a wrong value.
  *
- * A rank that finds a difference goes on with the call, because its peers wait for it. From then
- * on it writes a signature that matches nobody's, so the error reaches all who use its data. */
+ * A rank that finds a difference goes on with the call, because its peers wait for it. From then on
+ * it writes a poisoned signature, which matches none, so all who use its data get the error. */
 #ifndef SHMCOLL_TRANSPORT_SIGNATURE_H
 #define SHMCOLL_TRANSPORT_SIGNATURE_H
-
-#include <stdbool.h>
-#include <stdint.h>
 
 #include "util/common.h"
 
@@ -41,8 +38,8 @@ SHMCOLL_INLINE void shmcoll_signature_begin(shmcoll_signature *signature, uint32
     signature->written = signature->expected;
 }
 
-/* Once for each call that moves something. Unrelated to the multiplier above, so that a later call
- * of a smaller size does not pass for this one. */
+/* Called once for each call that moves data. The increment is unrelated to the multiplier above, so
+ * that a later call of a smaller size does not get the same hash. */
 SHMCOLL_INLINE void shmcoll_signature_count(shmcoll_signature *signature)
 {
     signature->sequence += UINT32_C(0x6a09e667);

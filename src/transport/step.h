@@ -2,7 +2,7 @@
  *
  * Each moves one chunk and uses one span. It returns false when a peer is not ready, and is then
  * called again with the same arguments; when it returns true the shmcoll_step is ready for the
- * next. They are inlined so that a caller with a fixed carrier gets straight code. */
+ * next. They are inlined, so that a caller with a constant carrier has no branch on it. */
 #ifndef SHMCOLL_TRANSPORT_STEP_H
 #define SHMCOLL_TRANSPORT_STEP_H
 
@@ -13,28 +13,28 @@ typedef struct {
     shmcoll_channel *channel;
     shmcoll_carrier carrier;
     size_t bytes;
-    size_t slack;               /* spans must be equal where ranks move unequal `bytes` */
-    size_t count;               /* of elements; with 0 the steps only synchronise */
+    size_t slack; /* padding that makes the span equal on ranks whose `bytes` differ */
+    size_t count; /* of elements; with 0 the steps only synchronise */
     shmcoll_combiner *combiner; /* needed if `count` is not 0 */
-    uint32_t note;              /* SHMCOLL_CONTROL_LINE, or 0 for the user's data */
+    uint32_t control;           /* SHMCOLL_CONTROL_LINE, or 0 for the user's data */
 
     /* How far the current step has come. */
-    bool begun, posted, own_turn_came;
+    bool begun, posted, own_operand_read;
     int32_t peers_read;
     shmcoll_span span;
     const void *value; /* what has been combined so far */
 } shmcoll_step;
 
-/* For a step that lives in memory, where zeroing all of it would be slow. Leaves the sizes. */
+/* Sets all but the sizes, field by field: zeroing the whole struct would slow a short call. */
 SHMCOLL_INLINE void shmcoll_step_init(shmcoll_step *step, shmcoll_channel *channel,
                                       shmcoll_carrier carrier, shmcoll_combiner *combiner,
-                                      uint32_t note)
+                                      uint32_t control)
 {
     step->channel = channel;
     step->carrier = carrier;
     step->slack = 0;
     step->combiner = combiner;
-    step->note = note;
+    step->control = control;
     step->begun = false;
     step->value = NULL;
 }
@@ -51,7 +51,7 @@ SHMCOLL_INLINE void shmcoll_step_begin(shmcoll_step *step, const void *value)
         return;
     step->begun = true;
     step->posted = false;
-    step->own_turn_came = false;
+    step->own_operand_read = false;
     step->peers_read = 0;
     step->value = value;
     step->span = step->carrier == SHMCOLL_IN_LINES
@@ -59,8 +59,10 @@ SHMCOLL_INLINE void shmcoll_step_begin(shmcoll_step *step, const void *value)
                      : shmcoll_cells_next(&step->channel->cells, step->bytes + step->slack);
 }
 
+/* Acknowledges the span. Always true, so that a step can end with it. */
 SHMCOLL_INLINE bool shmcoll_step_end(shmcoll_step *step)
 {
+    SHMCOLL_ASSERT(step->begun);
     if (step->carrier == SHMCOLL_IN_LINES) {
         shmcoll_lines_finish(&step->channel->lines, step->bytes);
     } else {
@@ -75,6 +77,7 @@ SHMCOLL_INLINE bool shmcoll_step_end(shmcoll_step *step)
 /* Whether this rank may write the span now. */
 SHMCOLL_INLINE bool shmcoll_step_claim(shmcoll_step *step)
 {
+    SHMCOLL_ASSERT(step->begun && !step->posted);
     return step->carrier == SHMCOLL_IN_LINES
                ? shmcoll_lines_claim(&step->channel->lines, &step->span)
                : shmcoll_cells_claim(&step->channel->cells, &step->span);
@@ -90,7 +93,8 @@ SHMCOLL_INLINE bool shmcoll_step_post(shmcoll_step *step, const void *data,
     if (!shmcoll_step_claim(step))
         return false;
     if (step->carrier == SHMCOLL_IN_LINES) {
-        shmcoll_lines_write(ring, &step->span, data, step->channel->signature.written | step->note);
+        shmcoll_lines_write(ring, &step->span, data,
+                            step->channel->signature.written | step->control);
     } else {
         shmcoll_cells_write(&step->channel->writer, ring, shmcoll_cells_own(ring, &step->span),
                             data, step->bytes);
@@ -107,12 +111,13 @@ SHMCOLL_INLINE const void *shmcoll_step_read_with(const shmcoll_step *step, int3
                                                   void *room)
 {
     shmcoll_channel *channel = step->channel;
+    SHMCOLL_ASSERT(step->begun && writer != shmcoll_step_ring(step)->rank);
     const void *data =
         step->carrier == SHMCOLL_IN_LINES
             ? shmcoll_lines_read(&channel->lines, &channel->signature, writer, &step->span, room)
             : shmcoll_cells_read(&channel->cells, &channel->signature, writer, &step->span);
     if (data)
-        shmcoll_ring_heard(shmcoll_step_ring(step), writer, step->span.start);
+        shmcoll_ring_infer_drained(shmcoll_step_ring(step), writer, step->span.start);
     return data;
 }
 
@@ -125,7 +130,7 @@ SHMCOLL_INLINE const void *shmcoll_step_read(const shmcoll_step *step, int32_t w
 SHMCOLL_INLINE void shmcoll_step_combine(shmcoll_step *step, void *out, const void *left,
                                          const void *right)
 {
-    /* The operand that is not this rank's value so far is a peer's. */
+    /* The last argument is the peer's operand, which is the one worth prefetching. */
     if (step->carrier == SHMCOLL_IN_CELLS && step->count && step->combiner->loop &&
         step->count * step->combiner->element_bytes >= SHMCOLL_FETCH_AHEAD_BYTES)
         shmcoll_combine_fetching(step->combiner, out, left, right, step->count,
@@ -149,7 +154,7 @@ SHMCOLL_INLINE bool shmcoll_release(shmcoll_step *step, const shmcoll_links *lin
     const void *data = source;
     if (links->parent.count && !(data = shmcoll_step_read_with(step, links->parent.rank[0], sink)))
         return false;
-    /* The children first, since others wait behind them. */
+    /* Forward before copying out, since the whole subtree waits for it. */
     if (!shmcoll_step_post(step, data, &links->children))
         return false;
     if (links->parent.count)
@@ -178,7 +183,7 @@ SHMCOLL_INLINE bool shmcoll_gather(shmcoll_step *step, const shmcoll_links *link
     return shmcoll_step_post(step, step->value, &links->parent) && shmcoll_step_end(step);
 }
 
-/* Round a clique: every member combines all members' `source` into `sink`, in the clique's order,
+/* Within a clique: every member combines all members' `source` into `sink`, in the clique's order,
  * and so gets the same bits. If the two are the same memory, `spare` is used too. */
 SHMCOLL_INLINE bool shmcoll_exchange(shmcoll_step *step, const shmcoll_ranks *clique,
                                      const void *source, void *sink, void *spare)
@@ -192,9 +197,9 @@ SHMCOLL_INLINE bool shmcoll_exchange(shmcoll_step *step, const shmcoll_ranks *cl
         const void *theirs = peer == rank ? source : shmcoll_step_read(step, peer);
         if (peer != rank && !theirs)
             return false;
-        /* Once this rank's own turn has come, its source may be overwritten. */
-        step->own_turn_came |= peer == rank;
-        void *out = source == sink && !step->own_turn_came ? spare : sink;
+        /* In place, the source must stay intact until this rank's own operand has been read. */
+        step->own_operand_read |= peer == rank;
+        void *out = source == sink && !step->own_operand_read ? spare : sink;
         if (step->peers_read > 0)
             shmcoll_step_combine(step, out, step->value, theirs);
         else if (theirs == step->channel->joined_lines) /* the next read would overwrite it */
@@ -219,13 +224,13 @@ SHMCOLL_INLINE bool shmcoll_exchange_over_forest(shmcoll_step *step, int *phase,
                                                  const shmcoll_forest *forest, const void *source,
                                                  void *sink, void *spare)
 {
-    enum { UP, ROUND, DOWN };
+    enum { UP, ACROSS, DOWN };
     const shmcoll_links *links = &forest->links;
 
     if (*phase == UP && !forest->flat) {
         if (!shmcoll_gather(step, links, source, sink))
             return false;
-        *phase = ROUND;
+        *phase = ACROSS;
     }
     if (*phase != DOWN) {
         if (links->parent.count)

@@ -1,5 +1,5 @@
-/* The only place that knows how memory is ordered. All operations are on native words, so they
- * work between processes. */
+/* Atomic operations and memory ordering; the only file that uses libatomic_ops. All operations are
+ * on native words, so they work between processes. */
 #ifndef SHMCOLL_UTIL_ATOMIC_H
 #define SHMCOLL_UTIL_ATOMIC_H
 
@@ -40,9 +40,9 @@ static inline void shmcoll_store_release(shmcoll_word *word, uint32_t value)
     AO_int_store_release(&word->bits, value);
 }
 
-/* The read-modify-writes acquire and release, and no more: on POWER, and on Arm without LSE, a
- * store before one can pass a later load of another word. So two threads of which one must see the
- * other have to change the same word. */
+/* The read-modify-writes are acquire-release, but not sequentially consistent: on POWER, and on Arm
+ * without LSE, a store before one can pass a later load of another word. So Dekker-style flags do
+ * not work, and two threads of which one must see the other have to update the same word. */
 
 /* Returns the value before the addition. */
 static inline uint32_t shmcoll_fetch_add(shmcoll_word *word, int32_t amount)

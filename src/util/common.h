@@ -1,8 +1,11 @@
-/* Compiler hints, assertions and the clock. */
+/* What nearly every file needs: basic types, MIN and MAX, compiler hints, assertions, the clock. */
 #ifndef SHMCOLL_UTIL_COMMON_H
 #define SHMCOLL_UTIL_COMMON_H
 
+#include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
+#include <sys/param.h>
 #include <time.h>
 
 /* For the small-message path. Only when everything is inlined does its state stay in registers. */

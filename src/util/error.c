@@ -1,3 +1,4 @@
+/* Each thread's last error, warnings on stderr, and the text of each status. */
 #include "util/error.h"
 
 #include <errno.h>
@@ -43,37 +44,28 @@ void shmcoll_warn(const char *format, ...)
 
 const char *shmcoll_status_text(shmcoll_status status)
 {
-    switch (status) {
-    case SHMCOLL_OK:
-        return "success";
-    case SHMCOLL_DECLINED_SETTING:
-        return "algorithm set to host";
-    case SHMCOLL_DECLINED_LIMIT:
-        return "shared-memory limit reached";
-    case SHMCOLL_DECLINED_FULL:
-        return "/dev/shm too full";
-    case SHMCOLL_DECLINED_SYSTEM:
-        return "system call or allocation failed";
-    case SHMCOLL_DECLINED_APART:
-        return "ranks do not share /dev/shm";
-    case SHMCOLL_DECLINED_ELEMENT:
-        return "element larger than a cell";
-    case SHMCOLL_PENDING:
-        return "not over yet";
-    case SHMCOLL_ERR_ARGUMENT:
-        return "invalid argument";
-    case SHMCOLL_ERR_MEMORY:
-        return "out of memory";
-    case SHMCOLL_ERR_CALLBACK:
-        return "callback failed";
-    case SHMCOLL_ERR_MISMATCH:
-        return "arguments differ between ranks";
-    case SHMCOLL_ERR_PEER:
-        return "a rank is gone";
-    case SHMCOLL_ERR_TIMEOUT:
-        return "time limit reached";
-    case SHMCOLL_ERR_JOIN:
-        return "team name unusable";
-    }
+    static const struct {
+        shmcoll_status status;
+        const char *text;
+    } texts[] = {
+        {SHMCOLL_OK, "success"},
+        {SHMCOLL_DECLINED_SETTING, "algorithm set to host"},
+        {SHMCOLL_DECLINED_LIMIT, "shared-memory limit reached"},
+        {SHMCOLL_DECLINED_FULL, "/dev/shm too full"},
+        {SHMCOLL_DECLINED_SYSTEM, "system call or allocation failed"},
+        {SHMCOLL_DECLINED_APART, "ranks do not share /dev/shm"},
+        {SHMCOLL_DECLINED_ELEMENT, "element larger than a cell"},
+        {SHMCOLL_PENDING, "not over yet"},
+        {SHMCOLL_ERR_ARGUMENT, "invalid argument"},
+        {SHMCOLL_ERR_MEMORY, "out of memory"},
+        {SHMCOLL_ERR_CALLBACK, "callback failed"},
+        {SHMCOLL_ERR_MISMATCH, "arguments differ between ranks"},
+        {SHMCOLL_ERR_PEER, "a rank is gone"},
+        {SHMCOLL_ERR_TIMEOUT, "time limit reached"},
+        {SHMCOLL_ERR_JOIN, "team name unusable"},
+    };
+    for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
+        if (texts[i].status == status)
+            return texts[i].text;
     return "unknown status";
 }

@@ -9,7 +9,8 @@
 shmcoll_status shmcoll_fail(shmcoll_status status, const char *format, ...)
     __attribute__((format(printf, 2, 3), cold));
 
-/* A constant, so that the compiler knows that the caller goes no further. */
+/* Fails with SHMCOLL_ERR_ARGUMENT. The value is a constant, so that the compiler knows that a
+ * failed check returns. */
 #define SHMCOLL_REFUSE(...) (shmcoll_fail(SHMCOLL_ERR_ARGUMENT, __VA_ARGS__), SHMCOLL_ERR_ARGUMENT)
 
 /* Prints "shmcoll: <message>" and a newline to stderr in one write. */

@@ -1,9 +1,9 @@
+/* Parses and builds strings. It avoids ctype.h and strcasecmp, which follow the locale. */
 #include "util/text.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/param.h>
 
 enum { LONGEST_NAME = 64 };
 

@@ -1,13 +1,11 @@
-/* Pieces of strings, and strings built in a fixed buffer. Letter case and spaces are ASCII's,
- * whatever locale the program has chosen. */
+/* String views, and strings built in a fixed buffer. Letter case and spaces are ASCII's, whatever
+ * locale the program has chosen. */
 #ifndef SHMCOLL_UTIL_TEXT_H
 #define SHMCOLL_UTIL_TEXT_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "util/common.h"
 
-/* Not terminated. */
+/* Part of a string, with no NUL at its end. */
 typedef struct {
     const char *start;
     size_t length;
@@ -16,8 +14,7 @@ typedef struct {
 /* `text` without the spaces around it. NULL gives an empty view. */
 shmcoll_strview shmcoll_strview_trim(const char *text);
 
-/* Removes from `view` what comes before the first `separator`, and that too; returns the former.
- */
+/* Returns what precedes the first `separator`, or everything, and advances `view` past both. */
 shmcoll_strview shmcoll_strview_split(shmcoll_strview *view, char separator);
 
 /* Removes the leading decimal number and the spaces around it. False if there is none or it
@@ -27,8 +24,7 @@ bool shmcoll_strview_take_number(shmcoll_strview *view, int64_t *number);
 /* The position of `word`, in any letter case, in a list such as "one two"; -1 if absent. */
 int shmcoll_strview_find(shmcoll_strview word, const char *words);
 
-/* How many letters must be added, dropped or changed to make one the other, ignoring case.
- * SIZE_MAX if `b` is longer than any name. */
+/* The Levenshtein distance, ignoring case. SIZE_MAX if `b` is longer than any setting's name. */
 size_t shmcoll_strview_distance(shmcoll_strview a, shmcoll_strview b);
 
 /* Adds to the string in `text`, cutting what does not fit. */

@@ -9,7 +9,7 @@
  * consistent, counters do not wrap, and a rank does not remember counters that it has read. */
 
 #define RANKS 3
-#define LOANS 2
+#define MOST_UNACKED 2
 
 /* FAULT removes one safeguard, and spin must find what goes wrong. */
 #define NONE 0
@@ -38,7 +38,7 @@ Call calls[CALLS];
 byte payload[RANKS * CAPACITY], stamp[RANKS * CAPACITY];
 byte filled[RANKS], drained[RANKS];
 
-typedef Loan {
+typedef Unacked {
     byte start, end, readers;
 }
 
@@ -90,22 +90,22 @@ inline begin(call)
     i = 0
 }
 
-#define DONE_WITH(loan, rank) (!(loan.readers & BIT(rank)) || drained[rank] >= loan.end)
-#define REPAID(loan) \
-    (FAULT == NO_WAIT_FOR_READERS || loan.end <= drained_by_all || \
-     (DONE_WITH(loan, 0) && DONE_WITH(loan, 1) && DONE_WITH(loan, 2)))
+#define DONE_WITH(span, rank) (!(span.readers & BIT(rank)) || drained[rank] >= span.end)
+#define ACKED(span) \
+    (FAULT == NO_WAIT_FOR_READERS || span.end <= drained_by_all || \
+     (DONE_WITH(span, 0) && DONE_WITH(span, 1) && DONE_WITH(span, 2)))
 
-/* shmcoll_ring_claim. Counters only grow, so waiting for all at once is as good as in turn. */
+/* shmcoll_step_claim. Counters only grow, so waiting for all readers at once is equivalent. */
 inline claim()
 {
     do
-    :: lent == LOANS || (lent > 0 && loans[0].start + CAPACITY < end) ->
+    :: unacked_count == MOST_UNACKED || (unacked_count > 0 && unacked[0].start + CAPACITY < end) ->
        d_step {
-           REPAID(loans[0]);
-           loans[0].start = loans[1].start; loans[1].start = 0;
-           loans[0].end = loans[1].end; loans[1].end = 0;
-           loans[0].readers = loans[1].readers; loans[1].readers = 0;
-           lent--
+           ACKED(unacked[0]);
+           unacked[0].start = unacked[1].start; unacked[1].start = 0;
+           unacked[0].end = unacked[1].end; unacked[1].end = 0;
+           unacked[0].readers = unacked[1].readers; unacked[1].readers = 0;
+           unacked_count--
        }
     :: else -> break
     od
@@ -131,12 +131,12 @@ inline publish()
 #endif
 }
 
-inline lend()
+inline track()
 {
-    loans[lent].start = start;
-    loans[lent].end = end;
-    loans[lent].readers = (FAULT == LEND_TO_ONE_READER -> readers & -readers : readers);
-    lent++
+    unacked[unacked_count].start = start;
+    unacked[unacked_count].end = end;
+    unacked[unacked_count].readers = (FAULT == LEND_TO_ONE_READER -> readers & -readers : readers);
+    unacked_count++
 }
 
 #ifdef STAMPED
@@ -145,10 +145,10 @@ inline lend()
 #else
 #define ARRIVED(rank) (filled[rank] >= end)
 #endif
-#define HEARD(rank) (!(writers & BIT(rank)) || FAULT == NO_WAIT_FOR_WRITER || ARRIVED(rank))
+#define READY(rank) (!(writers & BIT(rank)) || FAULT == NO_WAIT_FOR_WRITER || ARRIVED(rank))
 
-/* Lines only get newer, so a look at the first and at the last moment of reading covers it all. */
-inline look()
+/* Lines only get newer, so checks at the first and last moment of reading cover it all. */
+inline check_payload()
 {
     for (i : 0 .. RANKS * LONGEST - 1) {
         assert(!(writers & BIT(i / LONGEST)) || start + i % LONGEST >= end ||
@@ -157,10 +157,10 @@ inline look()
     i = 0
 }
 
-inline hear()
+inline receive()
 {
-    HEARD(0) && HEARD(1) && HEARD(2);
-    look();
+    READY(0) && READY(1) && READY(2);
+    check_payload();
     drained[me] = (FAULT == DRAIN_BEFORE_READING -> end : drained[me])
 }
 
@@ -170,9 +170,9 @@ active[RANKS] proctype rank()
     byte me = _pid, number, i;
     byte start, end, drained_by_all;
     mtype kind;
-    byte writers, readers; /* sets of ranks */
-    Loan loans[LOANS];     /* the oldest first */
-    byte lent;
+    byte writers, readers;         /* sets of ranks */
+    Unacked unacked[MOST_UNACKED]; /* the oldest first */
+    byte unacked_count;
 
     do
     :: number == CALLS -> break
@@ -184,7 +184,7 @@ active[RANKS] proctype rank()
            fi;
            begin(calls[number]);
            if
-           :: kind != EXCHANGE -> hear()
+           :: kind != EXCHANGE -> receive()
            :: else
            fi;
            if
@@ -194,18 +194,18 @@ active[RANKS] proctype rank()
            fi
        }
        if
-       :: atomic { readers && FAULT == PUBLISH_BEFORE_WRITING -> write_payload(); lend() }
-       :: atomic { readers && FAULT != PUBLISH_BEFORE_WRITING -> publish(); lend() }
+       :: atomic { readers && FAULT == PUBLISH_BEFORE_WRITING -> write_payload(); track() }
+       :: atomic { readers && FAULT != PUBLISH_BEFORE_WRITING -> publish(); track() }
        :: readers == 0
        fi;
        atomic {
            if
-           :: kind == EXCHANGE -> hear()
-           :: else -> look()
+           :: kind == EXCHANGE -> receive()
+           :: else -> check_payload()
            fi;
            drained[me] = (FAULT == WRITERS_DO_NOT_DRAIN && readers -> drained[me] : end);
 #ifdef STAMPED
-           /* Having heard from every rank acknowledges all earlier steps. */
+           /* Data from every rank acknowledges all earlier steps. */
            drained_by_all = (kind == EXCHANGE || FAULT == TRUST_ANY_STEP -> start : drained_by_all);
 #endif
            kind = 0; writers = 0; readers = 0; start = 0;

@@ -19,7 +19,7 @@
 enum { MOST_NAMES = 64 };
 
 static int calls_left;
-static bool lasts, watched;
+static bool lasts, enabled;
 static const char *victim;
 static char names[MOST_NAMES][NAME_MAX];
 static int name_count;
@@ -30,9 +30,9 @@ void faults_arm(int n, bool lasting)
     lasts = lasting;
 }
 
-void faults_watch(bool watching)
+void faults_enable(bool enable)
 {
-    watched = watching;
+    enabled = enable;
 }
 
 const char *faults_first_victim(void)
@@ -42,7 +42,7 @@ const char *faults_first_victim(void)
 
 static bool strikes(const char *function, int error)
 {
-    if (!watched || !(victim ? lasts : --calls_left == 0))
+    if (!enabled || !(victim ? lasts : --calls_left == 0))
         return false;
     if (!victim)
         victim = function;

@@ -8,7 +8,7 @@
  * do all later ones. */
 void faults_arm(int n, bool lasting);
 
-void faults_watch(bool watching);
+void faults_enable(bool enable);
 
 /* The name of the function that failed first, or NULL. */
 const char *faults_first_victim(void);

@@ -92,7 +92,7 @@ static inline void for_each_job(void (*check)(const job *))
         for (uint32_t seed = 0; seed < 3; seed++) {
             const job each = start_job(jobs[i].machine, jobs[i].size, seed, seed == 2);
             check(&each);
-            shmcoll_hierarchy_free(each.hierarchy);
+            free(each.hierarchy);
         }
     }
 }

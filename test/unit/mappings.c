@@ -19,9 +19,9 @@ enum { ALWAYS_SHARE = false };
 
 /* The linker's --wrap option gives these names their meaning. */
 void *real_mmap(void *, size_t, int, int, int, off_t) __asm__("__real_mmap");
-void *watched_mmap(void *, size_t, int, int, int, off_t) __asm__("__wrap_mmap");
+void *wrapped_mmap(void *, size_t, int, int, int, off_t) __asm__("__wrap_mmap");
 int real_munmap(void *, size_t) __asm__("__real_munmap");
-int watched_munmap(void *, size_t) __asm__("__wrap_munmap");
+int wrapped_munmap(void *, size_t) __asm__("__wrap_munmap");
 
 typedef struct mapping {
     LIST_ENTRY(mapping) others;
@@ -49,7 +49,7 @@ int live_mappings(void)
     return live;
 }
 
-void *watched_mmap(void *hint, size_t bytes, int protection, int flags, int descriptor,
+void *wrapped_mmap(void *hint, size_t bytes, int protection, int flags, int descriptor,
                    off_t offset)
 {
     struct stat file;
@@ -74,7 +74,7 @@ void *watched_mmap(void *hint, size_t bytes, int protection, int flags, int desc
     return base;
 }
 
-int watched_munmap(void *base, size_t bytes)
+int wrapped_munmap(void *base, size_t bytes)
 {
     pthread_mutex_lock(&lock);
     mapping *found = LIST_FIRST(&mappings);

@@ -33,7 +33,7 @@ static inline void check_that(bool holds, const char *condition, const char *fil
 
 typedef struct {
     pthread_barrier_t barrier;
-    char mail[MOST_RANKS][MOST_EXCHANGED];
+    char slots[MOST_RANKS][MOST_EXCHANGED];
 } rendezvous_place;
 
 typedef struct {
@@ -50,15 +50,16 @@ static inline void meet(test_rank *self)
     pthread_barrier_wait(&self->place->barrier);
 }
 
-static inline int exchange_by_mail(void *context, const void *mine, void *all, size_t bytes)
+static inline int exchange_between_processes(void *context, const void *mine, void *all,
+                                             size_t bytes)
 {
     test_rank *self = context;
     CHECK(bytes <= MOST_EXCHANGED);
     self->exchanges++;
-    memcpy(self->place->mail[self->host.rank], mine, bytes);
+    memcpy(self->place->slots[self->host.rank], mine, bytes);
     meet(self);
     for (int rank = 0; rank < self->host.size; rank++)
-        memcpy((char *) all + (size_t) rank * bytes, self->place->mail[rank], bytes);
+        memcpy((char *) all + (size_t) rank * bytes, self->place->slots[rank], bytes);
     meet(self);
     return 0;
 }
@@ -78,7 +79,10 @@ static inline rendezvous_place *open_rendezvous_place(int ranks)
 static inline void become_rank(test_rank *self, rendezvous_place *place, int rank, int ranks)
 {
     *self = (test_rank){
-        .host = {.rank = rank, .size = ranks, .context = self, .exchange = exchange_by_mail},
+        .host = {.rank = rank,
+                 .size = ranks,
+                 .context = self,
+                 .exchange = exchange_between_processes},
         .place = place,
     };
 }

@@ -179,7 +179,7 @@ static void a_poll_takes_what_has_come_up_to_its_limit(member *self)
     shmcoll_signals_free(signals);
 }
 
-/* Each round has 2^32 - 1 untaken, the most that is allowed, and so ends one short of a turn. */
+/* Each round has 2^32 - 1 untaken, the most that is allowed, so the counter nearly wraps. */
 static void counts_wrap_round(member *self)
 {
     shmcoll_signals *signals = new_signals(self);

@@ -22,7 +22,7 @@ static poll_counts critical_polls(const shmcoll_links *views, int32_t rank)
     return polls;
 }
 
-/* ---- Crowns ---- */
+/* ---- Forests ---- */
 
 /* The subtrees of `leaders` must follow each other from `position`. Returns where they end. */
 static int32_t check_runs(shmcoll_forest *const *forests, shmcoll_ranks leaders, int32_t position)
@@ -89,7 +89,7 @@ static void expect_forest(const char *machine, int32_t size, int32_t width, int3
     assert_ranks(forest->links.children, children);
     assert_int_equal(forest->flat, forest->clique.count == size);
     free(forest);
-    shmcoll_hierarchy_free(ranks.hierarchy);
+    free(ranks.hierarchy);
 }
 
 static void forests_follow_the_groups_and_split_wide_ones_evenly(void **state)
@@ -123,11 +123,11 @@ static void forests_without_places_fold_in_rank_order(void **state)
         const job ranks = {.size = size, .hierarchy = shmcoll_hierarchy_create(NULL, size)};
         for (size_t i = 0; i < LENGTH(widths); i++)
             check_forest(&ranks, widths[i], true);
-        shmcoll_hierarchy_free(ranks.hierarchy);
+        free(ranks.hierarchy);
     }
 }
 
-/* ---- Lanes ---- */
+/* ---- Slice trees ---- */
 
 typedef struct {
     int32_t slice_count;
@@ -135,7 +135,7 @@ typedef struct {
     int32_t polls;   /* on the critical path of one chunk of an allreduce */
 } trees_summary;
 
-static void check_seat(shmcoll_slice_trees *const *all, int32_t rank)
+static void check_rank(shmcoll_slice_trees *const *all, int32_t rank)
 {
     const shmcoll_slice_trees *mine = all[rank];
     const shmcoll_ranks clique = mine->clique;
@@ -184,7 +184,7 @@ static trees_summary check_slice_trees(const job *ranks, int32_t width, bool ali
     int32_t cliques = 0;
     int32_t smallest = INT32_MAX;
     for (int32_t rank = 0; rank < ranks->size; rank++) {
-        check_seat(all, rank);
+        check_rank(all, rank);
         const int32_t count = all[rank]->clique.count;
         assert_int_equal(all[rank]->flat, count == ranks->size);
         cliques += all[rank]->index == 0;
@@ -197,11 +197,11 @@ static trees_summary check_slice_trees(const job *ranks, int32_t width, bool ali
     for (int32_t tree = 0; tree < summary.slice_count; tree++) {
         const shmcoll_ranks top = {&all[0]->clique.rank[tree], 1};
         assert_int_equal(count_reached(views, top), cliques);
-        bool in_lane[MOST_RANKS] = {false};
+        bool in_tree[MOST_RANKS] = {false};
         for (int32_t rank = 0; rank < ranks->size; rank++)
-            in_lane[rank] = all[rank]->index == tree;
+            in_tree[rank] = all[rank]->index == tree;
         if (aligned)
-            assert_entered_once(ranks, views, in_lane);
+            assert_entered_once(ranks, views, in_tree);
     }
     const poll_counts across = critical_polls(views, 0);
     summary.polls = (summary.largest - 1) + across.up + across.down + (summary.slice_count - 1);
@@ -210,7 +210,7 @@ static trees_summary check_slice_trees(const job *ranks, int32_t width, bool ali
     return summary;
 }
 
-static void expect_seat(const char *machine, int32_t size, int32_t rank, const char *clique,
+static void expect_rank(const char *machine, int32_t size, int32_t rank, const char *clique,
                         const char *parent, const char *children)
 {
     const job ranks = start_job(machine, size, 0, false);
@@ -219,18 +219,18 @@ static void expect_seat(const char *machine, int32_t size, int32_t rank, const c
     assert_ranks(trees->across.parent, parent);
     assert_ranks(trees->across.children, children);
     free(trees);
-    shmcoll_hierarchy_free(ranks.hierarchy);
+    free(ranks.hierarchy);
 }
 
 static void cliques_are_the_innermost_groups(void **state)
 {
     (void) state;
-    expect_seat(EPYC, 1, 0, "0", "", "");
-    expect_seat(EPYC, 2, 1, "0 1", "", "");
-    expect_seat(NO_CACHES, 9, 6, "5 6 7 8", "1", "");
-    expect_seat(NO_CACHES, 9, 4, "0 1 2 3 4", "", "");
-    expect_seat(EPYC, 192, 2, "0 1 2 3 4 5 6 7", "", "10 18 98");
-    expect_seat(XEON_CLUSTERS, 112, 57, "56 57 58 59 60 61 62", "1", "64 71 85");
+    expect_rank(EPYC, 1, 0, "0", "", "");
+    expect_rank(EPYC, 2, 1, "0 1", "", "");
+    expect_rank(NO_CACHES, 9, 6, "5 6 7 8", "1", "");
+    expect_rank(NO_CACHES, 9, 4, "0 1 2 3 4", "", "");
+    expect_rank(EPYC, 192, 2, "0 1 2 3 4 5 6 7", "", "10 18 98");
+    expect_rank(XEON_CLUSTERS, 112, 57, "56 57 58 59 60 61 62", "1", "64 71 85");
 }
 
 static void expect_sizes(const char *machine, int32_t size, bool aligned, int32_t trees,
@@ -241,11 +241,11 @@ static void expect_sizes(const char *machine, int32_t size, bool aligned, int32_
         const trees_summary summary = check_slice_trees(&ranks, 8, aligned);
         assert_int_equal(summary.slice_count, trees);
         assert_int_equal(summary.largest, largest);
-        shmcoll_hierarchy_free(ranks.hierarchy);
+        free(ranks.hierarchy);
     }
 }
 
-static void each_lane_enters_each_group_once(void **state)
+static void each_slice_tree_enters_each_group_once(void **state)
 {
     (void) state;
     expect_sizes(EPYC, 192, true, 8, 8);
@@ -281,7 +281,7 @@ static void trees_hold_for_any_job(void **state)
     for (int32_t size = 1; size <= 60; size++) {
         const job ranks = start_job(XEON_CLUSTERS, size, (uint32_t) size, size % 2 == 0);
         check_all_slice_trees(&ranks);
-        shmcoll_hierarchy_free(ranks.hierarchy);
+        free(ranks.hierarchy);
     }
 }
 
@@ -296,8 +296,8 @@ static void critical_paths_grow_at_most_fourfold_from_8_ranks_to_256(void **stat
         assert_in_range(check_forest(&many, 8, false), 1, 4 * check_forest(&few, 8, false));
         assert_in_range(check_slice_trees(&many, 8, true).polls, 1,
                         4 * check_slice_trees(&few, 8, true).polls);
-        shmcoll_hierarchy_free(few.hierarchy);
-        shmcoll_hierarchy_free(many.hierarchy);
+        free(few.hierarchy);
+        free(many.hierarchy);
     }
 }
 
@@ -308,7 +308,7 @@ int main(void)
         cmocka_unit_test(forests_reach_every_rank_and_enter_each_group_once),
         cmocka_unit_test(forests_without_places_fold_in_rank_order),
         cmocka_unit_test(cliques_are_the_innermost_groups),
-        cmocka_unit_test(each_lane_enters_each_group_once),
+        cmocka_unit_test(each_slice_tree_enters_each_group_once),
         cmocka_unit_test(strays_join_their_neighbours),
         cmocka_unit_test(trees_hold_for_any_job),
         cmocka_unit_test(critical_paths_grow_at_most_fourfold_from_8_ranks_to_256),

@@ -21,14 +21,14 @@ static const series *faults;
 static int failing_call;
 static char *victim; /* shared with the ranks; room for a function's name */
 
-#define WATCHED(call) \
-    (faults_watch(true), watched_status = (call), faults_watch(false), watched_status)
-static shmcoll_status watched_status;
+#define WITH_FAULTS(call) \
+    (faults_enable(true), faulty_status = (call), faults_enable(false), faulty_status)
+static shmcoll_status faulty_status;
 
 static void require_agreed(test_rank *process, shmcoll_status status)
 {
     shmcoll_status all[RANKS] = {0};
-    exchange_by_mail(process, &status, all, sizeof status);
+    exchange_between_processes(process, &status, all, sizeof status);
     for (int rank = 0; rank < RANKS; rank++)
         if (all[rank] != status || status < 0)
             FAIL_RANK("status %d here and %d on rank %d", status, all[rank], rank);
@@ -58,7 +58,7 @@ static void use_team(member *self)
 {
     static char message[LONG_BYTES];
     memset(message, self->rank, sizeof message);
-    REQUIRE(WATCHED(shmcoll_bcast(self->team, message, sizeof message, NULL, 1)) == SHMCOLL_OK);
+    REQUIRE(WITH_FAULTS(shmcoll_bcast(self->team, message, sizeof message, NULL, 1)) == SHMCOLL_OK);
     REQUIRE(message[0] == 1 && memcmp(message, message + 1, sizeof message - 1) == 0);
 
     trial_play(self, (shmcoll_operation) (failing_call % OPERATIONS), (uint32_t) failing_call,
@@ -70,17 +70,17 @@ static void use_requests(test_rank *process, shmcoll_team *team)
 {
     const shmcoll_collective barrier = {.operation = SHMCOLL_BARRIER};
     shmcoll_request *request;
-    if (WATCHED(shmcoll_start_batch(team, NULL, 0, NULL, 0, NULL, &request)) != SHMCOLL_OK) {
-        REQUIRE(watched_status == SHMCOLL_ERR_MEMORY && !request);
+    if (WITH_FAULTS(shmcoll_start_batch(team, NULL, 0, NULL, 0, NULL, &request)) != SHMCOLL_OK) {
+        REQUIRE(faulty_status == SHMCOLL_ERR_MEMORY && !request);
         REQUIRE(shmcoll_start_batch(team, NULL, 0, NULL, 0, NULL, &request) == SHMCOLL_OK);
     }
     REQUIRE(shmcoll_request_wait(request) == SHMCOLL_OK);
     shmcoll_request_free(request);
 
-    require_agreed(process, WATCHED(shmcoll_prepare(team, &barrier, NULL, &request)));
+    require_agreed(process, WITH_FAULTS(shmcoll_prepare(team, &barrier, NULL, &request)));
     if (request)
-        REQUIRE(WATCHED(shmcoll_request_start(request)) == SHMCOLL_OK &&
-                WATCHED(shmcoll_request_wait(request)) == SHMCOLL_OK);
+        REQUIRE(WITH_FAULTS(shmcoll_request_start(request)) == SHMCOLL_OK &&
+                WITH_FAULTS(shmcoll_request_wait(request)) == SHMCOLL_OK);
     shmcoll_request_free(request);
 }
 
@@ -88,7 +88,7 @@ static void use_board_and_signals(test_rank *process, shmcoll_team *team)
 {
     const int rank = process->host.rank;
     shmcoll_board *board;
-    require_agreed(process, WATCHED(shmcoll_board_create(team, 1, &board)));
+    require_agreed(process, WITH_FAULTS(shmcoll_board_create(team, 1, &board)));
     if (board) {
         uint32_t sum;
         REQUIRE(shmcoll_board_add(board, 0, 1, NULL) == SHMCOLL_OK);
@@ -98,7 +98,7 @@ static void use_board_and_signals(test_rank *process, shmcoll_team *team)
     shmcoll_board_free(board);
 
     shmcoll_signals *signals;
-    require_agreed(process, WATCHED(shmcoll_signals_create(team, &signals)));
+    require_agreed(process, WITH_FAULTS(shmcoll_signals_create(team, &signals)));
     if (signals)
         REQUIRE(shmcoll_signal(signals, (rank + 1) % RANKS, 2) == SHMCOLL_OK &&
                 shmcoll_signal_wait(signals, (rank + RANKS - 1) % RANKS, 2) == SHMCOLL_OK);
@@ -107,7 +107,7 @@ static void use_board_and_signals(test_rank *process, shmcoll_team *team)
 
 static shmcoll_status make_and_use_team(test_rank *process, member *self)
 {
-    const shmcoll_status status = WATCHED(shmcoll_team_create(&process->host, &self->team));
+    const shmcoll_status status = WITH_FAULTS(shmcoll_team_create(&process->host, &self->team));
     require_agreed(process, status);
     REQUIRE((status == SHMCOLL_OK) == (self->team != NULL));
     if (self->team) {
@@ -122,8 +122,8 @@ static shmcoll_status make_and_use_team(test_rank *process, member *self)
 /* Returns whether the process has kept the node's ledger. */
 static bool set_up_through_host(test_rank *process, member *self)
 {
-    require_agreed(process, WATCHED(shmcoll_job_agree(&process->host)));
-    const shmcoll_status attached = WATCHED(shmcoll_node_attach(&process->host));
+    require_agreed(process, WITH_FAULTS(shmcoll_job_agree(&process->host)));
+    const shmcoll_status attached = WITH_FAULTS(shmcoll_node_attach(&process->host));
     /* Only the rank that failed may have an error; the others are declined. */
     require_agreed(process, attached == SHMCOLL_ERR_MEMORY && faults_first_victim()
                                 ? SHMCOLL_DECLINED_SYSTEM
@@ -147,11 +147,11 @@ static bool set_up_by_name(test_rank *process, member *self)
             shmcoll_status status;
             bool struck;
         } all[RANKS] = {0}, mine = {0};
-        mine.status =
-            WATCHED(shmcoll_team_join(name, self->rank, RANKS, milliseconds / 1e3, &self->team));
+        mine.status = WITH_FAULTS(
+            shmcoll_team_join(name, self->rank, RANKS, milliseconds / 1e3, &self->team));
         mine.struck = faults_first_victim() != NULL;
         REQUIRE((mine.status == SHMCOLL_OK) == (self->team != NULL));
-        exchange_by_mail(process, &mine, all, sizeof mine);
+        exchange_between_processes(process, &mine, all, sizeof mine);
 
         int joined = 0, late = 0;
         for (int rank = 0; rank < RANKS; rank++) {

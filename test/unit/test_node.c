@@ -21,14 +21,14 @@ static uint64_t used(test_rank *self)
 
 static shmcoll_segment_id lead(test_rank *self, shmcoll_region *region)
 {
-    shmcoll_segment_id tickets[MOST_RANKS];
+    shmcoll_segment_id ids[MOST_RANKS];
     memset(region, 0, sizeof *region);
     if (self->host.rank == 0) {
         CHECK(shmcoll_region_create(region, self->host.size, SLAB) == SHMCOLL_OK);
         memset(region->common, 'n', SHMCOLL_REGION_COMMON_BYTES);
     }
-    exchange_by_mail(self, &region->segment.segment_id, tickets, sizeof tickets[0]);
-    return tickets[0];
+    exchange_between_processes(self, &region->segment.segment_id, ids, sizeof ids[0]);
+    return ids[0];
 }
 
 static void share(test_rank *self, shmcoll_region *region)
@@ -76,7 +76,7 @@ static void concurrent_charges_never_pass_the_limit(test_rank *self)
     int mine = 0, all[MOST_RANKS], total = 0;
     while (shmcoll_ledger_charge(ledger, 1024))
         mine++;
-    exchange_by_mail(self, &mine, all, sizeof mine);
+    exchange_between_processes(self, &mine, all, sizeof mine);
     for (int rank = 0; rank < self->host.size; rank++)
         total += all[rank];
     CHECK(total == 1024 && used(self) == MIB && shmcoll_node_query().peak_bytes == MIB);

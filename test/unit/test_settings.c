@@ -186,7 +186,7 @@ static void agree_on_like_environments(test_rank *self)
     CHECK(comes_from(SHMCOLL_SETTING_WAIT, "SHMCOLL_WAIT"));
 }
 
-static void like_ranks_exchange_once_and_complain_once(void **state)
+static void like_ranks_exchange_once_and_warn_once(void **state)
 {
     (void) state;
     run_processes(MOST_RANKS, agree_on_like_environments);
@@ -280,7 +280,7 @@ int main(void)
         PROCESS_TEST(2, mpich_variables_keep_their_units),
         PROCESS_TEST(1, threads_share_settings_but_not_errors),
         cmocka_unit_test(each_fault_gets_one_line),
-        cmocka_unit_test(like_ranks_exchange_once_and_complain_once),
+        cmocka_unit_test(like_ranks_exchange_once_and_warn_once),
         cmocka_unit_test(unlike_ranks_take_rank_0s_settings),
         cmocka_unit_test(a_failed_agreement_loses_no_warning),
     };

@@ -211,7 +211,7 @@ static void one_buffer_with_two_layouts_is_not_in_place(member *self)
 
 static atomic_bool host_was_driven;
 
-static void note_progress(void *context)
+static void record_progress(void *context)
 {
     (void) context;
     host_was_driven = true;
@@ -220,7 +220,7 @@ static void note_progress(void *context)
 /* Rank 1 is like one that sits in a send which only rank 0's host can complete. */
 static void a_waiting_rank_drives_the_host(member *self)
 {
-    self->host.progress = self->rank == 0 ? note_progress : NULL;
+    self->host.progress = self->rank == 0 ? record_progress : NULL;
     REQUIRE(shmcoll_team_create(&self->host, &self->team) == SHMCOLL_OK);
     while (self->rank == 1 && !host_was_driven)
         usleep(100);

@@ -54,7 +54,7 @@ static void expect(const shmcoll_place *places, int32_t size, shmcoll_tree_shape
 {
     shmcoll_hierarchy *hierarchy = shmcoll_hierarchy_create(places, size);
     assert_parents(grow(hierarchy, size, shape, radix), root, parents);
-    shmcoll_hierarchy_free(hierarchy);
+    free(hierarchy);
 }
 
 static void plain_trees_have_the_edges_of_their_names(void **state)
@@ -92,7 +92,7 @@ static void groups_nest_whichever_kind_is_outside(void **state)
     shmcoll_links *links = shmcoll_trees_create(hierarchy, SHMCOLL_KARY, 4, 7);
     assert_ranks(links[7].children, "3 1 0");
     free(links);
-    shmcoll_hierarchy_free(hierarchy);
+    free(hierarchy);
 }
 
 static void levels_that_group_nothing_leave_a_plain_tree(void **state)
@@ -133,7 +133,7 @@ static void places_that_do_not_nest_still_give_a_tree(void **state)
         for (int32_t root = 0; root < SIZE; root++)
             look_from(&trees, root);
         fell(&trees);
-        shmcoll_hierarchy_free(hierarchy);
+        free(hierarchy);
     }
 }
 

@@ -152,7 +152,7 @@ static void require_mismatches_to_be_errors(member *self)
     }
 }
 
-/* The ranks of a sequence mix straight calls, layouts and requests. */
+/* The ranks of a sequence mix calls on the fast path, layouts and requests. */
 static void play_under_rules(member *self)
 {
     REQUIRE(self->team->config.rules.count >= SHMCOLL_OPERATION_COUNT);

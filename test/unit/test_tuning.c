@@ -210,7 +210,7 @@ static void any_one_rank_can_supply_the_table(void **state)
     free(good);
 }
 
-static void a_job_complains_once(void **state)
+static void a_job_warns_once(void **state)
 {
     (void) state;
     const char *one = V1 "bcast 2 0 8 lines", *two = V1 "scan 2 0 8 lines\nscan 3 0 8 lines";
@@ -255,7 +255,7 @@ int main(void)
         cmocka_unit_test(the_limits_are_as_stated),
         cmocka_unit_test(only_a_regular_file_is_read),
         cmocka_unit_test(any_one_rank_can_supply_the_table),
-        cmocka_unit_test(a_job_complains_once),
+        cmocka_unit_test(a_job_warns_once),
         cmocka_unit_test(a_process_follows_its_setting),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -152,7 +152,7 @@ static bool has_drained(const shmcoll_ring *ring)
            (uint32_t) ring->position;
 }
 
-/* The watch tells from this whether a rank that is gone did its part. */
+/* The watchdog tells from this whether a rank that is gone did its part. */
 static void every_call_ends_with_all_its_steps_drained(member *self)
 {
     const shmcoll_channel *channel = &self->team->channel;

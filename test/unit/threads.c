@@ -76,7 +76,7 @@ static void *be_member(void *argument)
     return NULL;
 }
 
-static member *seat_members(void)
+static member *create_members(void)
 {
     member *members = calloc((size_t) plan->ranks, sizeof *members);
     REQUIRE(members);
@@ -103,7 +103,7 @@ static void run_threads(test_rank *process)
     apply_settings(plan->settings ? plan->settings : "");
     share_mappings(ranks > MOST_MAPPINGS);
 
-    member *members = seat_members();
+    member *members = create_members();
     pthread_t *threads = calloc((size_t) ranks, sizeof *threads);
     offered = calloc((size_t) ranks, sizeof *offered);
     REQUIRE(threads && offered && pthread_barrier_init(&barrier, NULL, (unsigned) ranks) == 0);

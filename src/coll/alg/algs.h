@@ -1,4 +1,4 @@
-/* What the algorithms' files share. algs.def says what each of them defines. */
+/* The functions of the algorithms in algs.def, and the code that several of them share. */
 #ifndef SHMCOLL_COLL_ALG_ALGS_H
 #define SHMCOLL_COLL_ALG_ALGS_H
 
@@ -20,12 +20,9 @@ static inline const shmcoll_reduction_peers *shmcoll_call_peers(const shmcoll_ca
     return call->ordered ? &call->team->peers.rank_order : &call->team->peers.nearest_first;
 }
 
-/* A reduce_scatter as a reduce to each rank in turn. `reduce` finds that rank's piece in the call's
+/* A reduce_scatter as one reduce to each rank. `reduce` finds that rank's piece in the call's
  * source, and resumes like a step. It starts in phase 1 and may use the later ones. */
 bool shmcoll_reduce_to_each(shmcoll_call *call, bool (*reduce)(shmcoll_call *call, int32_t root));
-
-/* The call's phase within a batch. */
-enum { SHMCOLL_BATCH_SEND, SHMCOLL_BATCH_RECEIVE };
 
 /* Begins the step of the batch that starts at the call's round, for pieces of up to `bytes`. */
 SHMCOLL_INLINE shmcoll_batch shmcoll_call_begin_batch(shmcoll_call *call, size_t bytes,
@@ -33,12 +30,12 @@ SHMCOLL_INLINE shmcoll_batch shmcoll_call_begin_batch(shmcoll_call *call, size_t
 {
     const shmcoll_team *team = call->team;
     const shmcoll_schedule *schedule = team->peers.schedule;
-    const int32_t left = schedule->count - call->round;
-    const int32_t count = left < call->chunking.rounds ? left : call->chunking.rounds;
+    const int32_t count = MIN(schedule->count - call->round, call->chunking.rounds);
     const size_t slot_bytes = shmcoll_slot_bytes(call->step.carrier, bytes);
     shmcoll_batch batch = {schedule->partner, call->round, call->round + count, call->round,
                            one_slot ? 0 : (uint32_t) slot_bytes};
 
+    /* In a rooted call, the other ranks take part only in their round with the root. */
     if (call->info->rooted && team->rank != call->args.root) {
         const int32_t round = schedule->with[call->args.root];
         batch.end = round >= batch.first && round < batch.end ? round + 1 : round;
@@ -50,6 +47,28 @@ SHMCOLL_INLINE shmcoll_batch shmcoll_call_begin_batch(shmcoll_call *call, size_t
             slot_bytes < SHMCOLL_GATHER_SPAN_BYTES ? SHMCOLL_GATHER_SPAN_BYTES - slot_bytes : 0;
     shmcoll_step_begin(&call->step, call->step.value);
     return batch;
+}
+
+/* Runs the pairwise exchange from the call's round on, batch by batch, and resumes like a step.
+ * `start` writes this rank's pieces and posts its receives, or returns false if the span is not
+ * free yet. The other arguments are for shmcoll_call_begin_batch and shmcoll_batch_poll. */
+SHMCOLL_INLINE bool shmcoll_call_exchange(shmcoll_call *call, size_t bytes, bool one_slot,
+                                          bool (*start)(shmcoll_call *, const shmcoll_batch *),
+                                          bool in_order, shmcoll_batch_taker *take)
+{
+    enum { SEND, RECEIVE };
+    for (; call->round < call->team->peers.schedule->count; call->round += call->chunking.rounds) {
+        if (call->phase == SEND) {
+            const shmcoll_batch batch = shmcoll_call_begin_batch(call, bytes, one_slot);
+            if (!start(call, &batch))
+                return false;
+            call->phase = RECEIVE;
+        }
+        if (!shmcoll_batch_poll(&call->step, in_order, take, call))
+            return false;
+        call->phase = SEND;
+    }
+    return true;
 }
 
 /* The fast path for blocks. Runs the collective to its end if it is one batch of lines, between

@@ -26,11 +26,11 @@ SHMCOLL_INLINE bool send_pieces(shmcoll_call *call, const shmcoll_batch *batch)
         for (int32_t round = batch->first; round < batch->end; round++) {
             const shmcoll_piece piece =
                 shmcoll_call_piece(call, &call->args.in, batch->partner[round]);
-            /* Every rank reads a scatter's first line for its length, even if it is the root's. */
-            const bool heads = call->args.operation == SHMCOLL_SCATTER && round == 0 &&
-                               call->bytes == call->chunk_bytes &&
-                               call->step.carrier == SHMCOLL_IN_LINES;
-            if (piece.bytes && (piece.rank != team->rank || heads))
+            /* All read a scatter's length from slot 0, so even the root's own is written. */
+            const bool gives_length = call->args.operation == SHMCOLL_SCATTER && round == 0 &&
+                                      call->bytes == call->chunk_bytes &&
+                                      call->step.carrier == SHMCOLL_IN_LINES;
+            if (piece.bytes && (piece.rank != team->rank || gives_length))
                 shmcoll_batch_write(&call->step, shmcoll_batch_slot(batch, round),
                                     shmcoll_piece_read(&call->packer, piece, team->scratch.source),
                                     piece.bytes);
@@ -90,9 +90,9 @@ SHMCOLL_INLINE void take_own_piece(shmcoll_call *call)
     }
 }
 
-/* Between its pieces, the root's own block would hold the pipeline up. So it moves whole, while the
- * root would wait anyway: before a gather's first pieces come, and after a scatter's last have
- * gone. False if the block has to go in pieces. */
+/* Copying the root's own block piece by piece would stall the pipeline. So it is copied whole,
+ * while the root would wait anyway: before a gather's first pieces come, or after a scatter's last
+ * have gone. False if the block has to go in pieces. */
 SHMCOLL_INLINE bool take_own_block(shmcoll_call *call)
 {
     const int32_t rank = call->team->rank;
@@ -109,31 +109,28 @@ SHMCOLL_INLINE bool take_own_block(shmcoll_call *call)
     return true;
 }
 
+SHMCOLL_INLINE bool start_batch(shmcoll_call *call, const shmcoll_batch *batch)
+{
+    const bool is_root = call->team->rank == call->args.root;
+    /* The root of a gather or a scatter has a block of its own on both sides, which stays here. */
+    const bool sends = call->has_input && !(is_root && call->info->out.who == SHMCOLL_ROOT);
+    const bool receives = call->has_output && !(is_root && call->info->in.who == SHMCOLL_ROOT);
+
+    if (sends && batch->first < batch->end && !send_pieces(call, batch))
+        return false;
+    if (call->round == 0 && call->has_input && call->has_output && !take_own_block(call))
+        take_own_piece(call);
+    if (receives)
+        post_receives(call, batch);
+    return true;
+}
+
 SHMCOLL_INLINE bool move_batches(shmcoll_call *call)
 {
-    const shmcoll_team *team = call->team;
     const shmcoll_operation_info *info = call->info;
-    const bool is_root = team->rank == call->args.root;
-    /* The root of a gather or a scatter has a block of its own on both sides, which stays here. */
-    const bool sends = call->has_input && !(is_root && info->out.who == SHMCOLL_ROOT);
-    const bool receives = call->has_output && !(is_root && info->in.who == SHMCOLL_ROOT);
-
-    for (; call->round < team->peers.schedule->count; call->round += call->chunking.rounds) {
-        if (call->phase == SHMCOLL_BATCH_SEND) {
-            const shmcoll_batch batch =
-                shmcoll_call_begin_batch(call, call->chunk_bytes, !info->in.per_rank);
-            if (sends && batch.first < batch.end && !send_pieces(call, &batch))
-                return false;
-            if (call->round == 0 && call->has_input && call->has_output && !take_own_block(call))
-                take_own_piece(call);
-            if (receives)
-                post_receives(call, &batch);
-            call->phase = SHMCOLL_BATCH_RECEIVE;
-        }
-        if (!shmcoll_batch_sweep(&call->step, info->combines, take_piece, call))
-            return false;
-        call->phase = SHMCOLL_BATCH_SEND;
-    }
+    if (!shmcoll_call_exchange(call, call->chunk_bytes, !info->in.per_rank, start_batch,
+                               info->combines, take_piece))
+        return false;
     if (info->combines && call->step.value != call->sink)
         shmcoll_copy(call->sink, call->step.value, call->step.count * call->combiner.element_bytes);
     return true;
@@ -157,9 +154,8 @@ SHMCOLL_INLINE void set_plain(shmcoll_data *data, void *buffer, size_t bytes, bo
     *data = (shmcoll_data){buffer, bytes, NULL, per_rank ? (ptrdiff_t) bytes : 0, NULL};
 }
 
-/* Takes a block from the span that `writer` writes next, `line` lines into it, without moving the
- * ring on. False if the writer's blocks have another length; the general path then starts afresh.
- */
+/* Reads a block from the span that `writer` writes next, `line` lines into it, without advancing
+ * the ring. False if the writer's blocks have another length; the general path then starts over. */
 SHMCOLL_INLINE bool take_if_as_long(shmcoll_team *team, int32_t writer, uint32_t line, void *out,
                                     size_t bytes)
 {
@@ -176,7 +172,7 @@ SHMCOLL_INLINE bool take_if_as_long(shmcoll_team *team, int32_t writer, uint32_t
             return false;
     if (block != out)
         shmcoll_copy_short(out, block, bytes);
-    shmcoll_ring_heard(&channel->lines, writer, channel->lines.position);
+    shmcoll_ring_infer_drained(&channel->lines, writer, channel->lines.position);
     return true;
 }
 
@@ -208,8 +204,7 @@ SHMCOLL_INLINE shmcoll_status scatter_from(shmcoll_team *team, int root, void *o
     return shmcoll_fast_path_finish(team, SHMCOLL_SCATTER, true);
 }
 
-/* The same code as any call runs, but the compiler knows the shape, and that there is one chunk
- * and no layout. */
+/* Runs move_batches like any call, but inlined for one operation, one chunk and no layout. */
 SHMCOLL_INLINE shmcoll_status run_fast(shmcoll_team *team, shmcoll_operation operation,
                                        const shmcoll_collective *collective)
 {

@@ -16,7 +16,8 @@ bool shmcoll_exchange_suits(const shmcoll_call *call)
 
 bool shmcoll_exchange_move(shmcoll_call *call)
 {
-    /* The spare is used only once the source has been combined into the sink, or is the sink. */
+    /* The source may be in the scratch buffer that is passed as the spare. That is safe: the spare
+     * is written only if the source is the sink, or has already been combined into it. */
     return shmcoll_exchange_over_forest(&call->step, &call->phase, shmcoll_call_peers(call)->forest,
                                         call->source, call->sink, call->team->scratch.source);
 }

@@ -2,7 +2,7 @@
  * and the machine. Each chunk goes along the chain of all ranks, then from the last to the root. */
 #include "coll/alg/algs.h"
 
-/* The phase after the chain. shmcoll_reduce_to_each uses the earlier ones. */
+/* OUT is the phase after the chain; shmcoll_reduce_to_each uses the earlier ones. */
 enum { OUT = 2, NOBODY = -1 };
 
 bool shmcoll_fold_suits(const shmcoll_call *call)

@@ -85,7 +85,7 @@ bool shmcoll_relayed_move(shmcoll_call *call)
     for (; (size_t) call->round < call->chunk_bytes; call->round += (int32_t) room) {
         const size_t left = call->chunk_bytes - (size_t) call->round;
         const slot_array all = {team->peers.nearest_first.forest, team->rank, team->size,
-                                team->scratch.sink, left < room ? left : room};
+                                team->scratch.sink, MIN(left, room)};
         if (call->phase == FILL) {
             shmcoll_copy(slot_of(&all, team->rank), call->source + call->round,
                          piece_of(call, &call->args.in, &all, team->rank).bytes);

@@ -65,6 +65,7 @@ static bool scan(shmcoll_call *call)
     if (below && step->peers_read == 0 && (inclusive || next.count))
         shmcoll_step_combine(step, inclusive ? call->sink : team->scratch.source, below,
                              call->source);
+    /* So that a resumed step does not combine again. */
     step->peers_read = 1;
     if (!shmcoll_step_post(step, step->value, &next))
         return false;
@@ -87,7 +88,7 @@ bool shmcoll_release_gather_move(shmcoll_call *call)
     case SHMCOLL_EXSCAN:
         return scan(call);
     default:
-        /* This row does not batch, so `batched` is given one peer at a time. */
+        /* This algorithm has no `batches` in algs.def, so each batch has a single peer. */
         return call->info->combines ? shmcoll_reduce_to_each(call, reduce_to)
                                     : shmcoll_batched_move(call);
     }

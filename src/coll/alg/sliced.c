@@ -24,8 +24,9 @@ static slicing cut_slices(const shmcoll_slice_trees *trees, size_t bytes, size_t
 {
     /* Whole lines where the elements allow, so that no line goes to two readers. */
     const size_t grain = SHMCOLL_LINE_BYTES % element_bytes ? element_bytes : SHMCOLL_LINE_BYTES;
-    const size_t row = grain * (size_t) trees->slice_count;
-    return (slicing){trees, bytes, MIN((bytes + row - 1) / row * grain, bytes), element_bytes};
+    const size_t grain_for_all = grain * (size_t) trees->slice_count;
+    return (slicing){trees, bytes, MIN((bytes + grain_for_all - 1) / grain_for_all * grain, bytes),
+                     element_bytes};
 }
 
 static size_t offset_of(const slicing *slices, int32_t index)
@@ -38,7 +39,8 @@ static size_t length_of(const slicing *slices, int32_t index)
     return offset_of(slices, index + 1) - offset_of(slices, index);
 }
 
-/* The n-th of the other seats. Starting after its own, each rank reads a different one. */
+/* The index of the n-th other member of the clique. Each rank starts after its own, so that they do
+ * not all read the same peer at once. */
 static int32_t other_index(const shmcoll_slice_trees *trees, int32_t n)
 {
     return (trees->index + 1 + n) % trees->clique.count;
@@ -109,8 +111,8 @@ static bool collect_slices(shmcoll_step *step, const slicing *slices, char *sink
     return shmcoll_step_end(step);
 }
 
-/* Each lane adds its slice up towards the root's clique. In an allreduce the sums come down again;
- * in a reduce the other cliques are done. */
+/* Each slice is reduced up its slice tree, towards the root's clique. In an allreduce the results
+ * come down again; in a reduce the other cliques are done. */
 static bool finish_across_cliques(shmcoll_call *call, const slicing *slices)
 {
     const shmcoll_links *tree = slices->trees->towards[call->args.root];
@@ -131,7 +133,7 @@ static bool finish_across_cliques(shmcoll_call *call, const slicing *slices)
     }
     if (!collect_slices(step, slices, call->sink, call->has_output))
         return false;
-    /* The result has every rank's share of this chunk, which acknowledges all earlier spans. */
+    /* The result depends on every rank, so all have begun this chunk and drained all before it. */
     if (call->has_output)
         step->channel->cells.drained_by_all = call->saved_position;
     return true;
