@@ -72,4 +72,7 @@ test_unit_fuzz_tuning_CFLAGS = $(AM_CFLAGS) -fsanitize=fuzzer
 test_unit_weak_orders_LDADD = $(team_ldadd)
 test_unit_weak_orders_LDFLAGS = $(team_ldflags),--wrap=__tsan_atomic32_store
 
-EXTRA_DIST += test/model/ring.pml
+# These check the build and the sources, and need no cmocka.
+TESTS += test/assertions.sh test/layers.sh
+
+EXTRA_DIST += test/assertions.sh test/layers.sh test/model/ring.pml
