@@ -7,6 +7,7 @@ cd "${srcdir:?}/src"
 
 folders='util config kernel sys topo transport team coll rma mpi tools'
 
+# shellcheck disable=SC2016 # the $0 is awk's
 find . -type f \( -name '*.[ch]' -o -name '*.def' \) -print0 | xargs -0 awk -v folders="$folders" '
     # The position in the list of the folder that has the path, or 0.
     function level(path,    i) {

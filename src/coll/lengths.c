@@ -219,25 +219,14 @@ enum { MOST_ROUNDS_IN_LINES = 8, MOST_ROUNDS = SHMCOLL_SMALL_SPAN_BYTES / sizeof
 
 static bool send_lengths(shmcoll_call *call, const shmcoll_batch *batch)
 {
-    shmcoll_team *team = call->team;
-    /* In a scatterv only the root sends lengths, and only the others receive them. */
-    const bool scatters = call->info->in.who == SHMCOLL_ROOT,
-               is_root = team->rank == call->args.root;
-    const bool sends = (!scatters || is_root) && batch->first < batch->end;
-
-    if (sends && !shmcoll_step_claim(&call->step))
+    if (!shmcoll_step_claim(&call->step))
         return false;
     for (int32_t round = batch->first; round < batch->end; round++) {
-        const int32_t peer = batch->partner[round];
-        const uint32_t slot = shmcoll_batch_slot(batch, round);
-        const lengths mine = {call->own_bytes, shmcoll_block_of(&call->args.in, peer).bytes};
-        if (sends)
-            shmcoll_batch_write(&call->step, slot, &mine, sizeof mine);
-        if (!(scatters && is_root) && peer != team->rank)
-            shmcoll_receives_post(&team->channel.receives, peer, slot, sizeof mine);
+        const lengths mine = {call->own_bytes,
+                              shmcoll_block_of(&call->args.in, batch->partner[round]).bytes};
+        shmcoll_batch_write(&call->step, shmcoll_batch_slot(batch, round), &mine, sizeof mine);
     }
-    if (sends)
-        shmcoll_batch_publish(&call->step, batch);
+    shmcoll_batch_publish(&call->step, batch);
     return true;
 }
 
@@ -250,6 +239,32 @@ static void take_lengths(void *context, const shmcoll_receive *receive, const vo
     if (call->info->rooted ? receive->peer == call->args.root : theirs.longest > call->bytes)
         call->bytes = (size_t) theirs.longest;
     expect(call, receive->peer, theirs.for_you);
+}
+
+/* The same pairwise exchange as in alg/batched.c. Sharing the loop would slow short calls there. */
+static bool exchange_lengths(shmcoll_call *call)
+{
+    shmcoll_team *team = call->team;
+    /* The root of a scatter has nothing to learn. */
+    const bool downwards = call->info->in.who == SHMCOLL_ROOT;
+    const bool is_root = team->rank == call->args.root;
+
+    for (; call->round < team->peers.schedule->count; call->round += call->chunking.rounds) {
+        if (call->phase == SHMCOLL_BATCH_SEND) {
+            const shmcoll_batch batch = shmcoll_call_begin_batch(call, sizeof(lengths), false);
+            if ((is_root || !downwards) && batch.first < batch.end && !send_lengths(call, &batch))
+                return false;
+            for (int32_t round = batch.first; !(is_root && downwards) && round < batch.end; round++)
+                if (batch.partner[round] != team->rank)
+                    shmcoll_receives_post(&team->channel.receives, batch.partner[round],
+                                          shmcoll_batch_slot(&batch, round), sizeof(lengths));
+            call->phase = SHMCOLL_BATCH_RECEIVE;
+        }
+        if (!shmcoll_batch_poll(&call->step, false, take_lengths, call))
+            return false;
+        call->phase = SHMCOLL_BATCH_SEND;
+    }
+    return true;
 }
 
 /* ---- Any operation ---- */
@@ -287,8 +302,7 @@ void shmcoll_lengths_begin(shmcoll_call *call)
 bool shmcoll_lengths_agree(shmcoll_call *call)
 {
     if (call->info->lengths == SHMCOLL_OWN_ONLY)
-        return shmcoll_call_exchange(call, sizeof(lengths), false, send_lengths, false,
-                                     take_lengths);
+        return exchange_lengths(call);
     /* An empty bcast still carries its length, so that a rank that expects more gets an error. */
     if (call->args.operation == SHMCOLL_BCAST)
         return receive_from_root(call);

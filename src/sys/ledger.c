@@ -78,8 +78,8 @@ bool shmcoll_ledger_charge(shmcoll_ledger *ledger, uint64_t bytes)
 
 void shmcoll_ledger_refund(shmcoll_ledger *ledger, uint64_t bytes)
 {
-    const uint32_t before = shmcoll_fetch_add(&ledger->used_kib, -(int32_t) to_kib(bytes));
-    SHMCOLL_ASSERT(before >= to_kib(bytes));
+    SHMCOLL_ASSERT(shmcoll_load_relaxed(&ledger->used_kib) >= to_kib(bytes));
+    shmcoll_fetch_add(&ledger->used_kib, -(int32_t) to_kib(bytes));
 }
 
 void shmcoll_ledger_init(shmcoll_ledger *ledger)

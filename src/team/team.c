@@ -94,7 +94,7 @@ static shmcoll_status join(shmcoll_team *team, const shmcoll_host *host, const s
         return status;
 
     team->config = header_of(team)->config;
-    SHMCOLL_ASSERT(team->region.slab_bytes >= sizeof(shmcoll_channel_slab));
+
     const int64_t *value = team->config.settings.value;
     if (!plan_peers(team, cards) ||
         !shmcoll_channel_init(&team->channel, team->rank, team->size,
@@ -263,7 +263,7 @@ shmcoll_status shmcoll_team_join(const char *name, int rank, int size, double se
     bool crowded;
     if (!(status = shmcoll_rendezvous_enter(&rendezvous, name, rank, size, deadline_ns)) &&
         !(status = shmcoll_node_survey(&rendezvous.host, &crowded)) &&
-        !(status = shmcoll_team_set_up(&rendezvous.host, crowded, team))) {
+        !(status = shmcoll_team_set_up(&rendezvous.host, crowded, team)) && *team) {
         (*team)->context = NULL;
         shmcoll_team_rename(*team, name);
     }

@@ -9,6 +9,7 @@
 bool shmcoll_channel_init(shmcoll_channel *channel, int32_t rank, int32_t size,
                           shmcoll_strided slabs, shmcoll_streaming streaming)
 {
+    SHMCOLL_ASSERT(rank < size && slabs.stride > offsetof(shmcoll_channel_slab, second_bank));
     shmcoll_ring_seen *seen = calloc(2 * (size_t) size, sizeof *seen);
     shmcoll_receive *pool = calloc((size_t) size, sizeof *pool);
     if (!seen || !pool) {

@@ -24,6 +24,9 @@ static inline const shmcoll_reduction_peers *shmcoll_call_peers(const shmcoll_ca
  * source, and resumes like a step. It starts in phase 1 and may use the later ones. */
 bool shmcoll_reduce_to_each(shmcoll_call *call, bool (*reduce)(shmcoll_call *call, int32_t root));
 
+/* The call's phase within a batch. */
+enum { SHMCOLL_BATCH_SEND, SHMCOLL_BATCH_RECEIVE };
+
 /* Begins the step of the batch that starts at the call's round, for pieces of up to `bytes`. */
 SHMCOLL_INLINE shmcoll_batch shmcoll_call_begin_batch(shmcoll_call *call, size_t bytes,
                                                       bool one_slot)
@@ -47,28 +50,6 @@ SHMCOLL_INLINE shmcoll_batch shmcoll_call_begin_batch(shmcoll_call *call, size_t
             slot_bytes < SHMCOLL_GATHER_SPAN_BYTES ? SHMCOLL_GATHER_SPAN_BYTES - slot_bytes : 0;
     shmcoll_step_begin(&call->step, call->step.value);
     return batch;
-}
-
-/* Runs the pairwise exchange from the call's round on, batch by batch, and resumes like a step.
- * `start` writes this rank's pieces and posts its receives, or returns false if the span is not
- * free yet. The other arguments are for shmcoll_call_begin_batch and shmcoll_batch_poll. */
-SHMCOLL_INLINE bool shmcoll_call_exchange(shmcoll_call *call, size_t bytes, bool one_slot,
-                                          bool (*start)(shmcoll_call *, const shmcoll_batch *),
-                                          bool in_order, shmcoll_batch_taker *take)
-{
-    enum { SEND, RECEIVE };
-    for (; call->round < call->team->peers.schedule->count; call->round += call->chunking.rounds) {
-        if (call->phase == SEND) {
-            const shmcoll_batch batch = shmcoll_call_begin_batch(call, bytes, one_slot);
-            if (!start(call, &batch))
-                return false;
-            call->phase = RECEIVE;
-        }
-        if (!shmcoll_batch_poll(&call->step, in_order, take, call))
-            return false;
-        call->phase = SEND;
-    }
-    return true;
 }
 
 /* The fast path for blocks. Runs the collective to its end if it is one batch of lines, between

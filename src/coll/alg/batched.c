@@ -109,28 +109,31 @@ SHMCOLL_INLINE bool take_own_block(shmcoll_call *call)
     return true;
 }
 
-SHMCOLL_INLINE bool start_batch(shmcoll_call *call, const shmcoll_batch *batch)
-{
-    const bool is_root = call->team->rank == call->args.root;
-    /* The root of a gather or a scatter has a block of its own on both sides, which stays here. */
-    const bool sends = call->has_input && !(is_root && call->info->out.who == SHMCOLL_ROOT);
-    const bool receives = call->has_output && !(is_root && call->info->in.who == SHMCOLL_ROOT);
-
-    if (sends && batch->first < batch->end && !send_pieces(call, batch))
-        return false;
-    if (call->round == 0 && call->has_input && call->has_output && !take_own_block(call))
-        take_own_piece(call);
-    if (receives)
-        post_receives(call, batch);
-    return true;
-}
-
 SHMCOLL_INLINE bool move_batches(shmcoll_call *call)
 {
+    const shmcoll_team *team = call->team;
     const shmcoll_operation_info *info = call->info;
-    if (!shmcoll_call_exchange(call, call->chunk_bytes, !info->in.per_rank, start_batch,
-                               info->combines, take_piece))
-        return false;
+    const bool is_root = team->rank == call->args.root;
+    /* The root of a gather or a scatter has a block of its own on both sides, which stays here. */
+    const bool sends = call->has_input && !(is_root && info->out.who == SHMCOLL_ROOT);
+    const bool receives = call->has_output && !(is_root && info->in.who == SHMCOLL_ROOT);
+
+    for (; call->round < team->peers.schedule->count; call->round += call->chunking.rounds) {
+        if (call->phase == SHMCOLL_BATCH_SEND) {
+            const shmcoll_batch batch =
+                shmcoll_call_begin_batch(call, call->chunk_bytes, !info->in.per_rank);
+            if (sends && batch.first < batch.end && !send_pieces(call, &batch))
+                return false;
+            if (call->round == 0 && call->has_input && call->has_output && !take_own_block(call))
+                take_own_piece(call);
+            if (receives)
+                post_receives(call, &batch);
+            call->phase = SHMCOLL_BATCH_RECEIVE;
+        }
+        if (!shmcoll_batch_poll(&call->step, info->combines, take_piece, call))
+            return false;
+        call->phase = SHMCOLL_BATCH_SEND;
+    }
     if (info->combines && call->step.value != call->sink)
         shmcoll_copy(call->sink, call->step.value, call->step.count * call->combiner.element_bytes);
     return true;
