@@ -1,4 +1,4 @@
-/* What the algorithms' files share. algs.def says what each of them defines. */
+/* The functions of the algorithms in algs.def, and the code that several of them share. */
 #ifndef SHMCOLL_COLL_ALG_ALGS_H
 #define SHMCOLL_COLL_ALG_ALGS_H
 
@@ -20,7 +20,7 @@ static inline const shmcoll_reduction_peers *shmcoll_call_peers(const shmcoll_ca
     return call->ordered ? &call->team->peers.rank_order : &call->team->peers.nearest_first;
 }
 
-/* A reduce_scatter as a reduce to each rank in turn. `reduce` finds that rank's piece in the call's
+/* A reduce_scatter as one reduce to each rank. `reduce` finds that rank's piece in the call's
  * source, and resumes like a step. It starts in phase 1 and may use the later ones. */
 bool shmcoll_reduce_to_each(shmcoll_call *call, bool (*reduce)(shmcoll_call *call, int32_t root));
 
@@ -33,12 +33,12 @@ SHMCOLL_INLINE shmcoll_batch shmcoll_call_begin_batch(shmcoll_call *call, size_t
 {
     const shmcoll_team *team = call->team;
     const shmcoll_schedule *schedule = team->peers.schedule;
-    const int32_t left = schedule->count - call->round;
-    const int32_t count = left < call->chunking.rounds ? left : call->chunking.rounds;
+    const int32_t count = MIN(schedule->count - call->round, call->chunking.rounds);
     const size_t slot_bytes = shmcoll_slot_bytes(call->step.carrier, bytes);
     shmcoll_batch batch = {schedule->partner, call->round, call->round + count, call->round,
                            one_slot ? 0 : (uint32_t) slot_bytes};
 
+    /* In a rooted call, the other ranks take part only in their round with the root. */
     if (call->info->rooted && team->rank != call->args.root) {
         const int32_t round = schedule->with[call->args.root];
         batch.end = round >= batch.first && round < batch.end ? round + 1 : round;
