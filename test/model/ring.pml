@@ -17,7 +17,7 @@
 #define NO_WAIT_FOR_READERS 2
 #define PUBLISH_BEFORE_WRITING 3
 #define DRAIN_BEFORE_READING 4
-#define LEND_TO_ONE_READER 5
+#define TRACK_ONE_READER 5
 #define TRUST_ANY_STEP 6
 #define WRITERS_DO_NOT_DRAIN 7
 
@@ -135,7 +135,7 @@ inline track()
 {
     unacked[unacked_count].start = start;
     unacked[unacked_count].end = end;
-    unacked[unacked_count].readers = (FAULT == LEND_TO_ONE_READER -> readers & -readers : readers);
+    unacked[unacked_count].readers = (FAULT == TRACK_ONE_READER -> readers & -readers : readers);
     unacked_count++
 }
 
