@@ -1,51 +1,28 @@
 # Each front end compiles these against its own mpi.h.
 mpi_sources = \
-	src/mpi/call.h \
-	src/mpi/collectives.c src/mpi/collectives.h \
-	src/mpi/comm.c src/mpi/comm.h \
-	src/mpi/counts.h \
-	src/mpi/datatype.c src/mpi/datatype.h src/mpi/types.def \
-	src/mpi/element.c src/mpi/element.h \
-	src/mpi/fold.c src/mpi/fold.h \
-	src/mpi/front.h \
-	src/mpi/plan.c src/mpi/plan.h \
-	src/mpi/progress_thread.c src/mpi/progress_thread.h \
-	src/mpi/reduction.c src/mpi/reduction.h \
-	src/mpi/report.c src/mpi/report.h \
-	src/mpi/requests.c \
-	src/mpi/setup.c src/mpi/setup.h \
-	src/mpi/staging.c src/mpi/staging.h \
-	src/mpi/typemap.c src/mpi/typemap.h
+	src/mpi/arguments.h src/mpi/collectives.c src/mpi/collectives.h src/mpi/comm.c \
+	src/mpi/comm.h src/mpi/datatype.c src/mpi/datatype.h src/mpi/element.c src/mpi/fold.c \
+	src/mpi/front.h src/mpi/plan.c src/mpi/plan.h src/mpi/progress_thread.c \
+	src/mpi/progress_thread.h src/mpi/reduction.c src/mpi/report.c src/mpi/report.h \
+	src/mpi/requests.c src/mpi/setup.c src/mpi/staging.c src/mpi/typemap.c src/mpi/types.def
 
 if HAVE_MPI
 # The library to preload. It sees no mpi.h, and is linked to neither an MPI nor the engine.
 lib_LTLIBRARIES += libshmcoll-mpi.la
-libshmcoll_mpi_la_SOURCES = \
-	src/mpi/preload/bind.h \
-	src/mpi/preload/collectives.def src/mpi/preload/entries.def \
-	src/mpi/preload/entry.c \
-	src/mpi/preload/callers.c src/mpi/preload/callers.h \
-	src/mpi/preload/loader.c src/mpi/preload/loader.h
+libshmcoll_mpi_la_SOURCES = src/mpi/preload/bind.h src/mpi/preload/entries.def \
+	src/mpi/preload/entry.c src/mpi/preload/loader.c src/mpi/preload/loader.h
 libshmcoll_mpi_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
 libshmcoll_mpi_la_LIBADD = -ldl
 libshmcoll_mpi_la_LDFLAGS = -shared -avoid-version -Wl,--no-undefined
 
 noinst_LTLIBRARIES += libbackend.la
 libbackend_la_SOURCES = $(mpi_sources) \
-	src/mpi/preload/aliases.c \
-	src/mpi/preload/aside.c src/mpi/preload/aside.h \
-	src/mpi/preload/backend.c src/mpi/preload/backend.h \
-	src/mpi/preload/errors.c \
-	src/mpi/preload/hook.c src/mpi/preload/hook.h \
-	src/mpi/preload/host.c src/mpi/preload/host.h src/mpi/preload/host.def \
-	src/mpi/preload/lifetime.c \
-	src/mpi/preload/narrow.c src/mpi/preload/narrow.h \
-	src/mpi/preload/registry.c src/mpi/preload/registry.h \
-	src/mpi/preload/requests.c src/mpi/preload/requests.h \
-	src/mpi/preload/session.c src/mpi/preload/session.h \
-	src/mpi/preload/span.c src/mpi/preload/span.h src/mpi/preload/span_collectives.c \
-	src/mpi/preload/types.c src/mpi/preload/types.h \
-	src/mpi/preload/world.c src/mpi/preload/world.h
+	src/mpi/preload/backend.c src/mpi/preload/backend.h src/mpi/preload/errors.c \
+	src/mpi/preload/hook.c src/mpi/preload/host.c src/mpi/preload/host.def \
+	src/mpi/preload/large_count.c src/mpi/preload/lifetime.c src/mpi/preload/multi_node.c \
+	src/mpi/preload/multi_node_collectives.c src/mpi/preload/registry.c \
+	src/mpi/preload/requests.c src/mpi/preload/self_comm.c src/mpi/preload/types.c \
+	src/mpi/preload/world.c
 libbackend_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
 libbackend_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
 
@@ -88,14 +65,8 @@ endif
 
 # Compiled only inside MPICH, where maint/mpich-graft puts them.
 ch4_sources = \
-	src/mpi/ch4/call.h src/mpi/ch4/collectives.c src/mpi/ch4/offer.h src/mpi/ch4/operations.def src/mpi/ch4/shapes.h \
-	src/mpi/ch4/comm.c src/mpi/ch4/comm.h \
-	src/mpi/ch4/cvars.c src/mpi/ch4/cvars.h \
-	src/mpi/ch4/hooks.h \
-	src/mpi/ch4/lock.c src/mpi/ch4/lock.h \
-	src/mpi/ch4/progress.c src/mpi/ch4/progress.h \
-	src/mpi/ch4/requests.c \
-	src/mpi/ch4/types.c \
+	src/mpi/ch4/collectives.c src/mpi/ch4/comm.c src/mpi/ch4/cvars.c src/mpi/ch4/glue.h \
+	src/mpi/ch4/hooks.h src/mpi/ch4/offer.h src/mpi/ch4/progress.c src/mpi/ch4/types.c \
 	src/mpi/ch4/versions.h
 
 EXTRA_DIST += $(ch4_sources) src/mpi/ch4/mpich.m4 src/mpi/ch4/mpich.mk \

@@ -6,14 +6,13 @@
 #ifndef SHMCOLL_MPI_COMM_H
 #define SHMCOLL_MPI_COMM_H
 
-#include "mpi/counts.h"
 #include "mpi/plan.h"
 
 /* Returned in place of an MPI error code, which is never negative. */
 enum {
-    SHMCOLL_MPI_USE_HOST = -1, /* nothing was touched: the front end calls the host */
-    SHMCOLL_MPI_USE_TEAM = -2, /* the call goes on to the engine */
-    SHMCOLL_MPI_USE_SPAN = -3  /* the call goes on to the communicator's span */
+    SHMCOLL_MPI_USE_HOST = -1,      /* nothing was touched: the front end calls the host */
+    SHMCOLL_MPI_USE_TEAM = -2,      /* the call goes on to the engine */
+    SHMCOLL_MPI_USE_MULTI_NODE = -3 /* the call goes on to `multi_node_functions` */
 };
 
 /* In the order of SHMCOLL_FALLBACK's choices. */
@@ -23,16 +22,16 @@ typedef enum {
     SHMCOLL_MPI_FALLBACK_ERROR
 } shmcoll_mpi_fallback;
 
-/* A span serves a communicator whose ranks are on several nodes. A front end brings these functions
- * unless its host splits such calls by node itself. */
-typedef struct shmcoll_mpi_span shmcoll_mpi_span;
+/* For a multi-node communicator, whose ranks are on several nodes. A front end supplies these
+ * functions unless its host splits such calls by node itself. */
+typedef struct shmcoll_mpi_multi_node shmcoll_mpi_multi_node;
 typedef struct {
     /* Collective. If it returns NULL, it does so on all ranks and for the same reason. */
-    shmcoll_mpi_span *(*create)(const shmcoll_mpi_comm *comm, shmcoll_mpi_reason *reason);
+    shmcoll_mpi_multi_node *(*create)(const shmcoll_mpi_comm *comm, shmcoll_mpi_reason *reason);
     /* For a blocking call that is not empty. Counts it, and returns as the collectives do. */
-    int (*run)(shmcoll_mpi_comm *comm, const shmcoll_mpi_call *call, const shmcoll_mpi_plan *plan);
-    void (*retire)(shmcoll_mpi_span *span);
-} shmcoll_mpi_spanner;
+    int (*run)(shmcoll_mpi_comm *comm, const shmcoll_mpi_args *args, const shmcoll_mpi_plan *plan);
+    void (*retire)(shmcoll_mpi_multi_node *multi_node);
+} shmcoll_mpi_multi_node_functions;
 
 typedef struct shmcoll_mpi_attempt shmcoll_mpi_attempt;
 
@@ -40,9 +39,9 @@ struct shmcoll_mpi_comm {
     shmcoll_team *team;
     int rank;
     int size;
-    /* `size` if calls may take the short cuts, or else 0, so that one test checks the root too. */
-    unsigned short_cut_roots;
-    /* No call is looked at, and the host gets them all. */
+    /* `size` if calls may take the fast paths, or else 0, so that one test checks the root too. */
+    unsigned fast_path_roots;
+    /* The host gets every call, and its arguments are not read. */
     bool bypassed;
     int32_t calls_until_progress; /* see shmcoll_mpi_comm_count() */
     shmcoll_mpi_counts counts;
@@ -53,36 +52,38 @@ struct shmcoll_mpi_comm {
     int32_t calls_per_progress;
     uint64_t calls;                /* made while there was no team */
     uint64_t set_up_at;            /* the call that makes the next attempt, or 0 for none */
-    shmcoll_mpi_attempt *attempt;  /* one that no blocking call has settled yet */
-    bool may_block;                /* the call that is making an attempt */
+    shmcoll_mpi_attempt *attempt;  /* begun by a nonblocking call, and not yet agreed */
+    bool may_block;                /* whether the call that begins the attempt may wait */
     shmcoll_mpi_reason reason;     /* why there is no team */
     shmcoll_mpi_fallback fallback; /* silent until the warm-up is over */
-    /* A variable of the host that chose us by name for this call, as NAME=value; or NULL. */
+    /* The host's variable that asks for shmcoll for this call, as NAME=value; or NULL. */
     const char *demanded_by;
 
-    /* Agreed at set-up: reductions must be folded even without the team, through this host. */
+    /* Agreed at set-up: a reduction that cannot use the team goes to fold.c, with this host. */
     bool reproducible;
     shmcoll_host host;
 
     /* For the report of a hang. shmcoll_front_comm_host() may fill it in. */
     char name[MPI_MAX_OBJECT_NAME];
 
-    const shmcoll_mpi_spanner *spanner; /* may be set after shmcoll_mpi_comm_init() */
-    shmcoll_mpi_span *span;             /* only while there is no team */
+    const shmcoll_mpi_multi_node_functions
+        *multi_node_functions;          /* may be set after shmcoll_mpi_comm_init() */
+    shmcoll_mpi_multi_node *multi_node; /* only while there is no team */
 };
 
-enum { SHMCOLL_MPI_ALGORITHM_CAPACITY = 32 };
+/* ---- Settings, as this process has them ---- */
 
-/* The name of the operation's algorithm as this process has it set. */
-void shmcoll_mpi_algorithm(shmcoll_mpi_operation operation,
-                           char name[SHMCOLL_MPI_ALGORITHM_CAPACITY]);
+/* The value of a number or a flag. */
+int64_t shmcoll_mpi_setting(const char *name);
 
-shmcoll_mpi_reason shmcoll_mpi_reason_for(shmcoll_status declined);
+bool shmcoll_mpi_set_to_host(shmcoll_operation operation);
 
 /* SHMCOLL_WARM_UP as this process has it, and as it is built in. There is no warm-up while calls
  * are to be checked or reproducible. */
 int64_t shmcoll_mpi_warm_up_setting(void);
 int64_t shmcoll_mpi_warm_up_default(void);
+
+/* ---- The state's life, and the steps of a call: comm.c ---- */
 
 /* Call number `warm_up`, which must be the same on all ranks, will set the team up. */
 void shmcoll_mpi_comm_init(shmcoll_mpi_comm *comm, MPI_Comm handle, int rank, int size,
@@ -95,38 +96,68 @@ void shmcoll_mpi_comm_bypass(shmcoll_mpi_comm *comm, shmcoll_mpi_reason reason);
  * exchange that a nonblocking call started. */
 void shmcoll_mpi_comm_retire(shmcoll_mpi_comm *comm);
 
-/* The state of a communicator whose calls are looked at; or else NULL, and `result` for the caller,
- * with the call counted. */
-shmcoll_mpi_comm *shmcoll_mpi_comm_enter(MPI_Comm handle, shmcoll_mpi_operation operation,
-                                         int *result);
+/* Finds or makes the communicator's state. If it can have none or is bypassed, this counts the
+ * call, sets the caller's `result` and returns NULL. */
+shmcoll_mpi_comm *shmcoll_mpi_comm_begin_call(MPI_Comm handle, shmcoll_mpi_function function,
+                                              int *result);
 
-/* Plans a call and chooses its path. Returns USE_TEAM with `team` set; USE_SPAN, for a blocking
- * call only; USE_HOST; an error code; or MPI_SUCCESS if there is nothing to do. */
+/* Plans a call and chooses its path. Returns USE_TEAM with `team` set; USE_MULTI_NODE, for a
+ * blocking call only; USE_HOST; an error code; or MPI_SUCCESS if there is nothing to do. */
 int shmcoll_mpi_comm_admit(shmcoll_mpi_comm *comm, shmcoll_mpi_form form,
-                           const shmcoll_mpi_call *call, shmcoll_mpi_plan *plan,
+                           const shmcoll_mpi_args *args, shmcoll_mpi_plan *plan,
                            shmcoll_team **team);
 
-/* The slow half of the next. */
+/* Makes the host's progress, and decides after how many calls to do so again. */
 void shmcoll_mpi_comm_drive_host(shmcoll_mpi_comm *comm);
 
 /* Counts a call in shared memory. The host's own collective would have served the rank's pending
  * messages and one-sided calls, so a rank that never has to wait does that now and then. */
-static inline void shmcoll_mpi_comm_count(shmcoll_mpi_comm *comm, shmcoll_mpi_operation operation)
+static inline void shmcoll_mpi_comm_count(shmcoll_mpi_comm *comm, shmcoll_mpi_function function)
 {
-    comm->counts.shm[operation]++;
+    comm->counts.shm[function]++;
     if (--comm->calls_until_progress <= 0)
         shmcoll_mpi_comm_drive_host(comm);
 }
 
 /* Counts a call that was given to the engine, and turns its status into a result. */
-int shmcoll_mpi_comm_leave(shmcoll_mpi_comm *comm, shmcoll_mpi_operation operation,
-                           shmcoll_status status, bool empty);
+int shmcoll_mpi_comm_finish_call(shmcoll_mpi_comm *comm, shmcoll_mpi_function function,
+                                 shmcoll_status status, bool empty);
 
 /* For a call that cannot use shared memory. Returns USE_HOST, or an error code if
  * SHMCOLL_FALLBACK forbids that. */
-int shmcoll_mpi_comm_decline(shmcoll_mpi_comm *comm, shmcoll_mpi_operation operation,
+int shmcoll_mpi_comm_decline(shmcoll_mpi_comm *comm, shmcoll_mpi_function function,
                              shmcoll_mpi_reason reason);
 
+shmcoll_mpi_reason shmcoll_mpi_reason_for(shmcoll_status declined);
 int shmcoll_mpi_error_class(shmcoll_status status);
+
+/* ---- Set-up: setup.c ---- */
+
+/* Counts a valid call on a communicator with no team, and takes set-up as far as this form of call
+ * may. Sets `team` to the one that serves the call, or to NULL with the communicator's `reason`
+ * saying why. Returns an MPI error code, which has been raised. */
+int shmcoll_mpi_setup_advance(shmcoll_mpi_comm *comm, shmcoll_mpi_form form, shmcoll_team **team);
+
+/* Waits until no request of the host is open for an attempt. */
+void shmcoll_mpi_setup_await(shmcoll_mpi_comm *comm);
+
+/* For MPI_Finalize: tells the peers that this rank will take part in no further collective. */
+void shmcoll_mpi_comm_leave_team(shmcoll_mpi_comm *comm);
+
+/* Waits as shmcoll_mpi_setup_await() does, and frees the attempt. */
+void shmcoll_mpi_setup_abandon(shmcoll_mpi_comm *comm);
+
+/* Names the team after the communicator. `part` is put in front of that. */
+void shmcoll_mpi_name_team(const shmcoll_mpi_comm *comm, shmcoll_team *team, const char *part);
+
+/* Whether this process may be given buffers in a GPU's memory, which the engine cannot read. */
+bool shmcoll_mpi_may_get_gpu_buffers(void);
+
+/* ---- Reproducible reductions without a team: fold.c ---- */
+
+/* For a valid blocking reduction that is not empty. Returns an MPI error code, which has been
+ * raised. */
+int shmcoll_mpi_fold(const shmcoll_mpi_comm *comm, const shmcoll_collective *reduction,
+                     size_t element_bytes);
 
 #endif

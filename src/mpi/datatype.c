@@ -1,8 +1,7 @@
+/* Describes MPI's datatypes for the engine, and keeps the table of the predefined ones. */
 #include "mpi/datatype.h"
 
 #include <string.h>
-
-#include "mpi/typemap.h"
 
 /* ---- Layouts ---- */
 

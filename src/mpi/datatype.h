@@ -2,14 +2,68 @@
 #ifndef SHMCOLL_MPI_DATATYPE_H
 #define SHMCOLL_MPI_DATATYPE_H
 
-#include "mpi/element.h"
+#include "mpi/front.h"
+
+/* ---- What a predefined type means to a reduction: element.c ---- */
+
+/* The standard's groups of types, split further where the engine's type differs. */
+typedef enum {
+    SHMCOLL_MPI_OPAQUE, /* no predefined operation applies: derived types, characters */
+    SHMCOLL_MPI_SIGNED,
+    SHMCOLL_MPI_UNSIGNED,
+    SHMCOLL_MPI_FORTRAN_INTEGER, /* and MPI_AINT, MPI_OFFSET and MPI_COUNT */
+    SHMCOLL_MPI_BYTE,
+    SHMCOLL_MPI_BOOL,
+    SHMCOLL_MPI_FORTRAN_LOGICAL,
+    SHMCOLL_MPI_REAL,
+    SHMCOLL_MPI_LONG_REAL,
+    SHMCOLL_MPI_COMPLEX,
+    SHMCOLL_MPI_LONG_COMPLEX,
+    SHMCOLL_MPI_INTEGER_AND_INT,
+    SHMCOLL_MPI_REAL_AND_INT,
+    SHMCOLL_MPI_TWO_INTEGERS,
+    SHMCOLL_MPI_TWO_REALS
+} shmcoll_mpi_family;
+
+/* The sets have bit 1 << op for each shmcoll_op. */
+typedef struct {
+    shmcoll_mpi_family family;
+    uint32_t allowed;  /* by the standard */
+    uint32_t looped;   /* those of them that the engine has a loop for */
+    shmcoll_type type; /* for those loops */
+} shmcoll_mpi_element;
+
+shmcoll_mpi_element shmcoll_mpi_element_of(shmcoll_mpi_family family, MPI_Count size);
+
+/* The family of a type that the table of predefined ones lacks. */
+shmcoll_mpi_family shmcoll_mpi_family_of(MPI_Datatype type);
+
+/* ---- What follows from how a type was made: typemap.c ---- */
+
+typedef struct {
+    /* One element, in the order of its type map, is one ascending run of bytes. */
+    bool run;
+    shmcoll_mpi_family family;
+} shmcoll_mpi_typemap;
+
+/* The answer is cached with the type. */
+shmcoll_mpi_typemap shmcoll_mpi_typemap_of(MPI_Datatype type, const shmcoll_mpi_bounds *bounds);
+
+/* Whether types with this combiner are predefined: made of no others, and never freed. */
+static inline bool shmcoll_mpi_combiner_predefined(int combiner)
+{
+    return combiner == MPI_COMBINER_NAMED || combiner == MPI_COMBINER_F90_INTEGER ||
+           combiner == MPI_COMBINER_F90_REAL || combiner == MPI_COMBINER_F90_COMPLEX;
+}
+
+/* ---- The description of a type: datatype.c ---- */
 
 /* Its layouts point back at it, so it is never copied. */
 typedef struct {
     MPI_Datatype handle;
-    MPI_Datatype hold; /* for a request that keeps a derived type alive */
-    bool run;          /* one element is one ascending run of bytes */
-    bool contiguous;   /* and so is any number of them */
+    MPI_Datatype reference; /* by which a request keeps a derived type alive */
+    bool run;               /* one element is one ascending run of bytes */
+    bool contiguous;        /* and so is any number of them */
     shmcoll_mpi_element element;
     shmcoll_mpi_bounds bounds;
     /* To and from MPI's packed form. Both layouts take the address of the first byte of data, as
@@ -28,7 +82,7 @@ extern const shmcoll_mpi_type *shmcoll_mpi_predefined[SHMCOLL_MPI_TYPE_SLOTS];
 enum { SHMCOLL_MPI_OP_COUNT = SHMCOLL_MAXLOC + 1 };
 extern MPI_Op shmcoll_mpi_ops[SHMCOLL_MPI_OP_COUNT];
 
-/* A front end calls this once, before any communicator has a state that calls will look at. */
+/* A front end calls this once, before the first call that may use a team. */
 void shmcoll_mpi_types_init(void);
 
 /* Asks the host, and returns `room` filled in; or NULL if the type cannot be used. */
@@ -46,7 +100,6 @@ static inline const shmcoll_mpi_type **shmcoll_mpi_type_slot(MPI_Datatype handle
 /* Adds as integers, because MPI_BOTTOM is a null pointer and offsets from it are addresses. */
 static inline void *shmcoll_mpi_offset(const void *address, MPI_Count bytes)
 {
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
     return (void *) ((uintptr_t) address + (uintptr_t) bytes);
 }
 

@@ -1,4 +1,5 @@
-#include "mpi/element.h"
+/* Which of the engine's types a predefined datatype is, and which operations apply to it. */
+#include "mpi/datatype.h"
 
 #include <float.h>
 #include <string.h>
@@ -101,12 +102,12 @@ static shmcoll_mpi_family family_by_name(MPI_Datatype type)
 /* The size does not tell extended precision from quadruple; the precision asked for does. */
 static bool wants_long_double(MPI_Datatype type, MPI_Count parts)
 {
-    shmcoll_mpi_recipe recipe;
+    shmcoll_mpi_contents contents;
     if (shmcoll_front_type_bounds(type).size != parts * (MPI_Count) sizeof(long double) ||
-        !shmcoll_front_recipe_get(type, &recipe))
+        !shmcoll_front_contents_get(type, &contents))
         return false;
-    bool fits = recipe.numbers[0] <= LDBL_DIG;
-    shmcoll_front_recipe_release(&recipe);
+    bool fits = contents.numbers[0] <= LDBL_DIG;
+    shmcoll_front_contents_release(&contents);
     return fits;
 }
 

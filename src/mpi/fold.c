@@ -1,9 +1,11 @@
-#include "mpi/fold.h"
+/* SHMCOLL_REPRODUCIBLE without shared memory: the host only moves bytes, and each rank folds them
+ * in rank order with the engine's loops, so the bits are those that a team would have given. */
+#include "mpi/comm.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* For the chunks of all ranks together. */
+/* ROOM_BYTES is for the chunks of all ranks together. */
 enum { ROOM_BYTES = 1 << 20, NOBODY = -1 };
 
 typedef struct {
@@ -62,21 +64,16 @@ static void fold_call(fold *this)
     const shmcoll_collective *call = this->call;
     const int rank = this->host->rank;
     const int last = this->host->size - 1;
-    switch (call->operation) {
-    case SHMCOLL_REDUCE_SCATTER:
-    case SHMCOLL_REDUCE_SCATTER_BLOCK:
+    const shmcoll_operation_info *info = &shmcoll_operations[call->operation];
+    if (info->in.per_rank)
         for (int taker = 0; taker <= last; taker++)
-            fold_block(this, shmcoll_mpi_block_of(&call->in, taker), taker == rank ? last : NOBODY);
-        break;
-    case SHMCOLL_SCAN:
-    case SHMCOLL_EXSCAN:
-        fold_block(this, shmcoll_mpi_block_of(&call->in, 0),
+            fold_block(this, shmcoll_block_of(&call->in, taker), taker == rank ? last : NOBODY);
+    else if (call->operation == SHMCOLL_SCAN || call->operation == SHMCOLL_EXSCAN)
+        fold_block(this, shmcoll_block_of(&call->in, 0),
                    rank - (call->operation == SHMCOLL_EXSCAN));
-        break;
-    default:
-        fold_block(this, shmcoll_mpi_block_of(&call->in, 0),
-                   call->operation == SHMCOLL_ALLREDUCE || rank == call->root ? last : NOBODY);
-    }
+    else
+        fold_block(this, shmcoll_block_of(&call->in, 0),
+                   !info->rooted || rank == call->root ? last : NOBODY);
 }
 
 int shmcoll_mpi_fold(const shmcoll_mpi_comm *comm, const shmcoll_collective *reduction,

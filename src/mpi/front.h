@@ -4,15 +4,11 @@
 #ifndef SHMCOLL_MPI_FRONT_H
 #define SHMCOLL_MPI_FRONT_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
 #include <mpi.h>
 
-#include "mpi/counts.h"
-#include "shmcoll.h"
+#include "mpi/report.h"
 #include "util/atomic.h"
+#include "util/common.h"
 
 /* ---- Handles ---- */
 
@@ -55,17 +51,17 @@ int shmcoll_front_comm_add(MPI_Comm handle, shmcoll_mpi_comm **comm, shmcoll_mpi
  * communicator's `may_block` is set. */
 shmcoll_status shmcoll_front_comm_host(shmcoll_mpi_comm *comm, shmcoll_host *host);
 
-/* The host's own nonblocking allgather of bytes. Started only inside the user's collective call on
- * this communicator, and finished by testing or waiting, at the latest when its state is retired.
- */
+/* The host's own nonblocking allgather of bytes. It is started inside the user's collective call on
+ * this communicator, and finished at the latest when the communicator's state is retired. */
 int shmcoll_front_exchange_start(MPI_Comm handle, const void *mine, void *all, size_t bytes,
                                  MPI_Request *request);
 int shmcoll_front_exchange_finish(MPI_Request *request, bool wait, bool *done);
 
-/* One round of the host's progress engine. Only for a communicator that has a state. */
-void shmcoll_front_progress(void);
+/* One round of the host's progress engine, while some communicator has a state. The parameter lets
+ * it be a shmcoll_host's `progress`. */
+void shmcoll_front_progress(void *unused);
 
-/* Whether the host takes a bcast that is shorter than a receiver's buffer for no error. */
+/* Whether the host allows a bcast to be shorter than a receiver's buffer. */
 bool shmcoll_front_accepts_shorter_bcasts(void);
 
 /* Whether the host accepts pointers to a GPU's memory. Ranks may answer differently. */
@@ -78,12 +74,11 @@ int shmcoll_front_raise(MPI_Comm handle, int error_class, const char *message);
 
 typedef struct shmcoll_front_request shmcoll_front_request;
 
-/* Whether the operation's nonblocking form can be served, and if not, why. The same on all ranks.
- */
+/* Whether the operation's nonblocking form can be served, and if not, why. All ranks agree. */
 bool shmcoll_front_takes_requests(shmcoll_operation operation, shmcoll_mpi_reason *reason);
 
 /* Until the request is completed, the host's progress engine calls shmcoll_mpi_progress(). An error
- * has been raised already. */
+ * has been raised already, and leaves `token` unchanged. */
 int shmcoll_front_request_create(MPI_Comm handle, MPI_Request *request,
                                  shmcoll_front_request **token);
 
@@ -95,8 +90,8 @@ void shmcoll_front_request_complete(shmcoll_front_request *token, int error_clas
 
 /* Keeps a derived type usable, under its own handle, after the user has freed it. Any thread may
  * release it. These raise no error. */
-int shmcoll_front_type_hold(MPI_Datatype type, MPI_Datatype *hold);
-void shmcoll_front_type_release(MPI_Datatype hold);
+int shmcoll_front_type_retain(MPI_Datatype type, MPI_Datatype *reference);
+void shmcoll_front_type_release(MPI_Datatype reference);
 
 /* ---- Datatypes ---- */
 
@@ -124,15 +119,15 @@ typedef struct {
     MPI_Count *numbers;
     MPI_Datatype *types;
     MPI_Count type_count;
-} shmcoll_mpi_recipe;
+} shmcoll_mpi_contents;
 
-/* Unless this returns false, the caller releases the recipe. */
-bool shmcoll_front_recipe_get(MPI_Datatype type, shmcoll_mpi_recipe *recipe);
-void shmcoll_front_recipe_release(shmcoll_mpi_recipe *recipe);
+/* MPI_Type_get_contents. Unless this returns false, the caller releases the contents. */
+bool shmcoll_front_contents_get(MPI_Datatype type, shmcoll_mpi_contents *contents);
+void shmcoll_front_contents_release(shmcoll_mpi_contents *contents);
 
-/* A word that lives and dies with the type; 0 until it is set. Threads may set it at once. */
-uintptr_t shmcoll_front_type_note(MPI_Datatype type);
-void shmcoll_front_type_set_note(MPI_Datatype type, uintptr_t note);
+/* A word that is stored with the type until that is freed; 0 at first. Any thread may set it. */
+uintptr_t shmcoll_front_type_cache_get(MPI_Datatype type);
+void shmcoll_front_type_cache_set(MPI_Datatype type, uintptr_t cached);
 
 /* Move `count` elements, which are `bytes` when packed. `buffer` may be MPI_BOTTOM. */
 int shmcoll_front_pack(const void *buffer, size_t count, MPI_Datatype type, void *packed,
@@ -144,8 +139,8 @@ int shmcoll_front_unpack(void *buffer, size_t count, MPI_Datatype type, const vo
 
 int shmcoll_front_op_commutes(MPI_Op op, bool *commutes);
 
-/* Whether the host accepts one buffer for input and output where MPI_IN_PLACE was due, with one
- * element or with several. */
+/* Whether the host accepts one buffer for input and output in place of MPI_IN_PLACE, for a
+ * count of one or of several. */
 bool shmcoll_front_allows_aliases(shmcoll_operation operation, bool several);
 
 int shmcoll_front_reduce_local(const void *in, void *inout, int count, MPI_Datatype type,

@@ -1,12 +1,12 @@
-/* Some arguments matter on one rank only. If that rank went to a host that then accepted them, it
- * would wait there for ranks that have gone to shared memory. So only what every host refuses is
- * invalid here. Buffers that are aliased where MPI_IN_PLACE was due work in place, unless this
- * host is known to refuse them. */
+/* Checks MPI's arguments, and turns them into a shmcoll_collective.
+ *
+ * An invalid call goes to the host. But some arguments matter on one rank only, and if the host
+ * accepted them, that rank would wait there for ranks that have gone to shared memory. So only what
+ * every host refuses is invalid here. One buffer given as both input and output is taken to mean
+ * MPI_IN_PLACE, unless this host refuses that. */
 #include "mpi/plan.h"
 
 #include <stdlib.h>
-
-#define INLINE static inline __attribute__((always_inline))
 
 /* ---- Space ---- */
 
@@ -30,7 +30,7 @@ static shmcoll_block *list_blocks(shmcoll_mpi_plan *plan, shmcoll_data *data)
     shmcoll_mpi_space *space = plan->space;
     if (!space->blocks && !(space->blocks = allocate(plan, sizeof *space->blocks)))
         return NULL;
-    shmcoll_block *blocks = space->blocks + (data == &plan->engine.out ? plan->size : 0);
+    shmcoll_block *blocks = space->blocks + (data == &plan->collective.out ? plan->size : 0);
     *data = (shmcoll_data){.each = blocks};
     return blocks;
 }
@@ -55,7 +55,7 @@ static const shmcoll_mpi_type *describe_derived(shmcoll_mpi_plan *plan, MPI_Data
     return type;
 }
 
-INLINE const shmcoll_mpi_type *read_type(shmcoll_mpi_plan *plan, MPI_Datatype handle)
+SHMCOLL_INLINE const shmcoll_mpi_type *read_type(shmcoll_mpi_plan *plan, MPI_Datatype handle)
 {
     const shmcoll_mpi_type *type = *shmcoll_mpi_type_slot(handle);
     return plan->type = type ? type : describe_derived(plan, handle);
@@ -73,14 +73,15 @@ static MPI_Count entry(shmcoll_mpi_array array, int rank)
 }
 
 /* Wraps round, since the displacement of an empty block may be anything. */
-INLINE MPI_Count extents(const shmcoll_mpi_type *type, MPI_Count count)
+SHMCOLL_INLINE MPI_Count extents(const shmcoll_mpi_type *type, MPI_Count count)
 {
     return (MPI_Count) ((uint64_t) count * (uint64_t) type->bounds.extent);
 }
 
 /* `count` elements that lie `offset` bytes into the buffer, and are moved through `layout`. */
-INLINE bool make_block(const shmcoll_mpi_type *type, const shmcoll_layout *layout,
-                       const void *buffer, MPI_Count offset, MPI_Count count, shmcoll_block *block)
+SHMCOLL_INLINE bool make_block(const shmcoll_mpi_type *type, const shmcoll_layout *layout,
+                               const void *buffer, MPI_Count offset, MPI_Count count,
+                               shmcoll_block *block)
 {
     void *data = shmcoll_mpi_type_data(type, buffer);
     block->buffer = shmcoll_mpi_offset(data, offset);
@@ -92,19 +93,19 @@ INLINE bool make_block(const shmcoll_mpi_type *type, const shmcoll_layout *layou
     return block->bytes == 0 || (!shmcoll_mpi_in_place(buffer) && block->buffer);
 }
 
-INLINE void set_block(shmcoll_data *data, shmcoll_block block)
+SHMCOLL_INLINE void set_block(shmcoll_data *data, shmcoll_block block)
 {
     *data = (shmcoll_data){block.buffer, block.bytes, block.layout, 0, NULL};
 }
 
 /* Repeats the one block in `data` for each rank. */
-INLINE bool repeat(shmcoll_mpi_plan *plan, shmcoll_data *data, MPI_Count stride)
+SHMCOLL_INLINE bool repeat(shmcoll_mpi_plan *plan, shmcoll_data *data, MPI_Count stride)
 {
     data->stride = (ptrdiff_t) stride;
     if (stride != 0 || data->bytes == 0)
         return true;
     /* The engine has no way to say that all blocks are the same memory. */
-    const shmcoll_block only = shmcoll_mpi_block_of(data, 0);
+    const shmcoll_block only = shmcoll_block_of(data, 0);
     shmcoll_block *blocks = list_blocks(plan, data);
     for (int rank = 0; blocks && rank < plan->size; rank++)
         blocks[rank] = only;
@@ -113,7 +114,8 @@ INLINE bool repeat(shmcoll_mpi_plan *plan, shmcoll_data *data, MPI_Count stride)
 
 /* ---- Operations that move data ---- */
 
-INLINE bool read_one(shmcoll_mpi_plan *plan, const shmcoll_mpi_side *side, shmcoll_data *data)
+SHMCOLL_INLINE bool read_one(shmcoll_mpi_plan *plan, const shmcoll_mpi_side *side,
+                             shmcoll_data *data)
 {
     const shmcoll_mpi_type *type = read_type(plan, side->type);
     shmcoll_block block = {0};
@@ -129,7 +131,7 @@ INLINE bool read_one(shmcoll_mpi_plan *plan, const shmcoll_mpi_side *side, shmco
 static bool read_arrays(shmcoll_mpi_plan *plan, const shmcoll_mpi_side *side, shmcoll_data *data)
 {
     const shmcoll_mpi_arrays *arrays = side->arrays;
-    const bool typed = plan->engine.operation == SHMCOLL_ALLTOALLW;
+    const bool typed = plan->collective.operation == SHMCOLL_ALLTOALLW;
     if (!arrays->counts.values || !arrays->displacements.values || (typed && !arrays->types))
         return false;
     const shmcoll_mpi_type *type = typed ? NULL : read_type(plan, side->type);
@@ -150,7 +152,8 @@ static bool read_arrays(shmcoll_mpi_plan *plan, const shmcoll_mpi_side *side, sh
     return blocks != NULL;
 }
 
-INLINE bool read_each(shmcoll_mpi_plan *plan, const shmcoll_mpi_side *side, shmcoll_data *data)
+SHMCOLL_INLINE bool read_each(shmcoll_mpi_plan *plan, const shmcoll_mpi_side *side,
+                              shmcoll_data *data)
 {
     if (side->arrays)
         return read_arrays(plan, side, data);
@@ -158,42 +161,41 @@ INLINE bool read_each(shmcoll_mpi_plan *plan, const shmcoll_mpi_side *side, shmc
            repeat(plan, data, plan->type ? extents(plan->type, side->count) : 0);
 }
 
-/* The gathers and the scatters: one side has a block for each rank, on the ranks that `hold_all`.
- */
-INLINE bool read_fan(shmcoll_mpi_plan *plan, bool holds_all, const shmcoll_mpi_side *all_side,
-                     shmcoll_data *all, const shmcoll_mpi_side *own_side, shmcoll_data *own)
+/* The gathers and the scatters: one side has a block for each rank, if this rank `has_all`. */
+SHMCOLL_INLINE bool read_fan(shmcoll_mpi_plan *plan, bool has_all, const shmcoll_mpi_side *all_side,
+                             shmcoll_data *all, const shmcoll_mpi_side *own_side, shmcoll_data *own)
 {
-    if (!holds_all)
+    if (!has_all)
         *all = (shmcoll_data){0};
     else if (!read_each(plan, all_side, all))
         return false;
 
-    if (holds_all && shmcoll_mpi_in_place(own_side->buffer))
-        set_block(own, shmcoll_mpi_block_of(all, plan->rank));
+    if (has_all && shmcoll_mpi_in_place(own_side->buffer))
+        set_block(own, shmcoll_block_of(all, plan->rank));
     else if (!read_one(plan, own_side, own))
         return false;
     plan->empty = !all_side->arrays && own->bytes == 0 && all->bytes == 0 && !all->each;
     return true;
 }
 
-INLINE bool read_alltoall(shmcoll_mpi_plan *plan, const shmcoll_mpi_call *call)
+SHMCOLL_INLINE bool read_alltoall(shmcoll_mpi_plan *plan, const shmcoll_mpi_args *args)
 {
-    shmcoll_collective *engine = &plan->engine;
-    if (!read_each(plan, &call->out, &engine->out))
+    shmcoll_collective *collective = &plan->collective;
+    if (!read_each(plan, &args->out, &collective->out))
         return false;
-    if (shmcoll_mpi_in_place(call->in.buffer))
-        engine->in = engine->out;
-    else if (!read_each(plan, &call->in, &engine->in))
+    if (shmcoll_mpi_in_place(args->in.buffer))
+        collective->in = collective->out;
+    else if (!read_each(plan, &args->in, &collective->in))
         return false;
-    plan->empty = !call->out.arrays && shmcoll_mpi_block_of(&engine->out, 0).bytes == 0 &&
-                  shmcoll_mpi_block_of(&engine->in, 0).bytes == 0;
+    plan->empty = !args->out.arrays && shmcoll_block_of(&collective->out, 0).bytes == 0 &&
+                  shmcoll_block_of(&collective->in, 0).bytes == 0;
     return true;
 }
 
 /* ---- Reductions ---- */
 
-INLINE bool read_operands(shmcoll_mpi_plan *plan, const void *buffer, MPI_Count count,
-                          shmcoll_data *data)
+SHMCOLL_INLINE bool read_operands(shmcoll_mpi_plan *plan, const void *buffer, MPI_Count count,
+                                  shmcoll_data *data)
 {
     shmcoll_block block;
     if (!make_block(plan->type, plan->reduction.layout, buffer, 0, count, &block))
@@ -203,32 +205,33 @@ INLINE bool read_operands(shmcoll_mpi_plan *plan, const void *buffer, MPI_Count 
 }
 
 /* Sets `in` to the buffer that has the operands. */
-INLINE bool read_op(shmcoll_mpi_plan *plan, const shmcoll_mpi_call *call, MPI_Count count,
-                    bool may_be_in_place, const void **in)
+SHMCOLL_INLINE bool read_op(shmcoll_mpi_plan *plan, const shmcoll_mpi_args *args, MPI_Count count,
+                            bool may_be_in_place, const void **in)
 {
-    *in = may_be_in_place && shmcoll_mpi_in_place(call->in.buffer) ? call->out.buffer
-                                                                   : call->in.buffer;
-    plan->engine.reduction = &plan->reduction.engine;
-    return read_type(plan, call->out.type) &&
-           shmcoll_mpi_reduction_init(&plan->reduction, call->op, plan->type, count);
+    *in = may_be_in_place && shmcoll_mpi_in_place(args->in.buffer) ? args->out.buffer
+                                                                   : args->in.buffer;
+    plan->collective.reduction = &plan->reduction.engine;
+    return read_type(plan, args->out.type) &&
+           shmcoll_mpi_reduction_init(&plan->reduction, args->op, plan->type, count);
 }
 
-INLINE bool read_reduction(shmcoll_mpi_plan *plan, const shmcoll_mpi_call *call, bool receives)
+SHMCOLL_INLINE bool read_reduction(shmcoll_mpi_plan *plan, const shmcoll_mpi_args *args,
+                                   bool receives)
 {
-    shmcoll_collective *engine = &plan->engine;
-    const MPI_Count count = call->out.count;
+    shmcoll_collective *collective = &plan->collective;
+    const MPI_Count count = args->out.count;
     const void *in;
-    if (!read_op(plan, call, count, receives || call->operation == SHMCOLL_EXSCAN, &in) ||
-        !read_operands(plan, in, count, &engine->in) ||
-        !read_operands(plan, call->out.buffer, receives ? count : 0, &engine->out))
+    if (!read_op(plan, args, count, receives || args->operation == SHMCOLL_EXSCAN, &in) ||
+        !read_operands(plan, in, count, &collective->in) ||
+        !read_operands(plan, args->out.buffer, receives ? count : 0, &collective->out))
         return false;
-    plan->empty = engine->in.bytes == 0;
+    plan->empty = collective->in.bytes == 0;
     return true;
 }
 
 static bool list_operands(shmcoll_mpi_plan *plan, const void *in, shmcoll_mpi_array counts)
 {
-    shmcoll_block *blocks = list_blocks(plan, &plan->engine.in);
+    shmcoll_block *blocks = list_blocks(plan, &plan->collective.in);
     MPI_Count before = 0;
     plan->empty = true;
     for (int rank = 0; blocks && rank < plan->size; rank++) {
@@ -242,50 +245,44 @@ static bool list_operands(shmcoll_mpi_plan *plan, const void *in, shmcoll_mpi_ar
     return blocks != NULL;
 }
 
-INLINE bool read_reduce_scatter(shmcoll_mpi_plan *plan, const shmcoll_mpi_call *call)
+SHMCOLL_INLINE bool read_reduce_scatter(shmcoll_mpi_plan *plan, const shmcoll_mpi_args *args)
 {
     enum { SEVERAL = 2 };
-    shmcoll_collective *engine = &plan->engine;
-    const shmcoll_mpi_arrays *arrays = call->out.arrays;
+    shmcoll_collective *collective = &plan->collective;
+    const shmcoll_mpi_arrays *arrays = args->out.arrays;
     const void *in;
-    if ((arrays && !arrays->counts.values) || !read_op(plan, call, SEVERAL, true, &in))
+    if ((arrays && !arrays->counts.values) || !read_op(plan, args, SEVERAL, true, &in))
         return false;
 
-    const MPI_Count count = arrays ? entry(arrays->counts, plan->rank) : call->out.count;
-    if (!read_operands(plan, call->out.buffer, count, &engine->out))
+    const MPI_Count count = arrays ? entry(arrays->counts, plan->rank) : args->out.count;
+    if (!read_operands(plan, args->out.buffer, count, &collective->out))
         return false;
     if (arrays)
         return list_operands(plan, in, arrays->counts);
-    plan->empty = engine->out.bytes == 0;
-    return read_operands(plan, in, count, &engine->in) &&
-           repeat(plan, &engine->in, extents(plan->type, count));
+    plan->empty = collective->out.bytes == 0;
+    return read_operands(plan, in, count, &collective->in) &&
+           repeat(plan, &collective->in, extents(plan->type, count));
 }
 
 /* ---- Aliased buffers ---- */
 
-/* No more than the hosts themselves look for: equal addresses, with equal types and counts. */
-static bool is_aliased(const shmcoll_mpi_plan *plan, const shmcoll_mpi_call *call)
+/* Finds only the aliasing that hosts check for: equal addresses, with equal types and counts. */
+static bool is_aliased(const shmcoll_mpi_plan *plan, const shmcoll_mpi_args *args)
 {
-    const shmcoll_mpi_side *in = &call->in, *out = &call->out;
+    const shmcoll_mpi_side *in = &args->in, *out = &args->out;
     const bool same_buffer = in->buffer == out->buffer && in->buffer && !plan->empty;
-    switch (call->operation) {
-    case SHMCOLL_BARRIER:
-    case SHMCOLL_BCAST:
+    const shmcoll_operation_info *info = &shmcoll_operations[args->operation];
+    if (info->combines)
+        return same_buffer && (!info->rooted || plan->rank == args->root);
+    if (!info->in.per_rank && !info->out.per_rank)
         return false;
-    case SHMCOLL_REDUCE:
-        return same_buffer && plan->rank == call->root;
-    case SHMCOLL_ALLTOALL:
-        return same_buffer && in->type == out->type && in->count == out->count;
-    case SHMCOLL_ALLTOALLV:
-    case SHMCOLL_ALLTOALLW:
-        return same_buffer && in->type == out->type && in->arrays->types == out->arrays->types &&
-               in->arrays->counts.values == out->arrays->counts.values;
-    default:
-        if (plan->engine.reduction)
-            return same_buffer;
-    }
-    const shmcoll_block given = shmcoll_mpi_block_of(&plan->engine.in, plan->rank);
-    const shmcoll_block taken = shmcoll_mpi_block_of(&plan->engine.out, plan->rank);
+    if (info->in.per_rank && info->out.per_rank)
+        return same_buffer && in->type == out->type &&
+               (in->arrays ? in->arrays->types == out->arrays->types &&
+                                 in->arrays->counts.values == out->arrays->counts.values
+                           : in->count == out->count);
+    const shmcoll_block given = shmcoll_block_of(&plan->collective.in, plan->rank);
+    const shmcoll_block taken = shmcoll_block_of(&plan->collective.out, plan->rank);
     return given.buffer == taken.buffer && given.bytes && taken.bytes && in->type == out->type &&
            !shmcoll_mpi_in_place(in->buffer) && !shmcoll_mpi_in_place(out->buffer) &&
            (in->arrays || out->arrays || in->count == out->count) &&
@@ -294,59 +291,45 @@ static bool is_aliased(const shmcoll_mpi_plan *plan, const shmcoll_mpi_call *cal
 
 /* ---- Any operation ---- */
 
-INLINE bool read_call(shmcoll_mpi_plan *plan, const shmcoll_mpi_call *call, int rank, int size)
+SHMCOLL_INLINE bool read_call(shmcoll_mpi_plan *plan, const shmcoll_mpi_args *args, int rank,
+                              int size)
 {
-    shmcoll_collective *engine = &plan->engine;
-    /* Field by field, because most of a plan is for rare cases. */
+    shmcoll_collective *collective = &plan->collective;
+    /* Field by field: most of a plan is for rare cases, and clearing it would be slow. */
     plan->rank = rank;
     plan->size = size;
     plan->empty = plan->out_of_memory = false;
     plan->type = NULL;
     plan->derived = plan->own_derived;
     plan->derived_count = 0;
-    engine->operation = call->operation;
-    engine->root = call->root;
-    engine->reduction = NULL;
-    if (call->root < 0 || call->root >= size)
+    collective->operation = args->operation;
+    collective->root = args->root;
+    collective->reduction = NULL;
+    if (args->root < 0 || args->root >= size)
         return false;
 
-    const bool is_root = rank == call->root;
-    const shmcoll_mpi_side *in = &call->in;
-    const shmcoll_mpi_side *out = &call->out;
-    switch (call->operation) {
-    case SHMCOLL_BARRIER:
-        engine->in = engine->out = (shmcoll_data){0};
-        return true;
-    case SHMCOLL_BCAST:
-        return read_fan(plan, false, in, &engine->in, out, &engine->out) && plan->type;
-    case SHMCOLL_ALLGATHER:
-    case SHMCOLL_ALLGATHERV:
-        return read_fan(plan, true, out, &engine->out, in, &engine->in);
-    case SHMCOLL_GATHER:
-    case SHMCOLL_GATHERV:
-        return read_fan(plan, is_root, out, &engine->out, in, &engine->in);
-    case SHMCOLL_SCATTER:
-    case SHMCOLL_SCATTERV:
-        return read_fan(plan, is_root, in, &engine->in, out, &engine->out);
-    case SHMCOLL_ALLTOALL:
-    case SHMCOLL_ALLTOALLV:
-    case SHMCOLL_ALLTOALLW:
-        return (call->operation != SHMCOLL_ALLTOALLW || make_room_for_types(plan)) &&
-               read_alltoall(plan, call);
-    case SHMCOLL_REDUCE_SCATTER:
-    case SHMCOLL_REDUCE_SCATTER_BLOCK:
-        return read_reduce_scatter(plan, call);
-    default:
-        return read_reduction(plan, call,
-                              call->operation == SHMCOLL_REDUCE
-                                  ? is_root
-                                  : call->operation != SHMCOLL_EXSCAN || rank > 0);
-    }
+    const shmcoll_operation_info *info = &shmcoll_operations[args->operation];
+    const shmcoll_who role = rank == args->root ? SHMCOLL_ROOT : SHMCOLL_OTHERS;
+    const shmcoll_mpi_side *in = &args->in, *out = &args->out;
+    if (info->combines)
+        return info->in.per_rank ? read_reduce_scatter(plan, args)
+                                 : read_reduction(plan, args, info->out.who & role);
+    if (info->in.per_rank && info->out.per_rank)
+        return (args->operation != SHMCOLL_ALLTOALLW || make_room_for_types(plan)) &&
+               read_alltoall(plan, args);
+    if (info->out.per_rank)
+        return read_fan(plan, info->out.who & role, out, &collective->out, in, &collective->in);
+    if (info->in.per_rank)
+        return read_fan(plan, info->in.who & role, in, &collective->in, out, &collective->out);
+    if (args->operation == SHMCOLL_BCAST)
+        return read_fan(plan, false, in, &collective->in, out, &collective->out) && plan->type;
+    collective->in = collective->out = (shmcoll_data){0};
+    return true;
 }
 
-bool shmcoll_mpi_plan_make(shmcoll_mpi_plan *plan, const shmcoll_mpi_call *call, int rank, int size)
+bool shmcoll_mpi_plan_make(shmcoll_mpi_plan *plan, const shmcoll_mpi_args *args, int rank, int size)
 {
-    return read_call(plan, call, rank, size) &&
-           (!is_aliased(plan, call) ||
-            shmcoll_front_allows_aliases(call->operation, call->out.count != 1));
+    return read_call(plan, args, rank, size) &&
+           (!is_aliased(plan, args) ||
+            shmcoll_front_allows_aliases(args->operation, args->out.count != 1));
 }

@@ -1,11 +1,84 @@
-/* From MPI's arguments to the engine's. */
+/* From MPI's arguments to the engine's description of the call. */
 #ifndef SHMCOLL_MPI_PLAN_H
 #define SHMCOLL_MPI_PLAN_H
 
-#include "mpi/call.h"
-#include "mpi/reduction.h"
+#include "coll/pack.h"
+#include "mpi/datatype.h"
 
-/* Two entries for each rank, the input's and then the output's. Allocated when first needed. */
+/* ---- MPI's arguments, unchecked. arguments.h fills these in. ---- */
+
+/* An array of int, MPI_Aint or MPI_Count. */
+typedef struct {
+    const void *values;
+    size_t width;
+} shmcoll_mpi_array;
+
+/* What the v and w forms say about each rank's block. */
+typedef struct {
+    shmcoll_mpi_array counts, displacements;
+    const MPI_Datatype *types;
+} shmcoll_mpi_arrays;
+
+typedef struct {
+    const void *buffer;
+    MPI_Count count;
+    MPI_Datatype type;
+    const shmcoll_mpi_arrays *arrays;
+} shmcoll_mpi_side;
+
+/* What the operation does not have is 0. A bcast or a reduction has its count and type in `out`. */
+typedef struct {
+    shmcoll_operation operation;
+    int root;
+    MPI_Op op;
+    shmcoll_mpi_side in, out;
+} shmcoll_mpi_args;
+
+/* ---- From an MPI_Op and a datatype to the engine's reduction: reduction.c ---- */
+
+/* It may point back at itself, so it is never copied. */
+typedef struct {
+    shmcoll_reduction engine;
+    const shmcoll_layout *layout;
+    /* Set only when the host applies the operation. */
+    const shmcoll_mpi_type *type;
+    MPI_Op op;
+} shmcoll_mpi_reduction;
+
+static inline void shmcoll_mpi_reduction_init_loop(shmcoll_mpi_reduction *reduction, shmcoll_op op,
+                                                   const shmcoll_mpi_type *type)
+{
+    reduction->engine = (shmcoll_reduction){.op = op, .type = type->element.type};
+    reduction->layout = type->contiguous ? NULL : &type->structs;
+}
+
+/* The cases below that may call the host: an operation that is not predefined; and a predefined
+ * one on Fortran's LOGICAL, or on a type for which the engine has no loop. */
+bool shmcoll_mpi_reduction_init_user(shmcoll_mpi_reduction *reduction, MPI_Op op,
+                                     const shmcoll_mpi_type *type, MPI_Count count);
+bool shmcoll_mpi_reduction_init_rare(shmcoll_mpi_reduction *reduction, shmcoll_op op,
+                                     const shmcoll_mpi_type *type, MPI_Count count);
+
+/* False if the standard does not allow the operation on this type. `type` must outlive the
+ * reduction. */
+static inline bool shmcoll_mpi_reduction_init(shmcoll_mpi_reduction *reduction, MPI_Op op,
+                                              const shmcoll_mpi_type *type, MPI_Count count)
+{
+    unsigned which = 0;
+    while (shmcoll_mpi_ops[which] != op)
+        if (++which == SHMCOLL_MPI_OP_COUNT)
+            return shmcoll_mpi_reduction_init_user(reduction, op, type, count);
+
+    if (!(type->element.looped >> which & 1) || type->element.family == SHMCOLL_MPI_FORTRAN_LOGICAL)
+        return shmcoll_mpi_reduction_init_rare(reduction, (shmcoll_op) which, type, count);
+    shmcoll_mpi_reduction_init_loop(reduction, (shmcoll_op) which, type);
+    return true;
+}
+
+/* ---- The plan of a call: plan.c ---- */
+
+/* Lists with two entries for each rank, the input's and then the output's. They are allocated when
+ * first needed, and are apart from the plan so that a communicator's blocking calls reuse them. */
 typedef struct {
     shmcoll_block *blocks;
     shmcoll_mpi_type *types;
@@ -13,13 +86,13 @@ typedef struct {
 
 void shmcoll_mpi_space_free(shmcoll_mpi_space *space);
 
-/* It points into itself and its space, so it is never copied. */
+/* The engine's description of a call, and what that points to. So it is never copied. */
 typedef struct {
     shmcoll_mpi_space *space; /* the caller sets this */
     int rank;
     int size;
 
-    shmcoll_collective engine;
+    shmcoll_collective collective;
     bool empty; /* no rank moves a byte, and all of them know it */
     bool valid; /* set by the caller, once it has been made */
     bool out_of_memory;
@@ -33,20 +106,24 @@ typedef struct {
 } shmcoll_mpi_plan;
 
 /* False if memory ran out, or if the host will refuse the arguments. */
-bool shmcoll_mpi_plan_make(shmcoll_mpi_plan *plan, const shmcoll_mpi_call *call, int rank,
+bool shmcoll_mpi_plan_make(shmcoll_mpi_plan *plan, const shmcoll_mpi_args *args, int rank,
                            int size);
-
-static inline shmcoll_block shmcoll_mpi_block_of(const shmcoll_data *data, int rank)
-{
-    if (data->each)
-        return data->each[rank];
-    return (shmcoll_block){shmcoll_mpi_offset(data->buffer, (MPI_Count) rank * data->stride),
-                           data->bytes, data->layout};
-}
 
 static inline bool shmcoll_mpi_in_place(const void *buffer)
 {
-    return buffer == MPI_IN_PLACE; /* NOLINT(performance-no-int-to-ptr) */
+    return buffer == MPI_IN_PLACE;
 }
+
+/* ---- Packed copies of a request's blocks: staging.c ---- */
+
+typedef struct shmcoll_mpi_staging shmcoll_mpi_staging;
+
+/* Points the plan's blocks at the copies. `staging` is NULL if it needs none, and is freed with
+ * free(). False if out of memory. */
+bool shmcoll_mpi_staging_create(shmcoll_mpi_plan *plan, shmcoll_mpi_staging **staging);
+
+/* Before and after each run. False if the host fails. */
+bool shmcoll_mpi_staging_pack(const shmcoll_mpi_staging *staging);
+bool shmcoll_mpi_staging_unpack(const shmcoll_mpi_staging *staging);
 
 #endif

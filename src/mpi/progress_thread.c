@@ -1,3 +1,5 @@
+/* The progress thread; progress_thread.h says why there is one. */
+
 /* For fegetmode, which MPICH's own flags may not ask for. */
 #define __STDC_WANT_IEC_60559_BFP_EXT__ 1 /* NOLINT(bugprone-reserved-identifier, cert-*) */
 
@@ -11,12 +13,10 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "util/common.h"
-
 enum {
-    BUSY_NAP_NS = 100000,    /* after the thread itself has moved data */
-    WATCH_NAP_NS = 2000000,  /* while the program is active; about the kernel's own tick */
-    MOST_NAP_NS = 1000000000 /* naps grow by an eighth, so they stay short beside the wait so far */
+    BUSY_SLEEP_NS = 100000,    /* after the thread itself has moved data */
+    WATCH_SLEEP_NS = 2000000,  /* while the program is active; about the kernel's own tick */
+    MOST_SLEEP_NS = 1000000000 /* sleeps grow by an eighth, so each is short beside their sum */
 };
 
 shmcoll_word shmcoll_mpi_progress_thread_state;
@@ -27,27 +27,27 @@ static struct {
     pthread_t id;
     bool exists, stopping;
     bool has_mode;
-    femode_t mode; /* of the thread that last started a reduction in a new one */
+    femode_t mode; /* the floating-point mode that was last shared */
 } thread = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-static uint64_t next_nap_ns(uint64_t nap_ns)
+static uint64_t next_sleep_ns(uint64_t sleep_ns)
 {
     shmcoll_word *state = &shmcoll_mpi_progress_thread_state;
     if (shmcoll_compare_and_swap(state, SHMCOLL_MPI_THREAD_ACTIVE, SHMCOLL_MPI_THREAD_WATCHING))
-        return WATCH_NAP_NS;
-    return shmcoll_advance() ? BUSY_NAP_NS : MIN(nap_ns + nap_ns / 8, MOST_NAP_NS);
+        return WATCH_SLEEP_NS;
+    return shmcoll_advance() ? BUSY_SLEEP_NS : MIN(sleep_ns + sleep_ns / 8, MOST_SLEEP_NS);
 }
 
 /* False when it is time to stop. */
-static bool nap(uint64_t ns)
+static bool sleep_for(uint64_t ns)
 {
     shmcoll_word *state = &shmcoll_mpi_progress_thread_state;
     pthread_mutex_lock(&thread.lock);
-    /* A long nap must be cut short by the next request. */
-    if (ns > WATCH_NAP_NS)
-        shmcoll_compare_and_swap(state, SHMCOLL_MPI_THREAD_WATCHING, SHMCOLL_MPI_THREAD_DOZING);
+    /* A long sleep must be cut short by the next request. */
+    if (ns > WATCH_SLEEP_NS)
+        shmcoll_compare_and_swap(state, SHMCOLL_MPI_THREAD_WATCHING, SHMCOLL_MPI_THREAD_ASLEEP);
     if (shmcoll_load_relaxed(state) == SHMCOLL_MPI_THREAD_ACTIVE)
-        ns = MIN(ns, WATCH_NAP_NS);
+        ns = MIN(ns, WATCH_SLEEP_NS);
     const uint64_t until = shmcoll_now_ns() + ns;
     const struct timespec deadline = {(time_t) (until / 1000000000), (long) (until % 1000000000)};
     if (!thread.stopping)
@@ -61,12 +61,12 @@ static bool nap(uint64_t ns)
 
 static void *run(void *unused)
 {
-    for (uint64_t nap_ns = WATCH_NAP_NS; nap(nap_ns);)
-        nap_ns = next_nap_ns(nap_ns);
+    for (uint64_t sleep_ns = WATCH_SLEEP_NS; sleep_for(sleep_ns);)
+        sleep_ns = next_sleep_ns(sleep_ns);
     return unused;
 }
 
-/* If the system has no thread to spare, the hook alone serves. */
+/* If no thread can be created, only the host's progress hook advances requests. */
 static void create(void)
 {
     pthread_condattr_t attributes;
@@ -83,7 +83,7 @@ static void create(void)
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-void shmcoll_mpi_progress_thread_rouse(void)
+void shmcoll_mpi_progress_thread_wake(void)
 {
     shmcoll_word *state = &shmcoll_mpi_progress_thread_state;
     if (shmcoll_compare_and_swap(state, SHMCOLL_MPI_THREAD_WATCHING, SHMCOLL_MPI_THREAD_ACTIVE))
@@ -106,8 +106,7 @@ void shmcoll_mpi_progress_thread_share_rounding(void)
     } shared;
     femode_t mode = {0};
     fegetmode(&mode);
-    /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison, cert-*): a false change costs a lock.
-     */
+    /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison, cert-*): at worst it takes the lock. */
     if (shared.valid && memcmp(&mode, &shared.mode, sizeof mode) == 0)
         return;
     shared.valid = true;

@@ -11,28 +11,26 @@
 
 #include "util/atomic.h"
 
-/* ACTIVE: the program has started or polled a request since the thread last looked. */
 enum {
     SHMCOLL_MPI_THREAD_ABSENT,
-    SHMCOLL_MPI_THREAD_ACTIVE,
-    SHMCOLL_MPI_THREAD_WATCHING,
-    SHMCOLL_MPI_THREAD_DOZING
+    SHMCOLL_MPI_THREAD_ACTIVE, /* the program has started or polled a request since it last woke */
+    SHMCOLL_MPI_THREAD_WATCHING, /* it has not, and the thread will soon wake by itself */
+    SHMCOLL_MPI_THREAD_ASLEEP    /* for so long that the next request must wake it */
 };
 
-/* Orders nothing: a change that is missed only delays the thread by one nap. */
+/* Orders nothing: a change that is missed only delays the thread by one sleep. */
 extern shmcoll_word shmcoll_mpi_progress_thread_state;
 
-void shmcoll_mpi_progress_thread_rouse(void);
+void shmcoll_mpi_progress_thread_wake(void);
 
-/* Has the thread look again soon, and step in only if this is not called again before then. */
+/* Has the thread wake soon. It then advances requests, unless this has been called again. */
 static inline void shmcoll_mpi_progress_thread_defer(void)
 {
     if (shmcoll_load_relaxed(&shmcoll_mpi_progress_thread_state) != SHMCOLL_MPI_THREAD_ACTIVE)
-        shmcoll_mpi_progress_thread_rouse();
+        shmcoll_mpi_progress_thread_wake();
 }
 
-/* Has the thread compute as the calling one does now: with its rounding, and its flushing to zero.
- */
+/* Gives the thread the calling one's floating-point mode: its rounding and its flushing to zero. */
 void shmcoll_mpi_progress_thread_share_rounding(void);
 
 /* Waits for it to end. No other thread may be using MPI. */

@@ -1,18 +1,17 @@
-#include "mpi/reduction.h"
+/* Reductions that the engine has no loop for, which the host applies through MPI_Reduce_local. */
+#include "mpi/plan.h"
 
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "util/atomic.h"
-
 /* ---- Operations that the host applies ---- */
 
 enum { ALIGNMENT = _Alignof(max_align_t), STACK_SCRATCH = 4096 /* bytes for each operand */ };
 
-/* Fills the stack's space. An element too wide for it may double its own need, which takes in many
- * more if they interleave, as the columns of a matrix do. */
-static shmcoll_mpi_room plan_batch(const shmcoll_mpi_bounds *bounds, MPI_Count count)
+/* How many elements to unpack at a time: as many as fit on the stack. If not even one does, allow
+ * twice its size, which holds many elements if they interleave, as the columns of a matrix do. */
+static shmcoll_mpi_room plan_scratch(const shmcoll_mpi_bounds *bounds, MPI_Count count)
 {
     MPI_Count one = shmcoll_mpi_room_for(bounds, 1).bytes + ALIGNMENT;
     MPI_Count spare = one <= STACK_SCRATCH ? STACK_SCRATCH - one : one;
@@ -20,7 +19,7 @@ static shmcoll_mpi_room plan_batch(const shmcoll_mpi_bounds *bounds, MPI_Count c
     return shmcoll_mpi_room_for(bounds, count);
 }
 
-static int apply_in_batches(const shmcoll_mpi_reduction *reduction, const char *left, char *right,
+static int apply_in_scratch(const shmcoll_mpi_reduction *reduction, const char *left, char *right,
                             MPI_Count count, shmcoll_mpi_room plan, char *scratch)
 {
     const shmcoll_mpi_type *type = reduction->type;
@@ -46,7 +45,7 @@ static int apply_in_batches(const shmcoll_mpi_reduction *reduction, const char *
 static int apply_unpacked(void *context, const void *left, void *right, size_t count)
 {
     const shmcoll_mpi_reduction *reduction = context;
-    shmcoll_mpi_room plan = plan_batch(&reduction->type->bounds, MIN((MPI_Count) count, INT_MAX));
+    shmcoll_mpi_room plan = plan_scratch(&reduction->type->bounds, MIN((MPI_Count) count, INT_MAX));
 
     _Alignas(ALIGNMENT) char stack[2 * STACK_SCRATCH];
     char *heap = NULL;
@@ -56,7 +55,7 @@ static int apply_unpacked(void *context, const void *left, void *right, size_t c
             return -1;
     }
     int failed =
-        apply_in_batches(reduction, left, right, (MPI_Count) count, plan, heap ? heap : stack);
+        apply_in_scratch(reduction, left, right, (MPI_Count) count, plan, heap ? heap : stack);
     free(heap);
     return failed;
 }
@@ -101,7 +100,7 @@ static void leave_to_host(shmcoll_mpi_reduction *reduction, MPI_Op op, bool comm
 /* ---- Choosing ---- */
 
 /* The engine's loops take 0 and 1 as the truth values; some Fortran compilers have others. The
- * host is asked only once a program uses LOGICAL, since one without Fortran may abort. */
+ * host is asked only once a program uses LOGICAL, since a host without Fortran may abort. */
 static bool fortran_true_is_one(void)
 {
     enum { UNKNOWN, YES, NO };

@@ -1,3 +1,4 @@
+/* Adds up the counts of a process's communicators, and writes the report. */
 #include "mpi/report.h"
 
 #include <errno.h>
@@ -10,25 +11,24 @@
 #include <string.h>
 #include <unistd.h>
 
-#define BLOCKING_NAME(name, text) text,
-#define NONBLOCKING_NAME(name, text) "i" text,
-#define PERSISTENT_NAME(name, text) text "_init",
-#define REASON_TEXTS(name, word, sentence, remedy) {word, sentence, remedy},
-/* clang-format off */
-static const char *const operation_names[] = {
-    SHMCOLL_MPI_OPERATIONS(BLOCKING_NAME)
-    SHMCOLL_MPI_OPERATIONS(NONBLOCKING_NAME)
-    SHMCOLL_MPI_PERSISTENT_OPERATIONS(PERSISTENT_NAME)};
-/* clang-format on */
-static const struct {
-    const char *word;
-    const char *sentence;
-    const char *remedy;
-} reasons[] = {SHMCOLL_MPI_REASONS(REASON_TEXTS)};
+#define OPERATION(NAME, name, Name, in, out, lengths, work, LIST, basic)      \
+    _Static_assert(basic == ((int) SHMCOLL_##NAME < SHMCOLL_MPI_BASIC_COUNT), \
+                   "the basic operations come first");
+#include "coll/ops.def"
+
+static const char *const function_names[] = {
+#define OPERATION(NAME, name, ...)                                                    \
+    [SHMCOLL_##NAME] = #name, [SHMCOLL_MPI_NONBLOCKING + SHMCOLL_##NAME] = "i" #name, \
+    [SHMCOLL_MPI_PERSISTENT + SHMCOLL_##NAME] = #name "_init",
+#include "coll/ops.def" /* NOLINT(readability-duplicate-include) */
+};
+
+#define TEXTS(name, word, sentence, remedy) {word, sentence, remedy},
+const shmcoll_mpi_reason_text shmcoll_mpi_reasons[] = {SHMCOLL_MPI_REASONS(TEXTS)};
 
 typedef struct {
-    uint64_t shm[SHMCOLL_MPI_OPERATION_COUNT];
-    uint64_t host[SHMCOLL_MPI_OPERATION_COUNT][SHMCOLL_MPI_REASON_COUNT];
+    uint64_t shm[SHMCOLL_MPI_FUNCTION_COUNT];
+    uint64_t host[SHMCOLL_MPI_FUNCTION_COUNT][SHMCOLL_MPI_REASON_COUNT];
 } calls_by_path;
 
 static struct {
@@ -38,9 +38,9 @@ static struct {
     size_t tally_count;
 } totals = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-const char *shmcoll_mpi_operation_name(shmcoll_mpi_operation operation)
+const char *shmcoll_mpi_function_name(shmcoll_mpi_function function)
 {
-    return operation_names[operation];
+    return function_names[function];
 }
 
 static void add_tallies(const shmcoll_team *team)
@@ -62,30 +62,30 @@ static void add_tallies(const shmcoll_team *team)
 void shmcoll_mpi_report_add(const shmcoll_mpi_counts *counts, const shmcoll_team *team)
 {
     pthread_mutex_lock(&totals.lock);
-    for (int operation = 0; counts && operation < SHMCOLL_MPI_OPERATION_COUNT; operation++) {
-        totals.counts.shm[operation] += counts->shm[operation];
-        totals.counts.host[operation][counts->reason[operation]] += counts->host[operation];
+    for (int function = 0; counts && function < SHMCOLL_MPI_FUNCTION_COUNT; function++) {
+        totals.counts.shm[function] += counts->shm[function];
+        totals.counts.host[function][counts->reason[function]] += counts->host[function];
     }
     if (team)
         add_tallies(team);
     pthread_mutex_unlock(&totals.lock);
 }
 
-void shmcoll_mpi_report_host_call(shmcoll_mpi_counts *counts, shmcoll_mpi_operation operation,
+void shmcoll_mpi_report_host_call(shmcoll_mpi_counts *counts, shmcoll_mpi_function function,
                                   shmcoll_mpi_reason reason)
 {
-    if (counts->reason[operation] != reason && counts->host[operation] > 0) {
+    if (counts->reason[function] != reason && counts->host[function] > 0) {
         shmcoll_mpi_report_add(counts, NULL);
         *counts = (shmcoll_mpi_counts){0};
     }
-    counts->reason[operation] = (uint8_t) reason;
-    counts->host[operation]++;
+    counts->reason[function] = (uint8_t) reason;
+    counts->host[function]++;
 }
 
-void shmcoll_mpi_report_stray_call(shmcoll_mpi_operation operation, shmcoll_mpi_reason reason)
+void shmcoll_mpi_report_stateless_call(shmcoll_mpi_function function, shmcoll_mpi_reason reason)
 {
     pthread_mutex_lock(&totals.lock);
-    totals.counts.host[operation][reason]++;
+    totals.counts.host[function][reason]++;
     pthread_mutex_unlock(&totals.lock);
 }
 
@@ -102,7 +102,8 @@ static void print_calls(FILE *out, const char *name, uint64_t shm, const uint64_
     for (int reason = 0; reason < SHMCOLL_MPI_REASON_COUNT; reason++) {
         if (by_reason[reason] == 0)
             continue;
-        fprintf(out, "%s%s %" PRIu64, separator, reasons[reason].word, by_reason[reason]);
+        fprintf(out, "%s%s %" PRIu64, separator, shmcoll_mpi_reasons[reason].word,
+                by_reason[reason]);
         separator = ", ";
     }
     fputs(host > 0 ? ")\n" : "\n", out);
@@ -124,21 +125,21 @@ static void print_algorithms(FILE *out, const char *name)
         fputc('\n', out);
 }
 
-static void print_verdict(FILE *out)
+static void print_summary(FILE *out)
 {
     uint64_t shm = 0;
     uint64_t all = 0;
-    for (int i = 0; i < SHMCOLL_MPI_OPERATION_COUNT; i++)
+    for (int i = 0; i < SHMCOLL_MPI_FUNCTION_COUNT; i++)
         shm += totals.counts.shm[i];
 
     for (int reason = 0; reason < SHMCOLL_MPI_REASON_COUNT; reason++) {
         uint64_t calls = 0;
-        for (int i = 0; i < SHMCOLL_MPI_OPERATION_COUNT; i++)
+        for (int i = 0; i < SHMCOLL_MPI_FUNCTION_COUNT; i++)
             calls += totals.counts.host[i][reason];
+        const shmcoll_mpi_reason_text *why = &shmcoll_mpi_reasons[reason];
         if (calls > 0)
-            fprintf(out, "shmcoll: why %s: %s%s%s\n", reasons[reason].word,
-                    reasons[reason].sentence, reasons[reason].remedy[0] ? "; " : "",
-                    reasons[reason].remedy);
+            fprintf(out, "shmcoll: why %s: %s%s%s\n", why->word, why->sentence,
+                    why->remedy[0] ? "; " : "", why->remedy);
         all += calls;
     }
     all += shm;
@@ -153,16 +154,16 @@ static void print_verdict(FILE *out)
 static void print_report(FILE *out, const shmcoll_node_state *node)
 {
     pthread_mutex_lock(&totals.lock);
-    for (int i = 0; i < SHMCOLL_MPI_OPERATION_COUNT; i++)
-        print_calls(out, operation_names[i], totals.counts.shm[i], totals.counts.host[i]);
-    for (int i = 0; i < SHMCOLL_MPI_OPERATION_COUNT; i++)
-        print_algorithms(out, operation_names[i]);
+    for (int i = 0; i < SHMCOLL_MPI_FUNCTION_COUNT; i++)
+        print_calls(out, function_names[i], totals.counts.shm[i], totals.counts.host[i]);
+    for (int i = 0; i < SHMCOLL_MPI_FUNCTION_COUNT; i++)
+        print_algorithms(out, function_names[i]);
     fprintf(out, "shmcoll: memory used=%" PRIu64 " peak=%" PRIu64 " limit=%" PRIu64 "%s\n",
             node->used_bytes, node->peak_bytes, node->limit_bytes,
             node->node_wide ? "" : " (per leader)");
     if (node->crowded)
         fputs("shmcoll: the node is crowded: its ranks outnumber their CPUs\n", out);
-    print_verdict(out);
+    print_summary(out);
 
     /* A process may start MPI again with a new session. */
     free(totals.tallies);

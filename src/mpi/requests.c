@@ -1,64 +1,74 @@
 /* Nonblocking and persistent collectives. They are admitted as the blocking ones are, but their
- * plan outlives the call, and holds on to the types that it names. Nothing that runs later
- * touches the communicator's state, so the user may free that too. */
+ * plan outlives the call, and keeps references to the datatypes that it needs. Nothing that runs
+ * later touches the communicator's state, so the user may free the communicator meanwhile. */
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "mpi/collectives.h"
-#include "mpi/staging.h"
-#include "mpi/typemap.h"
-#include "util/atomic.h"
 
-typedef struct {
+struct shmcoll_mpi_request {
     shmcoll_mpi_plan plan;
     shmcoll_mpi_space space;
-    shmcoll_mpi_staging *staging;
-    size_t types_held; /* the first so many of the plan's derived ones */
-    shmcoll_front_request *token;
-} lasting_plan;
+    shmcoll_mpi_staging *staging; /* NULL unless some block has holes */
+    size_t types_retained;        /* the first so many of the plan's derived types */
+    shmcoll_front_request *token; /* the host's request, which we are to complete; or NULL */
 
-/* ---- A plan that lasts ---- */
+    /* Nonblocking only. The host's request is made after the engine has taken the call, and by then
+     * another thread may be ending it. Both threads arrive, and the second completes the request.
+     */
+    shmcoll_word arrivals;
+    shmcoll_status status; /* the engine's result; written before its thread arrives */
 
-static void lasting_init(lasting_plan *lasting)
+    /* Persistent only. */
+    MPI_Comm comm;
+    shmcoll_request *prepared; /* NULL if there is nothing to do */
+};
+
+/* ---- Both kinds ---- */
+
+/* Sets field by field, because clearing the plan would slow a short message down. */
+static shmcoll_mpi_request *create(void)
 {
-    lasting->plan.space = &lasting->space;
-    lasting->space = (shmcoll_mpi_space){0};
-    lasting->types_held = 0;
-    lasting->staging = NULL;
-    lasting->token = NULL;
+    shmcoll_mpi_request *request = malloc(sizeof *request);
+    if (!request)
+        return NULL;
+    request->plan.space = &request->space;
+    request->space = (shmcoll_mpi_space){0};
+    request->staging = NULL;
+    request->types_retained = 0;
+    request->token = NULL;
+    request->prepared = NULL;
+    shmcoll_store_relaxed(&request->arrivals, 0); /* published by shmcoll_start() */
+    return request;
 }
 
-/* Only a staged call uses its types after it has started. */
-static bool hold_types(lasting_plan *lasting)
+/* The tests for NULL save a short message three calls. */
+void shmcoll_mpi_request_free(shmcoll_mpi_request *request)
 {
-    for (; lasting->staging && lasting->types_held < lasting->plan.derived_count;
-         lasting->types_held++) {
-        shmcoll_mpi_type *type = &lasting->plan.derived[lasting->types_held];
-        type->hold = MPI_DATATYPE_NULL;
+    if (request->prepared)
+        shmcoll_request_free(request->prepared);
+    for (size_t i = 0; i < request->types_retained; i++)
+        if (request->plan.derived[i].reference != MPI_DATATYPE_NULL)
+            shmcoll_front_type_release(request->plan.derived[i].reference);
+    if (request->staging)
+        free(request->staging);
+    if (request->space.blocks || request->space.types)
+        shmcoll_mpi_space_free(&request->space);
+    free(request);
+}
+
+/* Only a staged call uses its datatypes after it has started. */
+static bool retain_types(shmcoll_mpi_request *request)
+{
+    for (; request->staging && request->types_retained < request->plan.derived_count;
+         request->types_retained++) {
+        shmcoll_mpi_type *type = &request->plan.derived[request->types_retained];
+        type->reference = MPI_DATATYPE_NULL;
         if (!shmcoll_mpi_combiner_predefined(shmcoll_front_type_combiner(type->handle)) &&
-            shmcoll_front_type_hold(type->handle, &type->hold) != MPI_SUCCESS)
+            shmcoll_front_type_retain(type->handle, &type->reference) != MPI_SUCCESS)
             return false;
     }
     return true;
-}
-
-/* The error class of a run that has ended. */
-static int conclude(const lasting_plan *lasting, shmcoll_status status)
-{
-    if (status == SHMCOLL_OK && lasting->staging)
-        status = shmcoll_mpi_staging_unpack(lasting->staging);
-    return shmcoll_mpi_error_class(status);
-}
-
-static void lasting_destroy(lasting_plan *lasting)
-{
-    for (size_t i = 0; i < lasting->types_held; i++)
-        if (lasting->plan.derived[i].hold != MPI_DATATYPE_NULL)
-            shmcoll_front_type_release(lasting->plan.derived[i].hold);
-    if (lasting->staging)
-        free(lasting->staging);
-    if (lasting->space.blocks || lasting->space.types)
-        shmcoll_mpi_space_free(&lasting->space);
 }
 
 static int no_memory(MPI_Comm handle)
@@ -66,206 +76,190 @@ static int no_memory(MPI_Comm handle)
     return shmcoll_front_raise(handle, MPI_ERR_NO_MEM, "no memory for a request");
 }
 
-/* These two return an error code that has been raised, or SHMCOLL_MPI_USE_TEAM. */
-static int stage(lasting_plan *lasting, MPI_Comm handle)
+/* Returns as shmcoll_mpi_comm_admit() does. */
+SHMCOLL_INLINE int admit_and_stage(shmcoll_mpi_comm *comm, shmcoll_mpi_form form,
+                                   const shmcoll_mpi_args *args, shmcoll_mpi_request *request,
+                                   shmcoll_team **team)
 {
-    return shmcoll_mpi_staging_create(&lasting->plan, &lasting->staging) ? SHMCOLL_MPI_USE_TEAM
-                                                                         : no_memory(handle);
+    const int result = shmcoll_mpi_comm_admit(comm, form, args, &request->plan, team);
+    const shmcoll_data *in = &request->plan.collective.in, *out = &request->plan.collective.out;
+    if (result == SHMCOLL_MPI_USE_TEAM && (in->layout || out->layout || in->each || out->each) &&
+        !shmcoll_mpi_staging_create(&request->plan, &request->staging))
+        return no_memory(comm->handle);
+    return result;
 }
 
-static int pack(const lasting_plan *lasting, MPI_Comm handle)
+/* Before each run. Returns SHMCOLL_MPI_USE_TEAM, or an error code that has been raised. */
+static int pack(const shmcoll_mpi_request *request, MPI_Comm handle)
 {
-    return !lasting->staging || shmcoll_mpi_staging_pack(lasting->staging) == SHMCOLL_OK
+    return !request->staging || shmcoll_mpi_staging_pack(request->staging)
                ? SHMCOLL_MPI_USE_TEAM
                : shmcoll_front_raise(handle, MPI_ERR_TYPE, "the host failed to pack a datatype");
 }
 
-/* ---- Nonblocking ---- */
-
-/* The host's request is made only once the engine has taken the call, and by then another thread
- * may be ending it. Whichever of the two is second completes the request. */
-typedef struct {
-    shmcoll_word arrivals;
-    shmcoll_status status;
-    lasting_plan lasting;
-} pending;
-
-static void finish(pending *call)
+/* After each run. Returns its error class. */
+static int unpack(const shmcoll_mpi_request *request, shmcoll_status status)
 {
-    shmcoll_front_request *token = call->lasting.token;
-    const int error_class = conclude(&call->lasting, call->status);
-    lasting_destroy(&call->lasting);
-    free(call);
-    if (token)
-        shmcoll_front_request_complete(token, error_class);
+    if (status == SHMCOLL_OK && request->staging && !shmcoll_mpi_staging_unpack(request->staging))
+        status = SHMCOLL_ERR_CALLBACK;
+    return shmcoll_mpi_error_class(status);
 }
 
-static void arrive(pending *call)
-{
-    /* Pairs with itself: the second sees the status, the request and the holds. */
-    if (shmcoll_fetch_add(&call->arrivals, 1) == 1)
-        finish(call);
-}
-
-static void on_end(void *context, shmcoll_status status)
-{
-    pending *call = context;
-    call->status = status;
-    arrive(call);
-}
-
-/* For a call that the engine has taken. The user can free nothing until this returns. */
-static int hand_over(pending *call, MPI_Comm handle, MPI_Request *request)
-{
-    /* Pairs with the addition in arrive(). */
-    const bool over = shmcoll_load_acquire(&call->arrivals) == 1;
-    if (over && call->status == SHMCOLL_OK && !call->lasting.staging) {
-        finish(call);
-        return shmcoll_front_request_create_complete(handle, request);
-    }
-    shmcoll_front_request *token = NULL;
-    const int error = over || hold_types(&call->lasting)
-                          ? shmcoll_front_request_create(handle, request, &token)
-                          : no_memory(handle);
-    if (error == MPI_SUCCESS)
-        call->lasting.token = token;
-    if (over) {
-        finish(call);
-    } else {
-        shmcoll_mpi_progress_thread_defer();
-        arrive(call);
-    }
-    return error;
-}
-
-static int start(const shmcoll_mpi_call *call, MPI_Comm handle, MPI_Request *request)
-{
-    const shmcoll_mpi_operation operation =
-        (shmcoll_mpi_operation) (SHMCOLL_MPI_TO_START + call->operation);
-    int result;
-    shmcoll_mpi_comm *comm = shmcoll_mpi_comm_enter(handle, operation, &result);
-    if (!comm)
-        return result;
-    shmcoll_mpi_reason reason = SHMCOLL_MPI_INVALID;
-    if (!request || !shmcoll_front_takes_requests(call->operation, &reason))
-        return shmcoll_mpi_comm_decline(comm, operation, reason);
-    pending *started = malloc(sizeof *started);
-    if (!started)
-        return no_memory(handle);
-    lasting_init(&started->lasting);
-    shmcoll_store_relaxed(&started->arrivals, 0); /* the engine publishes it */
-
-    shmcoll_mpi_plan *plan = &started->lasting.plan;
-    shmcoll_team *team;
-    result = shmcoll_mpi_comm_admit(comm, SHMCOLL_MPI_TO_START, call, plan, &team);
-    if (result == SHMCOLL_MPI_USE_TEAM && shmcoll_mpi_may_have_holes(&plan->engine) &&
-        (result = stage(&started->lasting, handle)) == SHMCOLL_MPI_USE_TEAM)
-        result = pack(&started->lasting, handle);
-    if (result == SHMCOLL_MPI_USE_TEAM) {
-        if (plan->engine.reduction)
-            shmcoll_mpi_progress_thread_share_rounding();
-        const shmcoll_status status =
-            shmcoll_start(team, &plan->engine, &(shmcoll_completion){on_end, started}, NULL);
-        result = shmcoll_mpi_comm_leave(comm, operation, status, plan->empty);
-        if (status == SHMCOLL_OK)
-            return hand_over(started, handle, request);
-    }
-    lasting_destroy(&started->lasting);
-    free(started);
-    return result == MPI_SUCCESS ? shmcoll_front_request_create_complete(handle, request) : result;
-}
-
-/* Folding without a team takes several calls of the host, which only a blocking call may make. */
-static int warn_if_not_folded(int result, const shmcoll_mpi_call *call, MPI_Comm handle)
+/* Without a team, a reproducible reduction takes several blocking exchanges (fold.c), which a
+ * request cannot make. Warns of that once, and returns `result`. */
+static int warn_if_not_folded(int result, const shmcoll_mpi_args *args, MPI_Comm handle)
 {
     static shmcoll_word asked; /* orders nothing */
-    if (result != SHMCOLL_MPI_USE_HOST || call->op == MPI_OP_NULL || shmcoll_load_relaxed(&asked) ||
-        !shmcoll_compare_and_swap(&asked, 0, 1))
+    if (result != SHMCOLL_MPI_USE_HOST || shmcoll_load_relaxed(&asked) ||
+        !shmcoll_operations[args->operation].combines || !shmcoll_compare_and_swap(&asked, 0, 1))
         return result;
-    int64_t reproducible = 0;
-    shmcoll_setting_number("SHMCOLL_REPRODUCIBLE", &reproducible);
     const shmcoll_mpi_comm *comm = shmcoll_front_comm_find(handle);
-    if (reproducible && comm && comm->rank == 0)
+    if (shmcoll_mpi_setting("SHMCOLL_REPRODUCIBLE") && comm && comm->rank == 0)
         fputs("shmcoll: a nonblocking or persistent reduction went to the host, where "
               "SHMCOLL_REPRODUCIBLE does not reach\n",
               stderr);
     return result;
 }
 
-int shmcoll_mpi_start(const shmcoll_mpi_call *call, MPI_Comm handle, MPI_Request *request)
+/* ---- Nonblocking ---- */
+
+static void finish(shmcoll_mpi_request *request)
 {
-    return warn_if_not_folded(start(call, handle, request), call, handle);
+    SHMCOLL_ASSERT(request->status != SHMCOLL_PENDING && !request->prepared);
+    shmcoll_front_request *token = request->token;
+    const int error_class = unpack(request, request->status);
+    shmcoll_mpi_request_free(request);
+    if (token)
+        shmcoll_front_request_complete(token, error_class);
+}
+
+static void arrive(shmcoll_mpi_request *request)
+{
+    /* Pairs with itself: the second thread sees the status, the token and the references. */
+    const uint32_t before = shmcoll_fetch_add(&request->arrivals, 1);
+    SHMCOLL_ASSERT(before <= 1);
+    if (before == 1)
+        finish(request);
+}
+
+static void on_end(void *context, shmcoll_status status)
+{
+    shmcoll_mpi_request *request = context;
+    request->status = status;
+    arrive(request);
+}
+
+/* Gives the user a request for a call that the engine has taken. It is not too late to retain the
+ * datatypes, because the user cannot free them before the call that starts the request returns. */
+static int hand_over(shmcoll_mpi_request *request, MPI_Comm handle, MPI_Request *users)
+{
+    /* Pairs with the addition in arrive(). */
+    const bool over = shmcoll_load_acquire(&request->arrivals) == 1;
+    if (over && request->status == SHMCOLL_OK && !request->staging) {
+        shmcoll_mpi_request_free(request);
+        return shmcoll_front_request_create_complete(handle, users);
+    }
+    const int error = over || retain_types(request)
+                          ? shmcoll_front_request_create(handle, users, &request->token)
+                          : no_memory(handle);
+    if (over) {
+        finish(request);
+    } else {
+        shmcoll_mpi_progress_thread_defer();
+        arrive(request);
+    }
+    return error;
+}
+
+static int start(const shmcoll_mpi_args *args, MPI_Comm handle, MPI_Request *users)
+{
+    const shmcoll_mpi_function function = SHMCOLL_MPI_NONBLOCKING + args->operation;
+    int result;
+    shmcoll_mpi_comm *comm = shmcoll_mpi_comm_begin_call(handle, function, &result);
+    if (!comm)
+        return result;
+    shmcoll_mpi_reason reason = SHMCOLL_MPI_INVALID;
+    if (!users || !shmcoll_front_takes_requests(args->operation, &reason))
+        return shmcoll_mpi_comm_decline(comm, function, reason);
+    shmcoll_mpi_request *request = create();
+    if (!request)
+        return no_memory(handle);
+
+    const shmcoll_mpi_plan *plan = &request->plan;
+    shmcoll_team *team;
+    result = admit_and_stage(comm, SHMCOLL_MPI_NONBLOCKING, args, request, &team);
+    if (result == SHMCOLL_MPI_USE_TEAM)
+        result = pack(request, handle);
+    if (result == SHMCOLL_MPI_USE_TEAM) {
+        if (plan->collective.reduction)
+            shmcoll_mpi_progress_thread_share_rounding();
+        const shmcoll_status status =
+            shmcoll_start(team, &plan->collective, &(shmcoll_completion){on_end, request}, NULL);
+        result = shmcoll_mpi_comm_finish_call(comm, function, status, plan->empty);
+        if (status == SHMCOLL_OK)
+            return hand_over(request, handle, users);
+    }
+    shmcoll_mpi_request_free(request);
+    return result == MPI_SUCCESS ? shmcoll_front_request_create_complete(handle, users) : result;
+}
+
+int shmcoll_mpi_start(const shmcoll_mpi_args *args, MPI_Comm handle, MPI_Request *request)
+{
+    return warn_if_not_folded(start(args, handle, request), args, handle);
 }
 
 /* ---- Persistent ---- */
 
-struct shmcoll_mpi_persistent {
-    MPI_Comm comm;
-    shmcoll_request *engine; /* NULL if there is nothing to do */
-    lasting_plan lasting;
-};
-
 static void on_persistent_end(void *context, shmcoll_status status)
 {
-    const shmcoll_mpi_persistent *made = context;
-    shmcoll_front_request_complete(made->lasting.token, conclude(&made->lasting, status));
+    const shmcoll_mpi_request *request = context;
+    SHMCOLL_ASSERT(request->token);
+    shmcoll_front_request_complete(request->token, unpack(request, status));
 }
 
-int shmcoll_mpi_prepare(const shmcoll_mpi_call *call, MPI_Comm handle,
-                        shmcoll_mpi_persistent **made)
+int shmcoll_mpi_prepare(const shmcoll_mpi_args *args, MPI_Comm handle, shmcoll_mpi_request **made)
 {
-    const shmcoll_mpi_operation operation =
-        (shmcoll_mpi_operation) (SHMCOLL_MPI_TO_PREPARE + call->operation);
+    SHMCOLL_ASSERT(shmcoll_operations[args->operation].basic);
+    const shmcoll_mpi_function function = SHMCOLL_MPI_PERSISTENT + args->operation;
     int result;
     *made = NULL;
-    shmcoll_mpi_comm *comm = shmcoll_mpi_comm_enter(handle, operation, &result);
+    shmcoll_mpi_comm *comm = shmcoll_mpi_comm_begin_call(handle, function, &result);
     if (!comm)
         return result;
-    shmcoll_mpi_persistent *persistent = malloc(sizeof *persistent);
-    if (!persistent)
+    shmcoll_mpi_request *request = create();
+    if (!request)
         return no_memory(handle);
-    persistent->comm = handle;
-    persistent->engine = NULL;
-    lasting_init(&persistent->lasting);
+    request->comm = handle;
 
-    shmcoll_mpi_plan *plan = &persistent->lasting.plan;
     shmcoll_team *team;
-    result = shmcoll_mpi_comm_admit(comm, SHMCOLL_MPI_TO_PREPARE, call, plan, &team);
-    if (result == SHMCOLL_MPI_USE_TEAM)
-        result = stage(&persistent->lasting, handle);
+    result = admit_and_stage(comm, SHMCOLL_MPI_PERSISTENT, args, request, &team);
     if (result == SHMCOLL_MPI_USE_TEAM) {
-        const shmcoll_completion completion = {on_persistent_end, persistent};
+        const shmcoll_completion completion = {on_persistent_end, request};
         const shmcoll_status status =
-            shmcoll_prepare(team, &plan->engine, &completion, &persistent->engine);
-        result = shmcoll_mpi_comm_leave(comm, operation, status, plan->empty);
+            shmcoll_prepare(team, &request->plan.collective, &completion, &request->prepared);
+        result = shmcoll_mpi_comm_finish_call(comm, function, status, request->plan.empty);
     }
-    if (persistent->engine && !hold_types(&persistent->lasting))
+    if (request->prepared && !retain_types(request))
         result = no_memory(handle);
     if (result == MPI_SUCCESS)
-        *made = persistent;
+        *made = request;
     else
-        shmcoll_mpi_persistent_free(persistent);
-    return warn_if_not_folded(result, call, handle);
+        shmcoll_mpi_request_free(request);
+    return warn_if_not_folded(result, args, handle);
 }
 
-int shmcoll_mpi_persistent_start(shmcoll_mpi_persistent *made, MPI_Request *inner)
+int shmcoll_mpi_persistent_start(shmcoll_mpi_request *request, MPI_Request *inner)
 {
-    int error = pack(&made->lasting, made->comm);
+    int error = pack(request, request->comm);
     if (error == SHMCOLL_MPI_USE_TEAM)
-        error = shmcoll_front_request_create(made->comm, inner, &made->lasting.token);
+        error = shmcoll_front_request_create(request->comm, inner, &request->token);
     if (error != MPI_SUCCESS)
         return error;
     shmcoll_mpi_progress_thread_share_rounding();
     shmcoll_mpi_progress_thread_defer();
-    const shmcoll_status status = made->engine ? shmcoll_request_start(made->engine) : SHMCOLL_OK;
-    if (!made->engine || status != SHMCOLL_OK)
-        on_persistent_end(made, status);
+    const shmcoll_status status =
+        request->prepared ? shmcoll_request_start(request->prepared) : SHMCOLL_OK;
+    if (!request->prepared || status != SHMCOLL_OK)
+        on_persistent_end(request, status);
     return MPI_SUCCESS;
-}
-
-void shmcoll_mpi_persistent_free(shmcoll_mpi_persistent *made)
-{
-    shmcoll_request_free(made->engine);
-    lasting_destroy(&made->lasting);
-    free(made);
 }

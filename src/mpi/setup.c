@@ -1,27 +1,26 @@
-/* An attempt has three steps: the ranks exchange cards, each joins the team, and they tell each
- * other how that went. A blocking call takes all that remain.
+/* Gives a communicator its team, in the call at which all ranks have agreed to do so.
+ *
+ * An attempt has three steps: the ranks exchange cards, each joins the team, and they vote on how
+ * that went. A blocking call takes all the steps that remain.
  *
  * A nonblocking call may not wait, so it only starts the exchange. Later ones go to the host until
- * every rank has joined, and the team itself then says from which call on it serves. The third step
- * is left to the first blocking call, if one ever comes; until then a rank that failed to join
- * simply keeps everybody with the host. */
-#include "mpi/setup.h"
+ * every rank has joined, and the team itself then says from which call on it serves. The vote is
+ * left to the first blocking call, if one ever comes. Until then, if a rank failed to join, all
+ * ranks go on using the host. */
+#include "mpi/comm.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "mpi/report.h"
+#include "team/agree.h"
 
-enum {
-    /* Nonblocking calls that go to the host in any case, counting the one that begins the attempt.
-     * Set-up is nearly always over by then, so that each run changes path at the same call, and
-     * gives the same sums. */
-    GRACE_CALLS = 4,
-    NO_OBJECTION = -1
-};
+/* Nonblocking calls that go to the host in any case, counting the one that begins the attempt.
+ * Set-up is nearly always over by then, so each run of a program changes path at the same call,
+ * and gets the same rounding in its sums. */
+enum { GRACE_CALLS = 4 };
 
 /* The bits of a card's note. */
-enum { FEARS_GPU = 1, WANTS_REPRODUCIBLE = 2 };
+enum { MAY_GET_GPU_BUFFERS = 1, WANTS_REPRODUCIBLE = 2 };
 
 struct shmcoll_mpi_attempt {
     shmcoll_team *team; /* NULL after an objection */
@@ -30,17 +29,15 @@ struct shmcoll_mpi_attempt {
     uint64_t grace_calls;
     bool exchanging; /* `request` is open */
     bool answered;   /* this rank has joined, or has an objection */
-    int32_t objection;
+    int objection;   /* a shmcoll_mpi_reason, or 0 */
     MPI_Request request;
     shmcoll_card mine;
-    shmcoll_card cards[];
+    _Alignas(shmcoll_vote) shmcoll_card cards[];
 };
 
-bool shmcoll_mpi_fears_gpu(void)
+bool shmcoll_mpi_may_get_gpu_buffers(void)
 {
-    int64_t promised = 0;
-    shmcoll_setting_number("SHMCOLL_HOST_BUFFERS", &promised);
-    return !promised && shmcoll_front_uses_gpu();
+    return !shmcoll_mpi_setting("SHMCOLL_HOST_BUFFERS") && shmcoll_front_uses_gpu();
 }
 
 void shmcoll_mpi_name_team(const shmcoll_mpi_comm *comm, shmcoll_team *team, const char *part)
@@ -55,10 +52,10 @@ void shmcoll_mpi_name_team(const shmcoll_mpi_comm *comm, shmcoll_team *team, con
 
 /* ---- The steps ---- */
 
-static void object(shmcoll_mpi_attempt *attempt, shmcoll_mpi_reason reason)
+static void give_up(shmcoll_mpi_attempt *attempt, shmcoll_mpi_reason reason)
 {
     attempt->answered = true;
-    attempt->objection = (int32_t) reason;
+    attempt->objection = (int) reason;
     shmcoll_team_free(attempt->team);
     attempt->team = NULL;
 }
@@ -82,13 +79,11 @@ static int begin(shmcoll_mpi_comm *comm, bool may_block)
     *attempt = (shmcoll_mpi_attempt){.host = host,
                                      .calls_before = comm->calls - 1,
                                      .grace_calls = comm->calls > 1 ? GRACE_CALLS : 1,
-                                     .exchanging = !may_block,
-                                     .objection = NO_OBJECTION};
+                                     .exchanging = !may_block};
     shmcoll_setup_begin(&host, &attempt->team, &attempt->mine);
-    int64_t reproducible = 0;
-    shmcoll_setting_number("SHMCOLL_REPRODUCIBLE", &reproducible);
-    attempt->mine.note =
-        (shmcoll_mpi_fears_gpu() ? FEARS_GPU : 0) | (reproducible ? WANTS_REPRODUCIBLE : 0);
+    const bool reproducible = shmcoll_mpi_setting("SHMCOLL_REPRODUCIBLE");
+    attempt->mine.note = (shmcoll_mpi_may_get_gpu_buffers() ? MAY_GET_GPU_BUFFERS : 0) |
+                         (reproducible ? WANTS_REPRODUCIBLE : 0);
     attempt->cards[0].note = 0; /* in case the exchange fails */
     comm->attempt = attempt;
 
@@ -97,19 +92,19 @@ static int begin(shmcoll_mpi_comm *comm, bool may_block)
                   : shmcoll_front_exchange_start(comm->handle, &attempt->mine, attempt->cards,
                                                  bytes, &attempt->request)) {
         attempt->exchanging = false;
-        object(attempt, SHMCOLL_MPI_SYSTEM);
+        give_up(attempt, SHMCOLL_MPI_SYSTEM);
     }
     return MPI_SUCCESS;
 }
 
-static void hear_cards(shmcoll_mpi_attempt *attempt, bool wait)
+static void receive_cards(shmcoll_mpi_attempt *attempt, bool wait)
 {
     bool done = false;
     if (!attempt->exchanging)
         return;
     if (shmcoll_front_exchange_finish(&attempt->request, wait, &done) != MPI_SUCCESS) {
         done = true;
-        object(attempt, SHMCOLL_MPI_SYSTEM);
+        give_up(attempt, SHMCOLL_MPI_SYSTEM);
     }
     attempt->exchanging = !done;
 }
@@ -119,8 +114,8 @@ static void join(const shmcoll_mpi_comm *comm, shmcoll_mpi_attempt *attempt)
     if (attempt->exchanging || attempt->answered)
         return;
     for (int rank = 0; rank < comm->size; rank++) {
-        if (attempt->cards[rank].note & FEARS_GPU) {
-            object(attempt, SHMCOLL_MPI_GPU);
+        if (attempt->cards[rank].note & MAY_GET_GPU_BUFFERS) {
+            give_up(attempt, SHMCOLL_MPI_GPU);
             return;
         }
     }
@@ -130,7 +125,7 @@ static void join(const shmcoll_mpi_comm *comm, shmcoll_mpi_attempt *attempt)
                            call > attempt->grace_calls ? call : attempt->grace_calls);
     attempt->answered = true;
     if (status != SHMCOLL_OK) {
-        object(attempt, shmcoll_mpi_reason_for(status));
+        give_up(attempt, shmcoll_mpi_reason_for(status));
         return;
     }
     shmcoll_mpi_name_team(comm, attempt->team, "");
@@ -138,23 +133,32 @@ static void join(const shmcoll_mpi_comm *comm, shmcoll_mpi_attempt *attempt)
         shmcoll_team_accept_shorter_bcasts(attempt->team);
 }
 
-/* The lowest rank's objection is the verdict. */
+/* The votes are gathered over the cards, which are no longer needed. */
+static shmcoll_status allreduce_vote(void *context, shmcoll_vote *vote)
+{
+    _Static_assert(sizeof *vote <= sizeof(shmcoll_card), "a vote must fit in a card");
+    shmcoll_mpi_attempt *attempt = context;
+    const shmcoll_host *host = &attempt->host;
+    if (host->exchange(host->context, vote, attempt->cards, sizeof *vote) != 0)
+        return SHMCOLL_ERR_CALLBACK;
+    shmcoll_votes_merge(vote, (const void *) attempt->cards, host->size);
+    return SHMCOLL_OK;
+}
+
 static void conclude(shmcoll_mpi_comm *comm, shmcoll_mpi_attempt *attempt)
 {
-    const shmcoll_host *host = &attempt->host;
+    SHMCOLL_ASSERT(attempt->answered && !attempt->exchanging);
     const bool reproducible = attempt->cards[0].note & WANTS_REPRODUCIBLE;
-    int32_t *all = (int32_t *) attempt->cards;
-    int32_t verdict = NO_OBJECTION;
-    if (host->exchange(host->context, &attempt->objection, all, sizeof *all) != 0)
+    int verdict =
+        shmcoll_agree(comm->rank, attempt->objection, &(shmcoll_vote){0}, allreduce_vote, attempt);
+    if (verdict < 0)
         verdict = SHMCOLL_MPI_SYSTEM;
-    for (int rank = 0; verdict == NO_OBJECTION && rank < comm->size; rank++)
-        verdict = all[rank];
 
-    comm->host = *host;
+    comm->host = attempt->host;
     comm->reproducible =
         reproducible && verdict != SHMCOLL_MPI_GPU && verdict != SHMCOLL_MPI_MULTI_NODE;
-    if (verdict == NO_OBJECTION) {
-        comm->short_cut_roots = reproducible ? 0 : (unsigned) comm->size;
+    if (verdict == 0) {
+        comm->fast_path_roots = reproducible ? 0 : (unsigned) comm->size;
         comm->team = attempt->team;
     } else {
         comm->reason = (shmcoll_mpi_reason) verdict;
@@ -167,23 +171,24 @@ static void conclude(shmcoll_mpi_comm *comm, shmcoll_mpi_attempt *attempt)
 
 static int advance_blocking(shmcoll_mpi_comm *comm)
 {
-    /* The host may make the exchanges from collectives that come back here. */
+    /* The host may build the exchanges from collectives that reach us again. Those must not begin
+     * another attempt. */
     comm->set_up_at = 0;
     const int error = comm->attempt ? MPI_SUCCESS : begin(comm, true);
     shmcoll_mpi_attempt *attempt = comm->attempt;
     comm->attempt = NULL;
     if (attempt) {
-        hear_cards(attempt, true);
+        receive_cards(attempt, true);
         join(comm, attempt);
         conclude(comm, attempt);
     }
     if (error != MPI_SUCCESS || comm->team)
         return error;
 
-    if (comm->reason == SHMCOLL_MPI_MULTI_NODE && comm->spanner)
-        comm->span = comm->spanner->create(comm, &comm->reason);
-    /* Other communicators may give back what is lacking. Doubling keeps the cost of asking small.
-     */
+    if (comm->reason == SHMCOLL_MPI_MULTI_NODE && comm->multi_node_functions)
+        comm->multi_node = comm->multi_node_functions->create(comm, &comm->reason);
+    /* Try again later, when other communicators may have been freed. Doubling the number of calls
+     * each time keeps the cost of failed attempts small. */
     if (comm->reason == SHMCOLL_MPI_LIMIT || comm->reason == SHMCOLL_MPI_FULL ||
         comm->reason == SHMCOLL_MPI_TOO_MANY)
         comm->set_up_at = 2 * comm->calls;
@@ -196,9 +201,9 @@ static int advance_nonblocking(shmcoll_mpi_comm *comm, shmcoll_team **team)
     if (!attempt)
         return comm->calls == comm->set_up_at ? begin(comm, false) : MPI_SUCCESS;
 
-    hear_cards(attempt, false);
+    receive_cards(attempt, false);
     join(comm, attempt);
-    if (attempt->objection != NO_OBJECTION)
+    if (attempt->objection)
         comm->reason = (shmcoll_mpi_reason) attempt->objection;
     else if (attempt->answered &&
              shmcoll_setup_admit(attempt->team, comm->calls - attempt->calls_before))
@@ -208,15 +213,16 @@ static int advance_nonblocking(shmcoll_mpi_comm *comm, shmcoll_team **team)
 
 int shmcoll_mpi_setup_advance(shmcoll_mpi_comm *comm, shmcoll_mpi_form form, shmcoll_team **team)
 {
+    SHMCOLL_ASSERT(!comm->team);
     *team = NULL;
     comm->calls++;
-    if (form == SHMCOLL_MPI_TO_START)
+    if (form == SHMCOLL_MPI_NONBLOCKING)
         return advance_nonblocking(comm, team);
 
     /* A persistent request keeps its path for life, so it does not wait for the warm-up. */
     const bool due = comm->set_up_at != 0 &&
                      (comm->calls >= comm->set_up_at ||
-                      (form == SHMCOLL_MPI_TO_PREPARE && comm->reason == SHMCOLL_MPI_WARM_UP));
+                      (form == SHMCOLL_MPI_PERSISTENT && comm->reason == SHMCOLL_MPI_WARM_UP));
     const int error = due ? advance_blocking(comm) : MPI_SUCCESS;
     *team = comm->team;
     return error;
@@ -225,10 +231,10 @@ int shmcoll_mpi_setup_advance(shmcoll_mpi_comm *comm, shmcoll_mpi_form form, shm
 void shmcoll_mpi_setup_await(shmcoll_mpi_comm *comm)
 {
     if (comm->attempt)
-        hear_cards(comm->attempt, true);
+        receive_cards(comm->attempt, true);
 }
 
-void shmcoll_mpi_leave_teams(shmcoll_mpi_comm *comm)
+void shmcoll_mpi_comm_leave_team(shmcoll_mpi_comm *comm)
 {
     shmcoll_team_leave(comm->attempt ? comm->attempt->team : comm->team);
 }

@@ -1,4 +1,6 @@
-#include "mpi/staging.h"
+/* Packed copies of a request's blocks that have holes. Only the host can pack a derived type, and
+ * the progress thread may not call it, so that is done when the request starts and when it ends. */
+#include "mpi/plan.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -24,7 +26,7 @@ static bool has_holes(shmcoll_block block)
 static bool add_packed_bytes(const shmcoll_mpi_plan *plan, const shmcoll_data *data, size_t *sum)
 {
     for (size_t i = 0; (data->each || data->layout) && i < blocks_in(plan, data); i++) {
-        const shmcoll_block block = shmcoll_mpi_block_of(data, (int) i);
+        const shmcoll_block block = shmcoll_block_of(data, (int) i);
         if (has_holes(block) && __builtin_add_overflow(*sum, block.bytes, sum))
             return false;
     }
@@ -37,7 +39,7 @@ static void redirect(const shmcoll_mpi_plan *plan, shmcoll_data *data, shmcoll_m
     const size_t count = blocks_in(plan, data);
     const shmcoll_block *first = &staging->staged[staging->count];
     for (size_t i = 0; i < count; i++, staging->count++) {
-        const shmcoll_block user = shmcoll_mpi_block_of(data, (int) i);
+        const shmcoll_block user = shmcoll_block_of(data, (int) i);
         staging->users[staging->count] = user;
         staging->staged[staging->count] =
             (shmcoll_block){has_holes(user) ? *spare : user.buffer, user.bytes, NULL};
@@ -47,31 +49,30 @@ static void redirect(const shmcoll_mpi_plan *plan, shmcoll_data *data, shmcoll_m
                                        : (shmcoll_data){.buffer = first->buffer, first->bytes};
 }
 
-/* At the root of a bcast, or of a scatter in place, `out` is the user's input and may be constant.
- */
+/* At the root of a bcast, or of a scatter in place, `out` is input and may be read-only. */
 static bool only_reads_out(const shmcoll_mpi_plan *plan)
 {
-    const shmcoll_collective *engine = &plan->engine;
-    if (engine->root != plan->rank)
+    const shmcoll_collective *collective = &plan->collective;
+    if (collective->root != plan->rank)
         return false;
-    if (engine->operation != SHMCOLL_SCATTER && engine->operation != SHMCOLL_SCATTERV)
-        return engine->operation == SHMCOLL_BCAST;
-    const shmcoll_block own = shmcoll_mpi_block_of(&engine->in, plan->rank);
-    return own.buffer == engine->out.buffer && own.layout == engine->out.layout;
+    if (collective->operation != SHMCOLL_SCATTER && collective->operation != SHMCOLL_SCATTERV)
+        return collective->operation == SHMCOLL_BCAST;
+    return shmcoll_same_memory(shmcoll_block_of(&collective->in, plan->rank),
+                               shmcoll_block_of(&collective->out, 0));
 }
 
 bool shmcoll_mpi_staging_create(shmcoll_mpi_plan *plan, shmcoll_mpi_staging **staging)
 {
-    shmcoll_collective *engine = &plan->engine;
+    shmcoll_collective *collective = &plan->collective;
     size_t bytes = 0;
     *staging = NULL;
-    if (!add_packed_bytes(plan, &engine->in, &bytes) ||
-        !add_packed_bytes(plan, &engine->out, &bytes))
+    if (!add_packed_bytes(plan, &collective->in, &bytes) ||
+        !add_packed_bytes(plan, &collective->out, &bytes))
         return false;
     if (bytes == 0)
         return true;
 
-    const size_t count = blocks_in(plan, &engine->in) + blocks_in(plan, &engine->out);
+    const size_t count = blocks_in(plan, &collective->in) + blocks_in(plan, &collective->out);
     const size_t lists =
         roundup(sizeof **staging + 2 * count * sizeof(shmcoll_block), _Alignof(max_align_t));
     shmcoll_mpi_staging *made = bytes <= SIZE_MAX - lists ? malloc(lists + bytes) : NULL;
@@ -80,34 +81,34 @@ bool shmcoll_mpi_staging_create(shmcoll_mpi_plan *plan, shmcoll_mpi_staging **st
     char *spare = (char *) made + lists;
     *made = (shmcoll_mpi_staging){.users = made->staged + count};
     const bool sends_out = only_reads_out(plan);
-    redirect(plan, &engine->in, made, &spare);
+    redirect(plan, &collective->in, made, &spare);
     made->first_output = sends_out ? count : made->count;
-    redirect(plan, &engine->out, made, &spare);
+    redirect(plan, &collective->out, made, &spare);
     *staging = made;
     return true;
 }
 
 /* The output is packed too, because a peer's block may be shorter than the room for it. */
-shmcoll_status shmcoll_mpi_staging_pack(const shmcoll_mpi_staging *staging)
+bool shmcoll_mpi_staging_pack(const shmcoll_mpi_staging *staging)
 {
     for (size_t i = 0; i < staging->count; i++) {
         const shmcoll_block user = staging->users[i];
         if (has_holes(user) &&
             user.layout->pack(user.layout->context, user.buffer, 0,
                               user.bytes / user.layout->element_bytes, staging->staged[i].buffer))
-            return SHMCOLL_ERR_CALLBACK;
+            return false;
     }
-    return SHMCOLL_OK;
+    return true;
 }
 
-shmcoll_status shmcoll_mpi_staging_unpack(const shmcoll_mpi_staging *staging)
+bool shmcoll_mpi_staging_unpack(const shmcoll_mpi_staging *staging)
 {
     for (size_t i = staging->first_output; i < staging->count; i++) {
         const shmcoll_block user = staging->users[i];
         if (has_holes(user) &&
             user.layout->unpack(user.layout->context, user.buffer, 0,
                                 user.bytes / user.layout->element_bytes, staging->staged[i].buffer))
-            return SHMCOLL_ERR_CALLBACK;
+            return false;
     }
-    return SHMCOLL_OK;
+    return true;
 }

@@ -11,7 +11,7 @@ from driver import Job, execute, run_cases
 
 GRAFT = pathlib.Path(__file__).resolve().parents[2] / "maint/mpich-graft"
 SOURCE = pathlib.Path(os.environ["TEST_MPICH_SOURCE"])
-COLLECTIVES = "src/mpid/ch4/src/mpi/ch4_coll.h"
+COLLECTIVES = "src/mpid/ch4/src/ch4_coll.h"
 
 
 def graft(tree: pathlib.Path) -> Job:
@@ -58,11 +58,12 @@ def earlier_graft_is_replaced() -> None:
     with ungrafted_copy() as tree:
         graft(tree)
         rewrite(tree / COLLECTIVES, "SHMCOLL_Bcast", "SHMCOLL_Older")
-        older = tree / "src/mpid/ch4/shm/posix/shmcoll/mpi/ch4/older.c"
+        older = tree / "src/mpid/ch4/shm/posix/shmcoll/older/older.c"
+        older.parent.mkdir()
         older.touch()
         job = graft(tree)
         job.require((tree / COLLECTIVES).read_text() == (SOURCE / COLLECTIVES).read_text()
-                    and not older.exists(), "something of the earlier graft is left")
+                    and not older.parent.exists(), "something of the earlier graft is left")
 
 
 def missing_anchor() -> None:

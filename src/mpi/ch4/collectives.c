@@ -1,56 +1,234 @@
-/* The blocking collectives. A call that is ours but cannot run in shared memory goes to MPICH's
- * point-to-point algorithms, never to its release_gather, which has a limit of its own. */
-#include "mpi/ch4/call.h"
-#include "mpi/ch4/lock.h"
-#include "mpi/ch4/shapes.h"
+/* The collectives that ch4 offers to us (offer.h): decides whether a call is ours, and passes it to
+ * src/mpi. */
+#include "mpi/ch4/glue.h"
 
-#include "mpi/collectives.h"
+_Static_assert((int) MPIDI_SHMCOLL_PASS == (int) SHMCOLL_MPI_USE_HOST,
+               "one is returned as the other");
 
-#define AS_IS(datatype) (datatype)
-#define PARAMETERS(SHAPE) SHAPE##_PARAMETERS MPIR_Comm *comm, MPIDI_SHMCOLL_attr_t attr
-#define ARGUMENTS(SHAPE) SHAPE##_ARGUMENTS(AS_IS) comm, attr
+/* ---- Whether a call is ours ---- */
 
-/* Only at POSIX would passing lead to release_gather. At DEVICE it lets the netmod have a call that
- * spans nodes. */
-static inline bool falls_back(level at, const shmcoll_mpi_comm *state, int result)
+/* Who makes the offer. */
+typedef enum { DEVICE, POSIX } level;
+
+/* What the operation's CVAR says. */
+typedef struct {
+    bool automatic;
+    const char *demanded_by; /* NULL unless it is set to shmcoll */
+} choice;
+
+#define CVAR(NAME, suffix) MPIR_CVAR_##NAME##_POSIX_INTRA_ALGORITHM##suffix
+#define DEMAND(NAME) "MPIR_CVAR_" #NAME "_POSIX_INTRA_ALGORITHM=shmcoll"
+#define CHOICE(NAME)                             \
+    ((choice){CVAR(NAME, ) == CVAR(NAME, _auto), \
+              CVAR(NAME, ) == CVAR(NAME, _shmcoll) ? DEMAND(NAME) : NULL})
+
+/* If the user has given MPICH a selection file, that file decides what `auto` means. */
+SHMCOLL_INLINE bool has_selection_file(level at)
 {
-    return result == SHMCOLL_MPI_USE_HOST && (at == POSIX || (state && !state->bypassed));
+    return MPIR_CVAR_CH4_POSIX_COLL_SELECTION_TUNING_JSON_FILE[0] != '\0' ||
+           (at == DEVICE && MPIR_CVAR_CH4_COLL_SELECTION_TUNING_JSON_FILE[0] != '\0');
 }
 
-#define OPERATION(Name, NAME, name, SHAPE, composed)                                          \
-    SHMCOLL_INLINE int offer_##name(level at, PARAMETERS(SHAPE))                              \
-    {                                                                                         \
-        if (!is_ours(at, comm, CHOICE(NAME), composed))                                       \
-            return MPIDI_SHMCOLL_PASS;                                                        \
-        int result = MPI_SUCCESS;                                                             \
-        shmcoll_mpi_comm *state = admit(comm, CHOICE(NAME), &result);                         \
-        if (state && (state->bypassed || !SHAPE##_SKIPPED)) {                                 \
-            leave_mpich();                                                                    \
-            result = CALL(shmcoll_mpi_##name, SHAPE##_ARGUMENTS(public_type) comm->handle);   \
-            enter_mpich();                                                                    \
-        }                                                                                     \
-        return falls_back(at, state, result) ? MPIR_##Name##_impl(ARGUMENTS(SHAPE)) : result; \
-    }                                                                                         \
-                                                                                              \
-    int MPIDI_SHMCOLL_##Name(PARAMETERS(SHAPE))                                               \
-    {                                                                                         \
-        return offer_##name(DEVICE, ARGUMENTS(SHAPE));                                        \
-    }                                                                                         \
-                                                                                              \
-    int MPIDI_SHMCOLL_POSIX_##Name(PARAMETERS(SHAPE))                                         \
-    {                                                                                         \
-        return offer_##name(POSIX, ARGUMENTS(SHAPE));                                         \
+/* MPICH composes the basic blocking operations of steps inside and between nodes, and selects
+ * their algorithms by those files. Such a call is `composed`. */
+SHMCOLL_INLINE bool is_ours(level at, const MPIR_Comm *comm, choice chosen, bool composed)
+{
+    if (!chosen.demanded_by && (!chosen.automatic || (composed && has_selection_file(at))))
+        return false;
+    if (at == POSIX)
+        return true;
+    /* Calls on subcommunicators come from our own fallback. A composed call on several nodes is
+     * left to ch4, which offers its steps inside this node at POSIX. */
+    return !is_subcomm(comm) &&
+           (!composed || comm->comm_kind == MPIR_COMM_KIND__INTERCOMM || lies_on_one_node(comm));
+}
+
+/* For a call that is ours. Returns NULL if it goes no further, with an error code or
+ * SHMCOLL_MPI_USE_HOST in *result. */
+SHMCOLL_INLINE shmcoll_mpi_comm *admit(MPIR_Comm *comm, choice chosen, int *result)
+{
+    MPIDI_SHMCOLL_state_t *known = MPIDI_POSIX_COMM(comm, shmcoll).state;
+    shmcoll_mpi_comm *state = known ? &known->shared : NULL;
+    if (SHMCOLL_RARELY(!state || has_streams_or_threads(comm)))
+        state = MPIDI_SHMCOLL_comm_adopt(comm, result);
+    if (state)
+        state->demanded_by = chosen.demanded_by;
+    return state;
+}
+
+static inline bool is_empty(const shmcoll_mpi_side *side)
+{
+    MPI_Aint size = 0;
+    if (side->count != 0)
+        MPIR_Datatype_get_size_macro(side->type, size);
+    return size == 0;
+}
+
+/* MPICH's bindings return at once from some operations on a rank whose count is 0, without offering
+ * the call. Another rank may describe the same empty message with a datatype of size 0, and must
+ * then return at once too. */
+SHMCOLL_INLINE bool peers_may_skip(const shmcoll_mpi_args *args, const MPIR_Comm *comm)
+{
+    switch (args->operation) {
+    case SHMCOLL_BCAST:
+        return MPICH_SINCE(4, 1) && is_empty(&args->out);
+    case SHMCOLL_ALLGATHER:
+    case SHMCOLL_ALLTOALL:
+        return is_empty(&args->out);
+    case SHMCOLL_GATHER:
+        return comm->rank == args->root ? is_empty(&args->out) : is_empty(&args->in);
+    case SHMCOLL_SCATTER:
+        return comm->rank == args->root ? is_empty(&args->in) : is_empty(&args->out);
+    default:
+        return false;
+    }
+}
+
+/* The arrays of an alltoallw keep MPICH's internal types, which types.c understands too. */
+SHMCOLL_INLINE const shmcoll_mpi_args *with_public_types(shmcoll_mpi_args *args)
+{
+    args->in.type = public_type(args->in.type);
+    args->out.type = public_type(args->out.type);
+    return args;
+}
+
+/* ---- Blocking ---- */
+
+/* Returned in place of an error code: the call is to go to MPICH's point-to-point algorithms. */
+enum { FALL_BACK = SHMCOLL_MPI_USE_MULTI_NODE - 1 };
+
+SHMCOLL_INLINE int run(level at, choice chosen, shmcoll_mpi_args *args, MPIR_Comm *comm)
+{
+    if (!is_ours(at, comm, chosen, shmcoll_operations[args->operation].basic))
+        return MPIDI_SHMCOLL_PASS;
+    int result = MPI_SUCCESS;
+    const shmcoll_mpi_comm *state = admit(comm, chosen, &result);
+    if (state && (state->bypassed || !peers_may_skip(args, comm))) {
+        leave_mpich();
+        result = shmcoll_mpi_blocking(with_public_types(args), comm->handle);
+        enter_mpich();
+    }
+    /* Passing a call could lead to MPICH's release_gather, which has a limit on memory of its own.
+     * So only a communicator that we do not serve is passed, at DEVICE, for the netmod to take. */
+    return result == SHMCOLL_MPI_USE_HOST && (at == POSIX || (state && !state->bypassed))
+               ? FALL_BACK
+               : result;
+}
+
+/* ---- Nonblocking and persistent ----
+ *
+ * MPICH composes none of these, so those that we pass go to its point-to-point schedules. */
+
+/* Marks a persistent request whose schedule is a shmcoll_mpi_request. */
+#define OUR_SCHEDULE ((enum MPIR_sched_type)(MPIR_SCHED_GENTRAN + 100))
+
+SHMCOLL_INLINE int start(choice chosen, shmcoll_mpi_args *args, MPIR_Comm *comm,
+                         MPIR_Request **request)
+{
+    int result = MPIDI_SHMCOLL_PASS;
+    const shmcoll_mpi_comm *state =
+        is_ours(DEVICE, comm, chosen, false) ? admit(comm, chosen, &result) : NULL;
+    if (!state)
+        return result;
+    if (!state->bypassed && peers_may_skip(args, comm)) {
+        *request = MPIR_Request_create_complete(MPIR_REQUEST_KIND__COLL);
+        return MPI_SUCCESS;
+    }
+    MPI_Request started = MPI_REQUEST_NULL;
+    result = shmcoll_mpi_start(with_public_types(args), comm->handle, &started);
+    if (result == MPI_SUCCESS)
+        *request = request_of(started);
+    return result;
+}
+
+static int prepare(choice chosen, shmcoll_mpi_args *args, MPIR_Comm *comm, MPIR_Request **wrapped)
+{
+    int result = MPIDI_SHMCOLL_PASS;
+    if (!is_ours(DEVICE, comm, chosen, false) || !admit(comm, chosen, &result))
+        return result;
+    shmcoll_mpi_request *made = NULL;
+    leave_mpich();
+    result = shmcoll_mpi_prepare(with_public_types(args), comm->handle, &made);
+    enter_mpich();
+    if (result != MPI_SUCCESS)
+        return result;
+
+    MPIR_Request *request = MPIR_Request_create(MPIR_REQUEST_KIND__PREQUEST_COLL);
+    if (!request) {
+        shmcoll_mpi_request_free(made);
+        return shmcoll_front_raise(comm->handle, MPI_ERR_NO_MEM, "no memory for a request");
+    }
+    request->comm = comm;
+    MPIR_Comm_add_ref(comm);
+    remember_persistent(request);
+    request->u.persist_coll.sched_type = OUR_SCHEDULE;
+    request->u.persist_coll.sched = made;
+    request->u.persist_coll.real_request = NULL;
+    *wrapped = request;
+    return MPI_SUCCESS;
+}
+
+int MPIDI_SHMCOLL_persistent_start(MPIR_Request *request)
+{
+    if (request->u.persist_coll.sched_type != OUR_SCHEDULE)
+        return MPIDI_SHMCOLL_PASS;
+    MPI_Request inner = MPI_REQUEST_NULL;
+    int mpi_errno = shmcoll_mpi_persistent_start(request->u.persist_coll.sched, &inner);
+    request->status.MPI_ERROR = mpi_errno;
+    if (mpi_errno == MPI_SUCCESS) {
+        request->u.persist_coll.real_request = request_of(inner);
+        request->cc_ptr = &request_of(inner)->cc;
+    }
+    return mpi_errno;
+}
+
+bool MPIDI_SHMCOLL_persistent_free(MPIR_Request *request)
+{
+    if (request->u.persist_coll.sched_type != OUR_SCHEDULE)
+        return false;
+    shmcoll_mpi_request_free(request->u.persist_coll.sched);
+    return true;
+}
+
+/* ---- The entry points ---- */
+
+#define PARAMETERS(LIST) SHMCOLL_MPI_PARAMETERS(LIST, MPI_Aint, MPI_Aint) MPIR_Comm *comm
+#define ARGS(NAME, LIST) SHMCOLL_MPI_ARGS(SHMCOLL_##NAME, LIST)
+
+#define BLOCKING(function, at, NAME, Name, LIST)                                                \
+    int function(PARAMETERS(LIST), MPIDI_SHMCOLL_attr_t attr)                                   \
+    {                                                                                           \
+        const int result = run(at, CHOICE(NAME), ARGS(NAME, LIST), comm);                       \
+        return result == FALL_BACK ? MPIR_##Name##_impl(SHMCOLL_MPI_ARGUMENTS(LIST) comm, attr) \
+                                   : result;                                                    \
     }
 
-#define PERSISTENT(...)
-#include "mpi/ch4/operations.def"
+#define NONBLOCKING(NAME, name, LIST)                                   \
+    int MPIDI_SHMCOLL_I##name(PARAMETERS(LIST), MPIR_Request **request) \
+    {                                                                   \
+        return start(CHOICE(I##NAME), ARGS(NAME, LIST), comm, request); \
+    }
+
+#define PERSISTENT(NAME, Name, LIST)                                                           \
+    int MPIDI_SHMCOLL_##Name##_init(PARAMETERS(LIST), MPIR_Info *info, MPIR_Request **request) \
+    {                                                                                          \
+        (void) info;                                                                           \
+        return prepare(CHOICE(NAME##_INIT), ARGS(NAME, LIST), comm, request);                  \
+    }
+
+#define OPERATION(NAME, name, Name, in, out, lengths, work, LIST, basic) \
+    BLOCKING(MPIDI_SHMCOLL_##Name, DEVICE, NAME, Name, LIST)             \
+    BLOCKING(MPIDI_SHMCOLL_POSIX_##Name, POSIX, NAME, Name, LIST)        \
+    NONBLOCKING(NAME, name, LIST)                                        \
+    MPIDI_SHMCOLL_IF(basic, PERSISTENT(NAME, Name, LIST))
+#include "coll/ops.def"
 
 /* Before 4.1.3, composition "alpha" crashes on MPI_IN_PLACE at a root that does not lead its node,
  * and loses rank 0's operand if that rank has a node to itself. Only the root knows of the first,
  * so "beta" takes every call. */
-int MPIDI_SHMCOLL_Reduce_alpha(PARAMETERS(REDUCE))
+int MPIDI_SHMCOLL_Reduce_alpha(PARAMETERS(REDUCE), MPIDI_SHMCOLL_attr_t attr)
 {
     return is_ours(POSIX, comm, CHOICE(REDUCE), true)
-               ? MPIDI_Reduce_intra_composition_beta(ARGUMENTS(REDUCE))
+               ? MPIDI_Reduce_intra_composition_beta(SHMCOLL_MPI_ARGUMENTS(REDUCE) comm, attr)
                : MPIDI_SHMCOLL_PASS;
 }

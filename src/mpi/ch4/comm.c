@@ -1,18 +1,13 @@
 /* The life of the job and of its communicators, and MPICH as the host of their teams. */
-#include "mpi/ch4/comm.h"
+#include "mpi/ch4/glue.h"
 
 #include <pthread.h>
 
-#include "mpi/ch4/cvars.h"
-#include "mpi/ch4/lock.h"
-#include "mpi/ch4/progress.h"
-#include "mpi/datatype.h"
-#include "mpi/progress_thread.h"
-#include "mpi/report.h"
-#include "mpi/setup.h"
 #include "util/error.h"
 
 enum { CACHE_LINE = 64 };
+
+_Thread_local bool MPIDI_SHMCOLL_unlocked;
 
 static struct {
     pthread_mutex_t lock; /* guards `states` */
@@ -25,7 +20,7 @@ static struct {
 
 /* ---- The host ---- */
 
-/* Straight to an algorithm of point-to-point messages, so that the call cannot come back to us. */
+/* Uses MPICH's point-to-point algorithm directly, so that the call cannot come back to us. */
 static int exchange(void *context, const void *mine, void *all, size_t bytes)
 {
     MPIR_Comm *comm = context;
@@ -40,15 +35,10 @@ static int exchange(void *context, const void *mine, void *all, size_t bytes)
     return mpi_errno;
 }
 
-void shmcoll_front_progress(void)
-{
-    INSIDE_MPICH(MPID_Progress_test(NULL));
-}
-
-static void progress(void *unused)
+void shmcoll_front_progress(void *unused)
 {
     (void) unused;
-    shmcoll_front_progress();
+    INSIDE_MPICH(MPID_Progress_test(NULL));
 }
 
 /* NULL stands for this process alone. */
@@ -58,7 +48,7 @@ static shmcoll_host host_of(MPIR_Comm *comm)
                           .size = comm ? comm->local_size : 1,
                           .context = comm,
                           .exchange = exchange,
-                          .progress = progress};
+                          .progress = shmcoll_front_progress};
 }
 
 shmcoll_status shmcoll_front_comm_host(shmcoll_mpi_comm *comm, shmcoll_host *host)
@@ -78,7 +68,7 @@ bool shmcoll_front_uses_gpu(void)
     return ENABLE_GPU;
 }
 
-/* MPICH's extracterrmsgs takes a variable for the class only under this name. */
+/* MPICH's script extracterrmsgs accepts a variable for the class only if it is named errclass. */
 int MPIDI_SHMCOLL_error(int errclass, const char *message)
 {
     bool entered = enter_mpich();
@@ -89,10 +79,10 @@ int MPIDI_SHMCOLL_error(int errclass, const char *message)
     return mpi_errno;
 }
 
-/* The binding that our caller returns to calls the handler. */
+/* Calls no handler: MPICH's binding does that when the code is returned to it. */
 int shmcoll_front_raise(MPI_Comm handle, int error_class, const char *message)
 {
-    /* A launcher that is told to abort may not wait for MPICH's message. */
+    /* If the job will abort, the launcher may kill the process before MPICH's message gets out. */
     const MPIR_Errhandler *handler = comm_of(handle)->errhandler;
     if (!handler || handler->handle == MPI_ERRORS_ARE_FATAL)
         shmcoll_warn("%s", message);
@@ -101,7 +91,8 @@ int shmcoll_front_raise(MPI_Comm handle, int error_class, const char *message)
 
 /* ---- States ---- */
 
-/* The ranks must all set up in the same call, and only those of one world have agreed on which. */
+/* All ranks must set up in the same call. Only those of one world have agreed on the setting, so
+ * any other communicator uses the built-in value. */
 static int64_t warm_up_for(MPIR_Comm *comm)
 {
     int64_t built_in = shmcoll_mpi_warm_up_default();
@@ -124,7 +115,7 @@ int shmcoll_front_comm_add(MPI_Comm handle, shmcoll_mpi_comm **comm, shmcoll_mpi
     (void) reason;
     static pthread_once_t types_once = PTHREAD_ONCE_INIT;
     pthread_once(&types_once, shmcoll_mpi_types_init);
-    MPIDI_SHMCOLL_cvars_complain();
+    MPIDI_SHMCOLL_cvars_warn();
 
     /* Its thread writes it on every call, so it shares no line with another's. */
     MPIDI_SHMCOLL_state_t *state =
@@ -191,7 +182,7 @@ int MPIDI_SHMCOLL_comm_commit(MPIR_Comm *comm)
     if (comm != MPIR_Process.comm_world)
         return MPIDI_SHMCOLL_PASS;
 
-    MPIDI_SHMCOLL_cvars_complain();
+    MPIDI_SHMCOLL_cvars_warn();
     shmcoll_host world = host_of(comm);
     shmcoll_host node = host_of(comm->node_comm);
     /* If the attachment is declined the limit is per leader, and the report says so. */
@@ -201,7 +192,7 @@ int MPIDI_SHMCOLL_comm_commit(MPIR_Comm *comm)
     return MPIDI_SHMCOLL_PASS;
 }
 
-/* An open request of a set-up would keep the communicator alive, and delay its callbacks. */
+/* A set-up's open request would keep the communicator alive, and delay its callbacks. */
 void MPIDI_SHMCOLL_comm_close(MPIR_Comm *comm)
 {
     if (MPIDI_POSIX_COMM(comm, shmcoll).state)
@@ -234,11 +225,11 @@ void MPIDI_SHMCOLL_finalize(void)
     begin_ending();
     shmcoll_mpi_progress_thread_stop();
     while (job.states) {
-        shmcoll_mpi_leave_teams(&job.states->shared);
+        shmcoll_mpi_comm_leave_team(&job.states->shared);
         discard(job.states);
     }
     MPIDI_SHMCOLL_progress_stop();
-    MPIDI_SHMCOLL_cvars_complain();
+    MPIDI_SHMCOLL_cvars_warn();
     if (MPIR_Process.rank == 0)
         shmcoll_mpi_report_write(&job.node);
     /* A new session may start MPICH again. */

@@ -1,4 +1,4 @@
-/* A control variable MPIR_CVAR_SHMCOLL_<name> for each row of base/settings.def.
+/* A control variable MPIR_CVAR_SHMCOLL_<name> for each row of config/settings.def.
  *
  * The engine holds the settings, and reads the environment itself. A variable is refreshed from
  * there before each read, and each write is passed on. So is a write to one of MPICH's own
@@ -7,7 +7,7 @@
  * MPICH's variables give back whatever was written to them, and its tests demand that of ours.
  * So a bad value stays in the variable while the setting keeps its old one, and there is a
  * warning if it is still there when settings are next used. */
-#include "mpi/ch4/cvars.h"
+#include "mpi/ch4/glue.h"
 
 #include <pthread.h>
 
@@ -138,7 +138,7 @@ void MPIDI_SHMCOLL_cvar_write(const void *address, const void *value)
     pthread_mutex_unlock(&lock);
 }
 
-void MPIDI_SHMCOLL_cvars_complain(void)
+void MPIDI_SHMCOLL_cvars_warn(void)
 {
     pthread_mutex_lock(&lock);
     for (shmcoll_setting setting = 0; setting < SHMCOLL_SETTING_COUNT; setting++) {

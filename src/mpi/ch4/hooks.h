@@ -37,7 +37,7 @@ void MPIDI_SHMCOLL_finalize(void);
 
 void MPIDI_SHMCOLL_type_commit(struct MPIR_Datatype *type);
 
-/* For any persistent collective. These pass, or return false, unless the request is one of ours. */
+/* For any persistent collective. Unless it is ours, they return PASS or false. */
 int MPIDI_SHMCOLL_persistent_start(struct MPIR_Request *request);
 bool MPIDI_SHMCOLL_persistent_free(struct MPIR_Request *request);
 

@@ -7,13 +7,16 @@
 #ifndef SHMCOLL_MPI_CH4_OFFER_H
 #define SHMCOLL_MPI_CH4_OFFER_H
 
-#define OPERATION(Name, NAME, name, ...)                                             \
+/* Expands to its other arguments if the first, the column `basic` of ops.def, is 1. */
+#define MPIDI_SHMCOLL_IF(basic, ...) MPIDI_SHMCOLL_IF_##basic(__VA_ARGS__)
+#define MPIDI_SHMCOLL_IF_0(...)
+#define MPIDI_SHMCOLL_IF_1(...) __VA_ARGS__
+
+#define OPERATION(NAME, name, Name, in, out, lengths, work, LIST, basic)             \
     __typeof__(MPIR_##Name##_impl) MPIDI_SHMCOLL_##Name, MPIDI_SHMCOLL_POSIX_##Name; \
-    __typeof__(MPIR_I##name##_impl) MPIDI_SHMCOLL_I##name;
-#define PERSISTENT(Name, ...) __typeof__(MPIR_##Name##_init_impl) MPIDI_SHMCOLL_##Name##_init;
-#include "mpi/ch4/operations.def"
-#undef OPERATION
-#undef PERSISTENT
+    __typeof__(MPIR_I##name##_impl) MPIDI_SHMCOLL_I##name;                           \
+    MPIDI_SHMCOLL_IF(basic, __typeof__(MPIR_##Name##_init_impl) MPIDI_SHMCOLL_##Name##_init;)
+#include "coll/ops.def"
 
 /* Called first in ch4's composition "alpha" of reduce, in the versions where that is faulty. */
 __typeof__(MPIR_Reduce_impl) MPIDI_SHMCOLL_Reduce_alpha;

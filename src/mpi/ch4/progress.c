@@ -1,13 +1,8 @@
 /* The requests of mpi/front.h, and the hook through which MPICH's progress engine advances them.
  * The hook is active only while one is open. */
-#include "mpi/ch4/progress.h"
+#include "mpi/ch4/glue.h"
 
 #include <pthread.h>
-
-#include "mpi/ch4/comm.h"
-#include "mpi/ch4/lock.h"
-#include "mpi/collectives.h"
-#include "util/atomic.h"
 
 static struct {
     pthread_mutex_t lock; /* guards `registered` */
@@ -59,8 +54,7 @@ void MPIDI_SHMCOLL_progress_stop(void)
 /* NOLINTNEXTLINE(readability-non-const-parameter) */
 bool shmcoll_front_takes_requests(shmcoll_operation operation, shmcoll_mpi_reason *reason)
 {
-    (void) operation;
-    (void) reason;
+    (void) operation, (void) reason;
     return true;
 }
 
@@ -112,7 +106,8 @@ int shmcoll_front_exchange_start(MPI_Comm handle, const void *mine, void *all, s
     return mpi_errno;
 }
 
-/* Even a test makes progress, or a rank whose own calls all end at once would never hear. */
+/* A test makes progress too. Otherwise the exchange would never end on a rank whose own calls all
+ * complete without it. */
 static int finish(MPIR_Request *request, bool wait, bool *done)
 {
     int mpi_errno = wait ? MPID_Wait(request, MPI_STATUS_IGNORE) : MPID_Progress_test(NULL);

@@ -1,8 +1,5 @@
 /* The datatypes and operations of mpi/front.h, read from MPICH's own objects. */
-#include "mpi/ch4/lock.h"
-
-#include "mpi/front.h"
-#include "util/atomic.h"
+#include "mpi/ch4/glue.h"
 
 /* NULL for a basic type, whose handle says all that there is to know. */
 static MPIR_Datatype *object_of(MPI_Datatype type)
@@ -51,41 +48,41 @@ void shmcoll_front_type_name(MPI_Datatype type, char name[MPI_MAX_OBJECT_NAME])
     MPL_strncpy(name, object ? object->name : "", MPI_MAX_OBJECT_NAME);
 }
 
-/* ---- Notes ---- */
+/* ---- The cached word ---- */
 
-/* Threads may store a note at once, but all store the same one. */
-static shmcoll_pointer *note_of(MPIR_Datatype *object)
+/* Threads may store it at once, but all store the same value, so it orders nothing. */
+static shmcoll_pointer *cache_of(MPIR_Datatype *object)
 {
-    return (shmcoll_pointer *) &object->dev.shmcoll_note;
+    return (shmcoll_pointer *) &object->dev.shmcoll_cache;
 }
 
-/* MPICH reuses its objects, and a commit is the first that we hear of a new one. */
+/* MPICH reuses its objects, so the word of an earlier type is cleared at the commit. */
 void MPIDI_SHMCOLL_type_commit(MPIR_Datatype *type)
 {
-    shmcoll_pointer_store_release(note_of(type), NULL);
+    shmcoll_pointer_store_release(cache_of(type), NULL);
 }
 
-uintptr_t shmcoll_front_type_note(MPI_Datatype type)
+uintptr_t shmcoll_front_type_cache_get(MPI_Datatype type)
 {
     MPIR_Datatype *object = object_of(type);
     if (!object || !object->is_committed)
         return 0;
-    return (uintptr_t) shmcoll_pointer_load_acquire(note_of(object));
+    return (uintptr_t) shmcoll_pointer_load_acquire(cache_of(object));
 }
 
-void shmcoll_front_type_set_note(MPI_Datatype type, uintptr_t note)
+void shmcoll_front_type_cache_set(MPI_Datatype type, uintptr_t cached)
 {
     MPIR_Datatype *object = object_of(type);
     if (object)
-        shmcoll_pointer_store_release(note_of(object), (const void *) note);
+        shmcoll_pointer_store_release(cache_of(object), (const void *) cached);
 }
 
-/* ---- Recipes ---- */
+/* ---- Contents ---- */
 
-bool shmcoll_front_recipe_get(MPI_Datatype type, shmcoll_mpi_recipe *recipe)
+bool shmcoll_front_contents_get(MPI_Datatype type, shmcoll_mpi_contents *contents)
 {
-    MPIR_Datatype_contents *contents = object_of(type)->contents;
-    MPI_Aint length = contents->nr_ints + contents->nr_aints + contents->nr_counts;
+    MPIR_Datatype_contents *own = object_of(type)->contents;
+    MPI_Aint length = own->nr_ints + own->nr_aints + own->nr_counts;
     MPI_Count *number = MPL_calloc((size_t) length + 1, sizeof *number, MPL_MEM_DATATYPE);
     if (!number)
         return false;
@@ -93,20 +90,20 @@ bool shmcoll_front_recipe_get(MPI_Datatype type, shmcoll_mpi_recipe *recipe)
     int *integers = NULL;
     MPI_Aint *addresses = NULL;
     MPI_Aint *counts = NULL;
-    *recipe = (shmcoll_mpi_recipe){.numbers = number, .type_count = contents->nr_types};
-    MPIR_Datatype_access_contents(contents, &integers, &addresses, &counts, &recipe->types);
-    for (MPI_Aint i = 0; i < contents->nr_ints; i++)
+    *contents = (shmcoll_mpi_contents){.numbers = number, .type_count = own->nr_types};
+    MPIR_Datatype_access_contents(own, &integers, &addresses, &counts, &contents->types);
+    for (MPI_Aint i = 0; i < own->nr_ints; i++)
         *number++ = integers[i];
-    for (MPI_Aint i = 0; i < contents->nr_aints; i++)
+    for (MPI_Aint i = 0; i < own->nr_aints; i++)
         *number++ = addresses[i];
-    for (MPI_Aint i = 0; i < contents->nr_counts; i++)
+    for (MPI_Aint i = 0; i < own->nr_counts; i++)
         *number++ = counts[i];
     return true;
 }
 
-void shmcoll_front_recipe_release(shmcoll_mpi_recipe *recipe)
+void shmcoll_front_contents_release(shmcoll_mpi_contents *contents)
 {
-    MPL_free(recipe->numbers);
+    MPL_free(contents->numbers);
 }
 
 /* ---- Packing ---- */
@@ -127,18 +124,18 @@ int shmcoll_front_unpack(void *buffer, size_t count, MPI_Datatype type, const vo
                                internal_type(type), 0, &done NO_PACKING_FLAGS);
 }
 
-/* ---- Holds ---- */
+/* ---- References ---- */
 
-int shmcoll_front_type_hold(MPI_Datatype type, MPI_Datatype *hold)
+int shmcoll_front_type_retain(MPI_Datatype type, MPI_Datatype *reference)
 {
     INSIDE_MPICH(MPIR_Datatype_add_ref_if_not_builtin(type));
-    *hold = type;
+    *reference = type;
     return MPI_SUCCESS;
 }
 
-void shmcoll_front_type_release(MPI_Datatype hold)
+void shmcoll_front_type_release(MPI_Datatype reference)
 {
-    INSIDE_MPICH(MPIR_Datatype_release_if_not_builtin(hold));
+    INSIDE_MPICH(MPIR_Datatype_release_if_not_builtin(reference));
 }
 
 /* ---- Operations ---- */
@@ -152,11 +149,10 @@ int shmcoll_front_op_commutes(MPI_Op op, bool *commutes)
     return MPI_SUCCESS;
 }
 
-/* If MPICH objected to them, the call would not have come this far. */
+/* MPICH's bindings refuse the aliases that it does not allow, before the call is offered to us. */
 bool shmcoll_front_allows_aliases(shmcoll_operation operation, bool several)
 {
-    (void) operation;
-    (void) several;
+    (void) operation, (void) several;
     return true;
 }
 

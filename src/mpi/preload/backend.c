@@ -4,13 +4,10 @@
  * hands it back as PMPI_X, and then it must go straight to the host. */
 #include "mpi/preload/backend.h"
 
-#include "mpi/collectives.h"
-#include "mpi/preload/narrow.h"
-
 shmcoll_entry_points shmcoll_next;
 static shmcoll_entry_points next_pmpi, profiler;
 
-/* The member of `profiler` that this thread is in, until that calls back. */
+/* The profiler's function that this thread has called, until that calls us back as PMPI_X. */
 static _Thread_local const void *passed_to;
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
@@ -39,18 +36,18 @@ const char *shmcoll_backend_attach(void *mpi, shmcoll_host_lookup *next)
         shmcoll_next.name = to_profiler_##name;               \
     }
 #include "mpi/preload/entries.def" /* NOLINT(readability-duplicate-include) */
-    shmcoll_narrow_fill_in(&shmcoll_next);
-    shmcoll_narrow_fill_in(&next_pmpi);
+    shmcoll_large_count_fill_in(&shmcoll_next);
+    shmcoll_large_count_fill_in(&next_pmpi);
     return NULL;
 }
 
-/* `serve` is a statement that returns, in which `next` is the table for the call's name. */
-#define BOTH_NAMES(name, parameters, arguments, serve)                                \
+/* `body` is a statement that returns, in which `next` is the table for the call's name. */
+#define BOTH_NAMES(name, parameters, arguments, body)                                 \
     SHMCOLL_EXPORT int shmcoll_MPI_##name parameters, shmcoll_PMPI_##name parameters; \
     int shmcoll_MPI_##name parameters                                                 \
     {                                                                                 \
         const shmcoll_entry_points *next = &shmcoll_next;                             \
-        serve;                                                                        \
+        body;                                                                         \
     }                                                                                 \
     int shmcoll_PMPI_##name parameters                                                \
     {                                                                                 \
@@ -59,14 +56,14 @@ const char *shmcoll_backend_attach(void *mpi, shmcoll_host_lookup *next)
             passed_to = NULL;                                                         \
             return next->name arguments;                                              \
         }                                                                             \
-        serve;                                                                        \
+        body;                                                                         \
     }
 
 #define BARE_HOOK(name) BOTH_NAMES(name, (void), (), return shmcoll_on_##name(next))
 #define HOOK(name, parameters, arguments) \
     BOTH_NAMES(name, parameters, arguments, return shmcoll_on_##name(next, SPREAD arguments))
-#define COLLECTIVE(name, operation, parameters, arguments)                                        \
-    BOTH_NAMES(name, parameters, arguments, const int result = shmcoll_mpi_##operation arguments; \
+#define COLLECTIVE(name, parameters, arguments, serve)                \
+    BOTH_NAMES(name, parameters, arguments, const int result = serve; \
                return result != SHMCOLL_MPI_USE_HOST ? result : next->name arguments)
 #include "mpi/preload/entries.def" /* NOLINT(readability-duplicate-include) */
 

@@ -1,8 +1,8 @@
-/* Our errors, raised as the host's own are. */
+/* The host's error handling: raises our errors as it does its own, and asks what it refuses. */
 #include <pthread.h>
 #include <stdio.h>
 
-#include "mpi/preload/host.h"
+#include "mpi/preload/backend.h"
 
 static bool aborts(MPI_Comm handle)
 {
@@ -48,9 +48,69 @@ static int code_with_message(int error_class, const char *message)
 int shmcoll_front_raise(MPI_Comm handle, int error_class, const char *message)
 {
     int code = code_with_message(error_class, message);
-    /* A launcher that is told to abort may not wait for the host's message. */
+    /* Print it ourselves if the code lacks the message, or if the job will abort: the launcher may
+     * then kill the process before the host's message gets out. */
     if (code == error_class || aborts(handle))
         fprintf(stderr, "shmcoll: %s\n", message);
     shmcoll_pmpi.Comm_call_errhandler(handle, code);
     return code;
+}
+
+MPI_Errhandler shmcoll_errors_return(MPI_Comm handle)
+{
+    MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
+    shmcoll_pmpi.Comm_get_errhandler(handle, &handler);
+    shmcoll_pmpi.Comm_set_errhandler(handle, MPI_ERRORS_RETURN);
+    return handler;
+}
+
+void shmcoll_errors_restore(MPI_Comm handle, MPI_Errhandler handler)
+{
+    shmcoll_pmpi.Comm_set_errhandler(handle, handler);
+    shmcoll_pmpi.Errhandler_free(&handler);
+}
+
+/* Hosts differ in which aliased buffers they refuse, and MPICH can be told not to check. So this
+ * makes the same kind of call on the private self communicator, and returns the host's result. */
+static int call_aliased(shmcoll_operation operation, const int count)
+{
+    /* Every parameter that mpi/arguments.h names. */
+    int both[2] = {0};
+    void *buffer = both, *sendbuf = both, *recvbuf = both;
+    const int root = 0, sendcount = count, recvcount = count;
+    const int *sendcounts = &count, *recvcounts = &count, *sdispls = &root, *rdispls = &root;
+    MPI_Datatype datatype = MPI_INT, sendtype = datatype, recvtype = datatype;
+    const MPI_Datatype *sendtypes = &datatype, *recvtypes = &datatype;
+    MPI_Op op = MPI_SUM;
+
+#ifdef OPEN_MPI
+    /* Its allreduce refuses what its reduce does, if there are several elements. But it raises that
+     * error on MPI_COMM_WORLD, where the program would see it. */
+    if (operation == SHMCOLL_ALLREDUCE && count > 1)
+        operation = SHMCOLL_REDUCE;
+#endif
+    switch (operation) {
+#define OPERATION(NAME, name, Name, in, out, lengths, work, LIST, basic) \
+    case SHMCOLL_##NAME:                                                 \
+        return shmcoll_pmpi.Name(SHMCOLL_MPI_ARGUMENTS(LIST) shmcoll_self_comm());
+#include "coll/ops.def"
+    }
+    return MPI_ERR_INTERN;
+}
+
+bool shmcoll_front_allows_aliases(shmcoll_operation operation, bool several)
+{
+    enum { UNKNOWN, ALLOWED, REFUSED };
+    static shmcoll_word answers[SHMCOLL_OPERATION_COUNT][2]; /* order nothing */
+    /* One thread at a time may call collectives on a communicator. */
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+    shmcoll_word *answer = &answers[operation][several];
+    if (shmcoll_load_relaxed(answer) == UNKNOWN) {
+        pthread_mutex_lock(&lock);
+        const int error = call_aliased(operation, several ? 2 : 1);
+        shmcoll_store_relaxed(answer, error == MPI_SUCCESS ? ALLOWED : REFUSED);
+        pthread_mutex_unlock(&lock);
+    }
+    return shmcoll_load_relaxed(answer) == ALLOWED;
 }

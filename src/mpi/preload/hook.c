@@ -1,18 +1,17 @@
-#include "mpi/preload/hook.h"
+/* Has the host's progress engine call shmcoll_mpi_progress(), so that our requests complete in
+ * whatever MPI call the program waits. MPI has no standard way to ask for that. */
+#include "mpi/preload/backend.h"
 
-#include "mpi/collectives.h"
-#include "mpi/preload/host.h"
-
-/* The number of holders, and in the lowest bit whether MPICH has our task. They share a word so
- * that a new holder and a task that is ending cannot miss each other. It orders nothing else. */
-enum { HAS_TASK = 1, HOLDER = 2 };
+/* The number of references, and in the lowest bit whether MPICH has our task. They share a word so
+ * that a new reference and a task that is ending cannot miss each other. It orders nothing. */
+enum { HAS_TASK = 1, REFERENCE = 2 };
 static shmcoll_word state;
 
-/* Returns whether the hook was held. Progress calls the host, which may call the hook again. */
+/* Returns whether the hook is in use. Progress calls the host, which may call the hook again. */
 static bool advance(void)
 {
     static _Thread_local bool inside;
-    if (!shmcoll_hook_held())
+    if (!shmcoll_hook_in_use())
         return false;
     if (!inside) {
         inside = true;
@@ -27,8 +26,9 @@ static bool advance(void)
 /* As in MPICH 4.3 and later. The mpi.h that we are built with may be older than the host. */
 enum { STREAM_NULL = 0x3c000000, ASYNC_NOPROGRESS = 0, ASYNC_DONE = 1 };
 
-/* The task costs the host a lock in each round of progress, and MPI_Finalize waits for it to end.
- * It still lingers for a while, since starting it costs more and requests come in loops. */
+/* The task ends when it is idle: it costs the host a lock in each round of progress, and
+ * MPI_Finalize waits for it. But it lingers, since a start costs more and requests come in loops.
+ */
 static int poll_task(void *thing)
 {
     enum { LINGERING_POLLS = 100 };
@@ -61,18 +61,18 @@ static int on_progress(void)
 
 /* ---- Either ---- */
 
-int shmcoll_hook_hold(void)
+int shmcoll_hook_retain(void)
 {
     const uint32_t task = shmcoll_pmpi.Async_start ? HAS_TASK : 0;
     uint32_t before;
     do
         before = shmcoll_load_relaxed(&state);
-    while (!shmcoll_compare_and_swap(&state, before, (before + HOLDER) | task));
+    while (!shmcoll_compare_and_swap(&state, before, (before + REFERENCE) | task));
 
     int error = MPI_SUCCESS;
     if (task && !(before & HAS_TASK))
         error = start_task();
-    /* Open MPI ignores a callback that it has, and forgets them all when its last session ends. */
+    /* Register every time: Open MPI forgets it when its last session ends, and ignores a repeat. */
     else if (!task && before == 0 && shmcoll_pmpi.Progress_register(on_progress) != 0)
         error = MPI_ERR_NO_MEM;
     if (error != MPI_SUCCESS)
@@ -82,10 +82,10 @@ int shmcoll_hook_hold(void)
 
 void shmcoll_hook_release(void)
 {
-    shmcoll_fetch_add(&state, -HOLDER);
+    shmcoll_fetch_add(&state, -REFERENCE);
 }
 
-bool shmcoll_hook_held(void)
+bool shmcoll_hook_in_use(void)
 {
-    return shmcoll_load_relaxed(&state) >= HOLDER;
+    return shmcoll_load_relaxed(&state) >= REFERENCE;
 }

@@ -1,4 +1,5 @@
-#include "mpi/preload/host.h"
+/* Binds the host's functions, and finds out which MPI it is and how it behaves. */
+#include "mpi/preload/backend.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -19,7 +20,7 @@ static struct {
     const volatile int *dynamic_communicators;
 } host;
 
-/* The program's copy of a variable comes first, because the MPI uses that one too. */
+/* The program is searched first: if it has a copy of the MPI's variable, the MPI uses that copy. */
 static void *find(const char *name)
 {
     void *symbol = dlsym(RTLD_DEFAULT, name);
@@ -42,7 +43,7 @@ static bool starts_with(const char *text, const char *start)
     return strncmp(text, start, strlen(start)) == 0;
 }
 
-/* A release that we have not read may differ in the ways that its ABI leaves open. */
+/* A release whose source we have not read may differ in the ways that its ABI leaves open. */
 static bool is_known(const char *version)
 {
 #if defined(OPEN_MPI)
@@ -95,7 +96,7 @@ const char *shmcoll_host_attach(void *mpi)
 #define OPTIONAL(name, symbol, ...) BIND(name, symbol);
 #include "mpi/preload/host.def"
 
-    /* As long as any ABI allows, since the host's is not certain yet. */
+    /* Long enough for any ABI, since the host may turn out not to have ours. */
     char version[32768] = "";
     int length = 0;
     shmcoll_pmpi.Get_library_version(version, &length);
@@ -111,14 +112,14 @@ const char *shmcoll_host_attach(void *mpi)
     return NULL;
 }
 
-/* ---- Its ways ---- */
+/* ---- How it behaves ---- */
 
 bool shmcoll_host_has_hook(void)
 {
     return host.has_hook;
 }
 
-bool shmcoll_host_keeps_job(shmcoll_mpi_reason *reason)
+bool shmcoll_host_needs_all_calls(shmcoll_mpi_reason *reason)
 {
     /* A death may fail an exchange of set-up on some ranks only, and they could then not agree. */
     if (host.enables_ft || (host.ft_enabled && *host.ft_enabled))
@@ -146,7 +147,7 @@ bool shmcoll_front_accepts_shorter_bcasts(void)
 #endif
 }
 
-/* A host that cannot be asked, such as libmpi_abi, may do so if it is linked to a GPU's runtime. */
+/* A host that cannot be asked, such as libmpi_abi, counts if it is linked to a GPU's runtime. */
 bool shmcoll_front_uses_gpu(void)
 {
     static const char *const queries[] = {"MPIX_Query_cuda_support", "MPIX_Query_hip_support",

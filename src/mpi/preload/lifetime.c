@@ -1,17 +1,10 @@
-/* The entry points at which the job and its communicators begin and end.
+/* The entry points at which the job begins and ends.
  *
  * The host runs from the first MPI_Init or MPI_Session_init until both the world and the last
  * session are finalized. Those may nest or overlap in any way. */
 #include <pthread.h>
 
-#include "mpi/preload/aside.h"
 #include "mpi/preload/backend.h"
-#include "mpi/preload/registry.h"
-#include "mpi/preload/requests.h"
-#include "mpi/preload/session.h"
-#include "mpi/preload/world.h"
-#include "mpi/progress_thread.h"
-#include "mpi/report.h"
 
 static struct {
     pthread_mutex_t lock; /* guards the rest; never held while the user's callbacks may run */
@@ -20,6 +13,68 @@ static struct {
     bool ended;           /* the host has run before */
     int rank;             /* among the job's processes */
 } job = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+/* ---- Our own session ---- */
+
+/* It takes the place of MPI_COMM_WORLD and MPI_COMM_SELF while the program has only sessions.
+ * Nothing of ours may derive from one of those, because the program can end it at any time. */
+static struct {
+    bool open;
+    MPI_Session handle;
+    MPI_Group everyone;
+} own; /* written under job.lock */
+
+bool shmcoll_session_is_open(void)
+{
+    return own.open;
+}
+
+/* The private self communicator must have been closed, or opened from another parent. */
+static void close_session(void)
+{
+    if (!own.open)
+        return;
+    own.open = false;
+    shmcoll_world_set_session_group(NULL);
+    shmcoll_pmpi.Group_free(&own.everyone);
+    shmcoll_pmpi.Session_finalize(&own.handle);
+}
+
+static bool open_self_in_session(void)
+{
+    MPI_Group group = MPI_GROUP_NULL;
+    MPI_Comm self = MPI_COMM_NULL;
+    if (shmcoll_pmpi.Group_from_session_pset(own.handle, "mpi://SELF", &group) != MPI_SUCCESS)
+        return false;
+    int error = shmcoll_pmpi.Comm_create_from_group(group, "shmcoll", MPI_INFO_NULL,
+                                                    MPI_ERRORS_RETURN, &self);
+    shmcoll_pmpi.Group_free(&group);
+    if (error != MPI_SUCCESS)
+        return false;
+    error = shmcoll_self_open(self);
+    shmcoll_pmpi.Comm_free(&self);
+    return error == MPI_SUCCESS;
+}
+
+/* Local. Does nothing if it is open already, or if the host refuses. */
+static void open_session(void)
+{
+    if (own.open ||
+        shmcoll_pmpi.Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, &own.handle) != MPI_SUCCESS)
+        return;
+    if (shmcoll_pmpi.Group_from_session_pset(own.handle, "mpi://WORLD", &own.everyone) !=
+        MPI_SUCCESS) {
+        shmcoll_pmpi.Session_finalize(&own.handle);
+        return;
+    }
+    own.open = true;
+    shmcoll_pmpi.Group_rank(own.everyone, &job.rank);
+    shmcoll_world_set_session_group(&own.everyone);
+    if (!open_self_in_session())
+        close_session();
+}
+
+/* ---- The host's start and end ---- */
 
 static bool running(void)
 {
@@ -33,7 +88,8 @@ static void begin(void)
     job.ended = false;
 }
 
-/* Teams need no host to be freed, so they served the user's callbacks to the last. */
+/* Runs after the host has finalized. Freeing a team needs no host, so teams are kept until now and
+ * serve the collectives that the user's callbacks make during MPI_Finalize. */
 static void end(void)
 {
     shmcoll_mpi_progress_thread_stop();
@@ -57,33 +113,31 @@ static void end(void)
  * last moment at which the host takes calls. */
 static int on_finalize(MPI_Comm handle, int key, void *value, void *extra)
 {
-    (void) handle;
-    (void) key;
-    (void) value;
-    (void) extra;
+    (void) handle, (void) key, (void) value, (void) extra;
     /* The host is about to wait for all ranks, and one of them may be waiting for this one. */
-    if (!shmcoll_session_is_open())
+    if (!own.open)
         shmcoll_registry_leave_teams();
     shmcoll_registry_leave_host();
     shmcoll_requests_leave_host();
     shmcoll_world_leave();
-    if (!shmcoll_session_is_open())
-        shmcoll_aside_close();
+    if (!own.open)
+        shmcoll_self_close();
     return MPI_SUCCESS;
 }
 
 static int start_world(int error)
 {
-    /* A profiler may have turned the call into another of ours, and a stand-in starts nothing. */
+    /* We may have been here already, if a profiler turned MPI_Init into MPI_Init_thread. Or the
+     * call went to a serial library's stub, and no MPI is running. */
     int initialized = 0;
     if (error != MPI_SUCCESS || job.world ||
         shmcoll_pmpi.Initialized(&initialized) != MPI_SUCCESS || !initialized)
         return error;
     pthread_mutex_lock(&job.lock);
     begin();
-    /* Made once, and while the host has communicators to spare. */
-    if (!shmcoll_session_is_open())
-        error = shmcoll_aside_anchor(MPI_COMM_SELF);
+    /* Made now, because later the host may have run out of communicators. */
+    if (!own.open)
+        error = shmcoll_self_open(MPI_COMM_SELF);
     job.world = true;
     pthread_mutex_unlock(&job.lock);
     if (error == MPI_SUCCESS)
@@ -120,14 +174,14 @@ int shmcoll_on_Finalize(const shmcoll_entry_points *next)
     if (!initialized || finalized)
         return next->Finalize();
 
-    /* The aside moves to whichever will last longer. */
+    /* The private self communicator moves to the world or our session, whichever ends later. */
     pthread_mutex_lock(&job.lock);
     shmcoll_pmpi.Comm_rank(MPI_COMM_WORLD, &job.rank);
     if (job.sessions > 0) {
-        shmcoll_session_open(&job.rank);
-    } else if (shmcoll_session_is_open()) {
-        shmcoll_aside_anchor(MPI_COMM_SELF);
-        shmcoll_session_close();
+        open_session();
+    } else if (own.open) {
+        shmcoll_self_open(MPI_COMM_SELF);
+        close_session();
     }
     pthread_mutex_unlock(&job.lock);
 
@@ -156,7 +210,7 @@ int shmcoll_on_Session_init(const shmcoll_entry_points *next, MPI_Info info,
     pthread_mutex_lock(&job.lock);
     begin();
     if (!running())
-        shmcoll_session_open(&job.rank);
+        open_session();
     job.sessions++;
     pthread_mutex_unlock(&job.lock);
     return error;
@@ -173,23 +227,11 @@ int shmcoll_on_Session_finalize(const shmcoll_entry_points *next, MPI_Session *s
         shmcoll_registry_leave_teams();
         shmcoll_registry_leave_host();
         shmcoll_requests_leave_host();
-        shmcoll_aside_close();
-        shmcoll_session_close();
+        shmcoll_self_close();
+        close_session();
         end();
     }
     pthread_mutex_unlock(&job.lock);
     return error;
 }
 #endif
-
-/* ---- Communicators ---- */
-
-int shmcoll_on_Comm_free(const shmcoll_entry_points *next, MPI_Comm *comm)
-{
-    return shmcoll_registry_free(comm, next->Comm_free);
-}
-
-int shmcoll_on_Comm_disconnect(const shmcoll_entry_points *next, MPI_Comm *comm)
-{
-    return shmcoll_registry_free(comm, next->Comm_disconnect);
-}

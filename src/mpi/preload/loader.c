@@ -1,4 +1,6 @@
-/* Linking to an MPI would replace the program's own, and a reference to one of its symbols would
+/* Finds the MPI that the process has loaded, and loads the back end for its ABI.
+ *
+ * Linking to an MPI would replace the program's own, and a reference to one of its symbols would
  * stop every other program from starting. So nothing is looked for until an MPI function is
  * called, by which time even Python has loaded its MPI. */
 #include "mpi/preload/loader.h"
@@ -83,7 +85,8 @@ static bool has_standard_abi(const char *mpi_path)
            get_version(&major, &minor) == 0 && major == 1;
 }
 
-/* The first two are told by a symbol that their mpi.h refers to. The back end has the last word. */
+/* MPICH's and Open MPI's are recognised by a symbol that their mpi.h refers to. The back end may
+ * still refuse the release. */
 static const char *abi_of_mpi(const char *mpi_path)
 {
     if (has_standard_abi(mpi_path))
@@ -109,7 +112,7 @@ static bool find_own_directory(char directory[PATH_MAX])
     if (!dladdr(&once, &self))
         return false;
 
-    /* The name may be relative to a directory that the program has left; the origin is not. */
+    /* The file's name may be relative to a directory that the program has since left. */
     char origin[PATH_MAX];
     void *handle = dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
     if (!handle)
@@ -143,7 +146,7 @@ static void complain(const char *mpi_path, const char *obstacle)
         fprintf(stderr, "shmcoll: not in use with %s: %s\n", mpi_path, obstacle);
 }
 
-/* What an installation's library folder says of its prefix: the length of that, or -1. */
+/* If the folder is PREFIX/lib, the length of PREFIX; or else -1. */
 static int prefix_length(const char *path, size_t folder_length)
 {
     static const char lib[] = "/lib";
@@ -238,7 +241,7 @@ static void *find_in(void *scope, const char *name)
 
 /* A function of that name from a library that is no MPI, if the dynamic linker would have bound the
  * caller to it. An MPI may have become global only after the caller was loaded. */
-static void *find_stand_in(void *scope, const char *name)
+static void *find_stub(void *scope, const char *name)
 {
     void *own = find_in(scope, mpi_mark) ? NULL : find_in(scope, name);
     void *global = dlsym(RTLD_NEXT, name);
@@ -264,8 +267,9 @@ static void *find_in_mpi(void *scope, const char *name, const void *caller)
         void *own = find_in(scope, name);
         return own ? own : find_anywhere(name);
     }
-    /* What the MPI calls by a profiling name is part of a call that has passed us already. A plain
-     * name may only seem to come from it, if one of the program's callbacks ends in a jump. */
+    /* When the MPI itself calls PMPI_X, that is part of a call that has passed us already. Not so
+     * for MPI_X: a tail call from one of the program's callbacks only seems to come from the MPI.
+     */
     if (name[0] == 'P' && shmcoll_in_same_object(caller, mark))
         return host_function(name);
     char ours[64];
@@ -277,9 +281,9 @@ static void *find_in_mpi(void *scope, const char *name, const void *caller)
 void *shmcoll_loader_resolve(const char *name, const void *caller, const char *path)
 {
     void *scope = path ? dlopen(path[0] ? path : NULL, RTLD_LAZY | RTLD_NOLOAD) : NULL;
-    void *function = find_stand_in(scope, name);
-    /* The answer is remembered by address, so the caller stays open unless whatever is loaded in
-     * its place would get the same. */
+    void *function = find_stub(scope, name);
+    /* The answer is remembered by the caller's address. So keep the caller from being unloaded,
+     * unless any object that is later loaded at that address would get the same answer. */
     const bool same_for_all = !function && dlsym(RTLD_NEXT, mpi_mark);
     if (!function)
         function = find_in_mpi(scope, name, caller);
@@ -293,7 +297,7 @@ void *shmcoll_loader_resolve(const char *name, const void *caller, const char *p
     return function;
 }
 
-/* So it is for a plain name if the MPI is global, and no stand-in was loaded before it. */
+/* True for MPI_X if the MPI's symbols are global, and no stub was loaded before it. */
 bool shmcoll_loader_is_for_all(const char *name)
 {
     void *mark = dlsym(RTLD_NEXT, mpi_mark);

@@ -1,4 +1,4 @@
-/* Finds the MPI that the process has loaded, and loads the back end for its ABI. */
+/* What the entry points ask of loader.c. */
 #ifndef SHMCOLL_MPI_PRELOAD_LOADER_H
 #define SHMCOLL_MPI_PRELOAD_LOADER_H
 

@@ -1,4 +1,4 @@
-/* A hash table that is read without a lock.
+/* From a communicator's handle to its state: a hash table that is read without a lock.
  *
  * A record never leaves its bucket and is never freed: when its communicator goes, the key is
  * cleared, and a later one in that bucket takes it over. So a reader can walk a chain whatever
@@ -7,20 +7,10 @@
  *
  * The host reuses a handle at once. An attribute's delete callback clears the key before then,
  * by whatever route the communicator is freed. */
-#include "mpi/preload/registry.h"
+#include "mpi/preload/backend.h"
 
 #include <pthread.h>
 #include <stdlib.h>
-
-#include "mpi/comm.h"
-#include "mpi/datatype.h"
-#include "mpi/preload/aside.h"
-#include "mpi/preload/session.h"
-#include "mpi/preload/span.h"
-#include "mpi/preload/types.h"
-#include "mpi/preload/world.h"
-#include "mpi/setup.h"
-#include "util/atomic.h"
 
 enum { BUCKET_BITS = 10, CACHE_LINE = 64 };
 
@@ -28,31 +18,31 @@ typedef struct record {
     /* The handle, or NULL while the record is spare. Written under `lock`, read by all threads. */
     shmcoll_pointer key;
     struct record *next; /* fixed before the record is published */
-    bool holds_aside;
-    /* Its thread writes this on every call, so it keeps off the line that others walk through. */
+    bool retains_self;
+    /* Its thread writes this on every call, so it is not in the cache line that others read. */
     _Alignas(CACHE_LINE) shmcoll_mpi_comm comm;
 } record;
 
 static shmcoll_pointer buckets[1 << BUCKET_BITS];
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for writers; never held in the host */
 
-/* Keys die with the host's last session, so they are made anew for the next. */
+/* The host frees keyvals with its last session, so they are made anew for the next. */
 static pthread_mutex_t keyval_lock = PTHREAD_MUTEX_INITIALIZER;
 static int keyval = MPI_KEYVAL_INVALID;
 
 /* The communicators that this thread is in the middle of freeing, innermost first. The user's
  * delete callbacks may call collectives on them, and an attribute set at that point would never
  * be deleted. So each has a state on the stack, which leaves its calls to the host. */
-typedef struct dying {
-    struct dying *outer;
+typedef struct being_freed {
+    struct being_freed *outer;
     shmcoll_mpi_comm comm;
-} dying;
+} being_freed;
 
-static _Thread_local dying *innermost;
+static _Thread_local being_freed *innermost;
 
 static const void *key_of(MPI_Comm handle)
 {
-    return (const void *) SHMCOLL_MPI_KEY(handle); /* NOLINT(performance-no-int-to-ptr) */
+    return (const void *) SHMCOLL_MPI_KEY(handle);
 }
 
 static shmcoll_pointer *bucket_of(MPI_Comm handle)
@@ -82,7 +72,7 @@ shmcoll_mpi_comm *shmcoll_front_comm_find(MPI_Comm handle)
     return found && !shmcoll_host_is_revoked(handle) ? &found->comm : NULL;
 }
 
-static record *insert(const shmcoll_mpi_comm *comm, bool holds_aside)
+static record *insert(const shmcoll_mpi_comm *comm)
 {
     shmcoll_pointer *bucket = bucket_of(comm->handle);
     pthread_mutex_lock(&lock);
@@ -96,7 +86,7 @@ static record *insert(const shmcoll_mpi_comm *comm, bool holds_aside)
     }
     if (spare) {
         spare->comm = *comm;
-        spare->holds_aside = holds_aside;
+        spare->retains_self = !comm->bypassed;
         shmcoll_pointer_store_release(&spare->key, key_of(comm->handle)); /* pairs with search() */
     }
     pthread_mutex_unlock(&lock);
@@ -106,8 +96,8 @@ static record *insert(const shmcoll_mpi_comm *comm, bool holds_aside)
 static void discard(record *gone)
 {
     shmcoll_mpi_comm_retire(&gone->comm);
-    if (gone->holds_aside)
-        shmcoll_aside_release();
+    if (gone->retains_self)
+        shmcoll_self_release();
     pthread_mutex_lock(&lock);
     shmcoll_pointer_store_release(&gone->key, NULL); /* pairs with search() */
     pthread_mutex_unlock(&lock);
@@ -123,9 +113,7 @@ int shmcoll_registry_copy_nothing(MPI_Comm handle, int key, void *extra, void *v
 
 static int on_delete(MPI_Comm handle, int key, void *value, void *extra)
 {
-    (void) handle;
-    (void) key;
-    (void) extra;
+    (void) handle, (void) key, (void) extra;
     discard(value);
     return MPI_SUCCESS;
 }
@@ -146,7 +134,7 @@ static bool predefined(MPI_Comm handle)
     return handle == MPI_COMM_WORLD || handle == MPI_COMM_SELF;
 }
 
-/* If it succeeds and the state is not bypassed, the caller has to release the aside. */
+/* If it succeeds and the state is not bypassed, the caller has to call shmcoll_self_release(). */
 static int make_state(MPI_Comm handle, shmcoll_mpi_comm *comm)
 {
     static pthread_once_t types_once = PTHREAD_ONCE_INIT;
@@ -160,20 +148,16 @@ static int make_state(MPI_Comm handle, shmcoll_mpi_comm *comm)
     shmcoll_pmpi.Comm_rank(handle, &rank);
     shmcoll_pmpi.Comm_size(handle, &size);
     shmcoll_mpi_comm_init(comm, handle, rank, size, shmcoll_world_warm_up());
-    comm->spanner = &shmcoll_spanner;
+    comm->multi_node_functions = &shmcoll_multi_node_functions;
     create_keyvals();
 
     /* Another job's processes may not have the preload, and there is no safe way to ask them. */
-    if (inter || !shmcoll_world_contains(handle)) {
-        shmcoll_mpi_comm_bypass(comm, inter ? SHMCOLL_MPI_INTERCOMM : SHMCOLL_MPI_OTHER_JOB);
-        return MPI_SUCCESS;
-    }
-    shmcoll_mpi_reason reason;
-    if (shmcoll_host_keeps_job(&reason)) {
+    shmcoll_mpi_reason reason = inter ? SHMCOLL_MPI_INTERCOMM : SHMCOLL_MPI_OTHER_JOB;
+    if (inter || !shmcoll_world_contains(handle) || shmcoll_host_needs_all_calls(&reason)) {
         shmcoll_mpi_comm_bypass(comm, reason);
         return MPI_SUCCESS;
     }
-    error = shmcoll_aside_hold(handle);
+    error = shmcoll_self_retain(handle);
     if (error == MPI_SUCCESS)
         pthread_once(&types_once, shmcoll_mpi_types_init);
     return error;
@@ -186,12 +170,12 @@ static bool can_have_state(MPI_Comm handle, shmcoll_mpi_reason *reason)
     int of_threads = 0;
     shmcoll_pmpi.Initialized(&initialized);
     shmcoll_pmpi.Finalized(&finalized);
-    /* The call is for a library's stand-in, or for the host to refuse. */
+    /* The call is for a library's stub, or for the host to refuse. */
     if ((!initialized || finalized) && !shmcoll_session_is_open())
         *reason = SHMCOLL_MPI_REASON_COUNT;
     else if (shmcoll_host_is_revoked(handle))
         *reason = SHMCOLL_MPI_FAULT_TOLERANCE;
-    /* All its threads call at once, with one handle. */
+    /* A thread communicator's threads call at once with one handle, so it can have no state. */
     else if (shmcoll_pmpi.Comm_test_threadcomm &&
              shmcoll_pmpi.Comm_test_threadcomm(handle, &of_threads) == MPI_SUCCESS && of_threads)
         *reason = SHMCOLL_MPI_THREADS;
@@ -202,7 +186,7 @@ static bool can_have_state(MPI_Comm handle, shmcoll_mpi_reason *reason)
 
 int shmcoll_front_comm_add(MPI_Comm handle, shmcoll_mpi_comm **comm, shmcoll_mpi_reason *reason)
 {
-    for (dying *at = innermost; at; at = at->outer) {
+    for (being_freed *at = innermost; at; at = at->outer) {
         if (at->comm.handle == handle) {
             *comm = &at->comm;
             return MPI_SUCCESS;
@@ -216,11 +200,11 @@ int shmcoll_front_comm_add(MPI_Comm handle, shmcoll_mpi_comm **comm, shmcoll_mpi
     int error = make_state(handle, &state);
     if (error != MPI_SUCCESS)
         return error;
-    record *added = insert(&state, !state.bypassed);
+    record *added = insert(&state);
     if (!added) {
         /* Going to the host would leave this rank's count of calls behind the others'. */
         if (!state.bypassed)
-            shmcoll_aside_release();
+            shmcoll_self_release();
         return shmcoll_front_raise(handle, MPI_ERR_NO_MEM,
                                    "no memory for the state of a communicator");
     }
@@ -234,22 +218,33 @@ int shmcoll_front_comm_add(MPI_Comm handle, shmcoll_mpi_comm **comm, shmcoll_mpi
     return error;
 }
 
-int shmcoll_registry_free(MPI_Comm *handle, int (*host_free)(MPI_Comm *))
+static int free_comm(MPI_Comm *handle, int (*host_free)(MPI_Comm *))
 {
     if (!handle || predefined(*handle))
         return host_free(handle);
 
-    /* Ours goes first on every rank, in whatever order each rank set its attributes. */
+    /* Ranks may have set their attributes in different orders. Deleting ours first makes all of
+     * them use the host for collectives in the user's delete callbacks. */
     if (record_of(*handle))
         shmcoll_pmpi.Comm_delete_attr(*handle, keyval);
 
-    dying this = {.outer = innermost, .comm.handle = *handle};
+    being_freed this = {.outer = innermost, .comm.handle = *handle};
     shmcoll_mpi_comm_bypass(&this.comm, SHMCOLL_MPI_WARM_UP);
     innermost = &this;
     int error = host_free(handle);
     innermost = this.outer;
     shmcoll_mpi_comm_retire(&this.comm);
     return error;
+}
+
+int shmcoll_on_Comm_free(const shmcoll_entry_points *next, MPI_Comm *comm)
+{
+    return free_comm(comm, next->Comm_free);
+}
+
+int shmcoll_on_Comm_disconnect(const shmcoll_entry_points *next, MPI_Comm *comm)
+{
+    return free_comm(comm, next->Comm_disconnect);
 }
 
 static void visit_all(void (*visit)(record *))
@@ -262,9 +257,9 @@ static void visit_all(void (*visit)(record *))
 
 static void leave_teams(record *at)
 {
-    shmcoll_mpi_leave_teams(&at->comm);
-    if (at->comm.span)
-        shmcoll_team_leave(at->comm.span->team);
+    shmcoll_mpi_comm_leave_team(&at->comm);
+    if (at->comm.multi_node)
+        shmcoll_team_leave(at->comm.multi_node->team);
 }
 
 void shmcoll_registry_leave_teams(void)
@@ -272,16 +267,16 @@ void shmcoll_registry_leave_teams(void)
     visit_all(leave_teams);
 }
 
-static void let_go(record *at)
+static void release_host_objects(record *at)
 {
     shmcoll_mpi_setup_await(&at->comm);
-    if (at->comm.span)
-        shmcoll_span_close(at->comm.span);
+    if (at->comm.multi_node)
+        shmcoll_multi_node_close(at->comm.multi_node);
 }
 
 void shmcoll_registry_leave_host(void)
 {
-    visit_all(let_go);
+    visit_all(release_host_objects);
 }
 
 static void retire(record *at)

@@ -2,21 +2,16 @@
  * other.
  *
  * Making, completing and freeing one costs more than a small collective does, so MPI_Wait has a
- * short cut for those in a small table. It claims the request and drives the engine itself. The
+ * fast path for those in a small table. It claims the request and drives the engine itself. The
  * host is never told that the request has ended, and its handle serves again for a later call. */
-#include "mpi/preload/requests.h"
+#include "mpi/preload/backend.h"
 
 #include <sched.h>
 #include <stdlib.h>
 
-#include "mpi/collectives.h"
-#include "mpi/preload/backend.h"
-#include "mpi/preload/hook.h"
-#include "util/atomic.h"
-
 enum { TABLE_LENGTH = 8, CACHE_LINE = 64 };
 
-/* VACANT -> TAKEN -> PENDING -> CLAIMED -> ENDED -> VACANT by the short cut, and otherwise
+/* VACANT -> TAKEN -> PENDING -> CLAIMED -> ENDED -> VACANT on the fast path, and otherwise
  * PENDING -> TAKEN -> VACANT. Each change releases the record to the thread that makes the next,
  * which acquires it with a load or a compare-and-swap. */
 enum { VACANT, TAKEN, PENDING, CLAIMED, ENDED };
@@ -27,8 +22,9 @@ struct shmcoll_front_request {
     shmcoll_pointer key;
     MPI_Request handle;
     int error;
-    /* Counts our completing it and the host's freeing it, which may come in either order. */
-    shmcoll_word farewells;
+    /* Two while the host has a request: one is dropped when we complete it, one when the host
+     * frees it, in either order. */
+    shmcoll_word references;
     void *allocation; /* itself, if the table was full */
 };
 
@@ -60,16 +56,17 @@ static shmcoll_front_request *take_any(void)
 
 static void vacate(shmcoll_front_request *request)
 {
+    SHMCOLL_ASSERT(shmcoll_load_relaxed(&request->state) != PENDING);
     if (request->allocation)
         free(request->allocation);
     else
         shmcoll_store_release(&request->state, VACANT);
 }
 
-static void say_farewell(shmcoll_front_request *request)
+static void drop_reference(shmcoll_front_request *request)
 {
     /* Pairs with itself: the second has the record to itself. */
-    if (shmcoll_fetch_add(&request->farewells, 1) == 1)
+    if (shmcoll_fetch_add(&request->references, -1) == 1)
         vacate(request);
 }
 
@@ -90,15 +87,14 @@ static int on_free(void *state)
     shmcoll_front_request *request = state;
     /* Before the host can give the handle to another request. Pairs with claim(). */
     shmcoll_pointer_store_release(&request->key, NULL);
-    say_farewell(request);
+    drop_reference(request);
     return MPI_SUCCESS;
 }
 
 /* MPI does not allow a collective to be cancelled. */
 static int on_cancel(void *state, int complete)
 {
-    (void) state;
-    (void) complete;
+    (void) state, (void) complete;
     return MPI_ERR_REQUEST;
 }
 
@@ -109,7 +105,7 @@ static bool give_handle(shmcoll_front_request *request)
     if (shmcoll_pmpi.Grequest_start(on_query, on_free, on_cancel, request, &request->handle) !=
         MPI_SUCCESS)
         return false;
-    shmcoll_store_relaxed(&request->farewells, 0); /* published with the state */
+    shmcoll_store_relaxed(&request->references, 2); /* published with the state */
     shmcoll_pointer_store_release(&request->key, key_of(request->handle)); /* pairs with claim() */
     return true;
 }
@@ -117,38 +113,27 @@ static bool give_handle(shmcoll_front_request *request)
 static void tell_host(shmcoll_front_request *request)
 {
     MPI_Request handle = request->handle;
-    say_farewell(request);
+    drop_reference(request);
     shmcoll_pmpi.Grequest_complete(handle);
 }
 
 /* ---- What src/mpi calls ---- */
 
-/* Open MPI's Fortran bindings store their converted arrays in the request that they get back, as if
- * it were one of its own collectives. Any rank may come through them. */
-static bool host_writes_into_request(shmcoll_operation operation)
-{
-#ifdef OPEN_MPI
-    return operation == SHMCOLL_ALLGATHERV || operation == SHMCOLL_GATHERV ||
-           operation == SHMCOLL_SCATTERV || operation == SHMCOLL_ALLTOALLV ||
-           operation == SHMCOLL_ALLTOALLW || operation == SHMCOLL_REDUCE_SCATTER;
-#else
-    (void) operation;
-    return false;
-#endif
-}
-
 bool shmcoll_front_takes_requests(shmcoll_operation operation, shmcoll_mpi_reason *reason)
 {
-    if (!shmcoll_host_has_hook())
-        *reason = SHMCOLL_MPI_NO_HOOK;
-    else if (host_writes_into_request(operation))
-        *reason = SHMCOLL_MPI_HOST_REQUEST;
-    else
-        return true;
-    return false;
+    const bool has_hook = shmcoll_host_has_hook();
+    *reason = has_hook ? SHMCOLL_MPI_HOST_REQUEST : SHMCOLL_MPI_NO_HOOK;
+#ifdef OPEN_MPI
+    /* Its Fortran bindings store their converted arrays of counts in the request that they get
+     * back, as if it were one of its own collectives. Any rank may come through them. */
+    if (shmcoll_operations[operation].lengths != SHMCOLL_EVEN)
+        return false;
+#endif
+    (void) operation;
+    return has_hook;
 }
 
-/* Hosts have a ready-made request for a message to nobody. */
+/* A send to MPI_PROC_NULL is the cheapest way to get a request that is complete. */
 int shmcoll_front_request_create_complete(MPI_Comm handle, MPI_Request *request)
 {
     return shmcoll_pmpi.Isend(NULL, 0, MPI_BYTE, MPI_PROC_NULL, 0, handle, request);
@@ -158,8 +143,8 @@ int shmcoll_front_request_create(MPI_Comm handle, MPI_Request *request,
                                  shmcoll_front_request **token)
 {
     shmcoll_front_request *record = take_any();
-    if (!record || !give_handle(record) || shmcoll_hook_hold() != MPI_SUCCESS) {
-        /* One that has a handle by now stays with the host. */
+    if (!record || !give_handle(record) || shmcoll_hook_retain() != MPI_SUCCESS) {
+        /* A record that has a handle cannot be reused or freed, because the host points to it. */
         if (record && !shmcoll_pointer_load_acquire(&record->key))
             vacate(record);
         return shmcoll_front_raise(handle, MPI_ERR_NO_MEM, "a request could not be made");
@@ -172,6 +157,8 @@ int shmcoll_front_request_create(MPI_Comm handle, MPI_Request *request,
 
 void shmcoll_front_request_complete(shmcoll_front_request *token, int error_class)
 {
+    SHMCOLL_ASSERT(shmcoll_load_relaxed(&token->state) == PENDING ||
+                   shmcoll_load_relaxed(&token->state) == CLAIMED);
     token->error = error_class;
     shmcoll_hook_release();
     if (shmcoll_load_acquire(&token->state) == PENDING &&
@@ -181,7 +168,7 @@ void shmcoll_front_request_complete(shmcoll_front_request *token, int error_clas
         shmcoll_store_release(&token->state, ENDED);
 }
 
-/* ---- The short cut ---- */
+/* ---- The fast path ---- */
 
 static shmcoll_front_request *claim(MPI_Request handle)
 {
@@ -191,7 +178,7 @@ static shmcoll_front_request *claim(MPI_Request handle)
     return NULL;
 }
 
-/* Asking for the status of a request that the host takes for pending drives its progress. */
+/* The host believes that the request is pending, so asking for its status drives its progress. */
 static void wait_for(const shmcoll_front_request *request)
 {
     enum { POLLS_BEFORE_PROGRESS = 64, POLLS_PER_YIELD = 512 };
@@ -213,7 +200,7 @@ static void wait_for(const shmcoll_front_request *request)
 
 int shmcoll_on_Wait(const shmcoll_entry_points *next, MPI_Request *handle, MPI_Status *status)
 {
-    shmcoll_front_request *request = handle && shmcoll_hook_held() ? claim(*handle) : NULL;
+    shmcoll_front_request *request = handle && shmcoll_hook_in_use() ? claim(*handle) : NULL;
     if (request) {
         wait_for(request);
         if (request->error == MPI_SUCCESS) {

@@ -1,14 +1,12 @@
-#include "mpi/preload/types.h"
+/* The datatype and operation functions of mpi/front.h, made of calls to the host. */
+#include "mpi/preload/backend.h"
 
 #include <limits.h>
 #include <stdlib.h>
 
-#include "mpi/preload/aside.h"
-#include "mpi/typemap.h"
-
 /* ---- Queries ---- */
 
-static int note_keyval = MPI_KEYVAL_INVALID;
+static int cache_keyval = MPI_KEYVAL_INVALID;
 
 /* Open MPI's predefined callbacks are functions of its library, which we are not linked to. */
 static int copy_nothing(MPI_Datatype type, int key, void *extra, void *value, void *copy, int *kept)
@@ -26,21 +24,20 @@ static int delete_nothing(MPI_Datatype type, int key, void *value, void *extra)
 
 void shmcoll_types_create_keyval(void)
 {
-    shmcoll_pmpi.Type_create_keyval(copy_nothing, delete_nothing, &note_keyval, NULL);
+    shmcoll_pmpi.Type_create_keyval(copy_nothing, delete_nothing, &cache_keyval, NULL);
 }
 
-uintptr_t shmcoll_front_type_note(MPI_Datatype type)
+uintptr_t shmcoll_front_type_cache_get(MPI_Datatype type)
 {
-    void *note = NULL;
+    void *cached = NULL;
     int found = 0;
-    shmcoll_pmpi.Type_get_attr(type, note_keyval, &note, &found);
-    return found ? (uintptr_t) note : 0;
+    shmcoll_pmpi.Type_get_attr(type, cache_keyval, &cached, &found);
+    return found ? (uintptr_t) cached : 0;
 }
 
-void shmcoll_front_type_set_note(MPI_Datatype type, uintptr_t note)
+void shmcoll_front_type_cache_set(MPI_Datatype type, uintptr_t cached)
 {
-    shmcoll_pmpi.Type_set_attr(type, note_keyval,
-                               (void *) note); /* NOLINT(performance-no-int-to-ptr) */
+    shmcoll_pmpi.Type_set_attr(type, cache_keyval, (void *) cached);
 }
 
 bool shmcoll_front_type_usable(MPI_Datatype type)
@@ -50,7 +47,7 @@ bool shmcoll_front_type_usable(MPI_Datatype type)
     char out = 0;
     int position = 0;
     return type != MPI_DATATYPE_NULL &&
-           shmcoll_pmpi.Pack(&in, 0, type, &out, 1, &position, shmcoll_aside()) == MPI_SUCCESS;
+           shmcoll_pmpi.Pack(&in, 0, type, &out, 1, &position, shmcoll_self_comm()) == MPI_SUCCESS;
 }
 
 shmcoll_mpi_bounds shmcoll_front_type_bounds(MPI_Datatype type)
@@ -70,17 +67,17 @@ void shmcoll_front_type_name(MPI_Datatype type, char name[MPI_MAX_OBJECT_NAME])
 
 /* The host keeps a type, and its handle, for as long as another is made of it. A duplicate would
  * do too, but would run the program's attribute callbacks. */
-int shmcoll_front_type_hold(MPI_Datatype type, MPI_Datatype *hold)
+int shmcoll_front_type_retain(MPI_Datatype type, MPI_Datatype *reference)
 {
-    return shmcoll_pmpi.Type_contiguous(1, type, hold);
+    return shmcoll_pmpi.Type_contiguous(1, type, reference);
 }
 
-void shmcoll_front_type_release(MPI_Datatype hold)
+void shmcoll_front_type_release(MPI_Datatype reference)
 {
-    shmcoll_pmpi.Type_free(&hold);
+    shmcoll_pmpi.Type_free(&reference);
 }
 
-/* ---- Recipes ---- */
+/* ---- Contents ---- */
 
 typedef struct {
     MPI_Count integers;
@@ -112,23 +109,23 @@ int shmcoll_front_type_combiner(MPI_Datatype type)
 }
 
 static bool read_contents(MPI_Datatype type, const envelope *sizes, int *integers,
-                          MPI_Aint *addresses, shmcoll_mpi_recipe *recipe)
+                          MPI_Aint *addresses, shmcoll_mpi_contents *contents)
 {
-    MPI_Count *counts = recipe->numbers + sizes->integers + sizes->addresses;
+    MPI_Count *counts = contents->numbers + sizes->integers + sizes->addresses;
     int error = shmcoll_pmpi.Type_get_contents_c
                     ? shmcoll_pmpi.Type_get_contents_c(type, sizes->integers, sizes->addresses,
                                                        sizes->counts, sizes->types, integers,
-                                                       addresses, counts, recipe->types)
+                                                       addresses, counts, contents->types)
                     : shmcoll_pmpi.Type_get_contents(type, (int) sizes->integers,
                                                      (int) sizes->addresses, (int) sizes->types,
-                                                     integers, addresses, recipe->types);
+                                                     integers, addresses, contents->types);
     if (error != MPI_SUCCESS)
         return false;
     for (MPI_Count i = 0; i < sizes->integers; i++)
-        recipe->numbers[i] = integers[i];
+        contents->numbers[i] = integers[i];
     for (MPI_Count i = 0; i < sizes->addresses; i++)
-        recipe->numbers[sizes->integers + i] = addresses[i];
-    recipe->type_count = sizes->types;
+        contents->numbers[sizes->integers + i] = addresses[i];
+    contents->type_count = sizes->types;
     return true;
 }
 
@@ -138,33 +135,33 @@ static void *new_array(MPI_Count length, size_t element_bytes)
     return calloc((size_t) length + 1, element_bytes);
 }
 
-bool shmcoll_front_recipe_get(MPI_Datatype type, shmcoll_mpi_recipe *recipe)
+bool shmcoll_front_contents_get(MPI_Datatype type, shmcoll_mpi_contents *contents)
 {
     envelope sizes = envelope_of(type);
     int *integers = new_array(sizes.integers, sizeof(int));
     MPI_Aint *addresses = new_array(sizes.addresses, sizeof(MPI_Aint));
-    *recipe = (shmcoll_mpi_recipe){
+    *contents = (shmcoll_mpi_contents){
         .numbers = new_array(sizes.integers + sizes.addresses + sizes.counts, sizeof(MPI_Count)),
         .types = new_array(sizes.types, sizeof(MPI_Datatype))};
 
-    bool read = integers && addresses && recipe->numbers && recipe->types &&
-                read_contents(type, &sizes, integers, addresses, recipe);
+    bool read = integers && addresses && contents->numbers && contents->types &&
+                read_contents(type, &sizes, integers, addresses, contents);
     free(integers);
     free(addresses);
     if (!read) {
-        free(recipe->numbers);
-        free(recipe->types);
+        free(contents->numbers);
+        free(contents->types);
     }
     return read;
 }
 
-void shmcoll_front_recipe_release(shmcoll_mpi_recipe *recipe)
+void shmcoll_front_contents_release(shmcoll_mpi_contents *contents)
 {
-    for (MPI_Count i = 0; i < recipe->type_count; i++)
-        if (!shmcoll_mpi_combiner_predefined(shmcoll_front_type_combiner(recipe->types[i])))
-            shmcoll_pmpi.Type_free(&recipe->types[i]);
-    free(recipe->numbers);
-    free(recipe->types);
+    for (MPI_Count i = 0; i < contents->type_count; i++)
+        if (!shmcoll_mpi_combiner_predefined(shmcoll_front_type_combiner(contents->types[i])))
+            shmcoll_pmpi.Type_free(&contents->types[i]);
+    free(contents->numbers);
+    free(contents->types);
 }
 
 /* ---- Packing ---- */
@@ -192,13 +189,13 @@ static int copy_by_message(const void *from, size_t from_count, MPI_Datatype fro
 {
     MPI_Datatype sent = MPI_DATATYPE_NULL;
     MPI_Datatype received = MPI_DATATYPE_NULL;
-    int tag = shmcoll_aside_tag();
+    int tag = shmcoll_self_tag();
     int error = make_array_type(from_count, from_type, &sent);
     if (error == MPI_SUCCESS)
         error = make_array_type(to_count, to_type, &received);
     if (error == MPI_SUCCESS)
         error = shmcoll_pmpi.Sendrecv(from, 1, sent, 0, tag, to, 1, received, 0, tag,
-                                      shmcoll_aside(), MPI_STATUS_IGNORE);
+                                      shmcoll_self_comm(), MPI_STATUS_IGNORE);
     if (sent != MPI_DATATYPE_NULL)
         shmcoll_pmpi.Type_free(&sent);
     if (received != MPI_DATATYPE_NULL)
@@ -213,7 +210,7 @@ int shmcoll_front_pack(const void *buffer, size_t count, MPI_Datatype type, void
         return copy_by_message(buffer, count, type, packed, bytes, MPI_PACKED);
     int position = 0;
     return shmcoll_pmpi.Pack(buffer, (int) count, type, packed, (int) bytes, &position,
-                             shmcoll_aside());
+                             shmcoll_self_comm());
 }
 
 int shmcoll_front_unpack(void *buffer, size_t count, MPI_Datatype type, const void *packed,
@@ -223,7 +220,7 @@ int shmcoll_front_unpack(void *buffer, size_t count, MPI_Datatype type, const vo
         return copy_by_message(packed, bytes, MPI_PACKED, buffer, count, type);
     int position = 0;
     return shmcoll_pmpi.Unpack(packed, (int) bytes, &position, buffer, (int) count, type,
-                               shmcoll_aside());
+                               shmcoll_self_comm());
 }
 
 /* ---- Operations ---- */

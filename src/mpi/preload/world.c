@@ -1,13 +1,11 @@
-#include "mpi/preload/world.h"
+/* What the processes of MPI_COMM_WORLD agree on in MPI_Init, and what follows from it for other
+ * communicators. Also the host's exchanges that set-up uses. */
+#include "mpi/preload/backend.h"
 
 #include <limits.h>
 #include <sched.h>
 #include <stdio.h>
 #include <sys/param.h>
-
-#include "mpi/comm.h"
-#include "mpi/preload/aside.h"
-#include "util/common.h"
 
 /* Written while MPI starts and ends. */
 static struct {
@@ -18,7 +16,7 @@ static struct {
     const MPI_Group *of_session; /* the same processes as `all`, or NULL */
 } world;
 
-/* Until an exchange has ended, nothing shows that the other ranks have the library. */
+/* A rank that runs without the library never joins the first exchange, so explain a long wait. */
 static void warn_if_overdue(MPI_Comm handle, uint64_t since_ns)
 {
     enum { PATIENCE_SECONDS = 20 };
@@ -64,8 +62,9 @@ static int exchange(void *context, const void *mine, void *all, size_t bytes)
     return error == MPI_SUCCESS ? await(handle, &request) : error;
 }
 
-/* For set-up that a nonblocking call began. Hosts match nonblocking calls by their order alone, and
- * let a faulty program end whose ranks have since started unequal numbers of them. */
+/* For the rest of a set-up that a nonblocking call began. Hosts match nonblocking collectives by
+ * their order alone. So an MPI_Iallgather would hang a faulty program whose ranks have since
+ * started unequal numbers of them, although the host alone lets that program end. */
 static int exchange_blocking(void *context, const void *mine, void *all, size_t bytes)
 {
     if (bytes > INT_MAX)
@@ -74,15 +73,10 @@ static int exchange_blocking(void *context, const void *mine, void *all, size_t 
                                   *(const MPI_Comm *) context);
 }
 
-static void progress(void *unused)
-{
-    (void) unused;
-    shmcoll_front_progress();
-}
-
 shmcoll_host shmcoll_world_host(const MPI_Comm *handle)
 {
-    shmcoll_host host = {.context = (void *) handle, .exchange = exchange, .progress = progress};
+    shmcoll_host host = {
+        .context = (void *) handle, .exchange = exchange, .progress = shmcoll_front_progress};
     shmcoll_pmpi.Comm_rank(*handle, &host.rank);
     shmcoll_pmpi.Comm_size(*handle, &host.size);
     return host;
@@ -91,20 +85,6 @@ shmcoll_host shmcoll_world_host(const MPI_Comm *handle)
 int shmcoll_world_split_by_node(MPI_Comm handle, MPI_Comm *node)
 {
     return shmcoll_pmpi.Comm_split_type(handle, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, node);
-}
-
-MPI_Errhandler shmcoll_world_silence(MPI_Comm handle)
-{
-    MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
-    shmcoll_pmpi.Comm_get_errhandler(handle, &handler);
-    shmcoll_pmpi.Comm_set_errhandler(handle, MPI_ERRORS_RETURN);
-    return handler;
-}
-
-void shmcoll_world_restore(MPI_Comm handle, MPI_Errhandler handler)
-{
-    shmcoll_pmpi.Comm_set_errhandler(handle, handler);
-    shmcoll_pmpi.Errhandler_free(&handler);
 }
 
 int shmcoll_world_join(void)
@@ -140,7 +120,7 @@ void shmcoll_world_leave(void)
     shmcoll_pmpi.Group_free(&world.node);
 }
 
-void shmcoll_world_name(const MPI_Group *all)
+void shmcoll_world_set_session_group(const MPI_Group *all)
 {
     world.of_session = all;
 }
@@ -149,7 +129,7 @@ void shmcoll_world_name(const MPI_Group *all)
  * its own node, all get the same answer. */
 static bool lies_within(MPI_Comm handle, MPI_Group group)
 {
-    enum { BATCH = 256 };
+    enum { AT_ONCE = 256 };
     int size = 0;
     int room = 0;
     shmcoll_pmpi.Comm_size(handle, &size);
@@ -160,10 +140,10 @@ static bool lies_within(MPI_Comm handle, MPI_Group group)
     MPI_Group members = MPI_GROUP_NULL;
     shmcoll_pmpi.Comm_group(handle, &members);
     bool within = true;
-    for (int first = 0; within && first < size; first += BATCH) {
-        const int count = MIN(size - first, BATCH);
-        int ranks[BATCH];
-        int translated[BATCH];
+    for (int first = 0; within && first < size; first += AT_ONCE) {
+        const int count = MIN(size - first, AT_ONCE);
+        int ranks[AT_ONCE];
+        int translated[AT_ONCE];
         for (int i = 0; i < count; i++)
             ranks[i] = first + i;
         within = shmcoll_pmpi.Group_translate_ranks(members, count, ranks, group, translated) ==
@@ -175,8 +155,8 @@ static bool lies_within(MPI_Comm handle, MPI_Group group)
     return within;
 }
 
-/* MPICH finds a rank of the world in constant time. Open MPI searches, but knows when no
- * communicator has processes of several jobs. */
+/* Translating a rank takes constant time in MPICH, but is a search in Open MPI. There it is
+ * skipped while no communicator has processes of several jobs. */
 bool shmcoll_world_contains(MPI_Comm handle)
 {
     const MPI_Group *all = world.of_session ? world.of_session : world.joined ? &world.all : NULL;
@@ -211,20 +191,20 @@ static shmcoll_status check_one_node(const shmcoll_mpi_comm *comm)
     if (world.joined)
         return lies_within(comm->handle, world.node) ? SHMCOLL_OK : SHMCOLL_DECLINED_APART;
 
-    /* Ranks on other nodes will fail to join. */
+    /* The split below would block. Without it, ranks on other nodes fail to join the team. */
     if (!comm->may_block)
         return SHMCOLL_OK;
 
-    /* The split would wait in silence for a rank that lacks the library. */
+    /* A barrier first, because await() warns of a rank that lacks the library; the split cannot. */
     MPI_Request request;
     if (shmcoll_pmpi.Ibarrier(comm->handle, &request) != MPI_SUCCESS ||
         await(comm->handle, &request) != MPI_SUCCESS)
         return SHMCOLL_DECLINED_SYSTEM;
 
     MPI_Comm node = MPI_COMM_NULL;
-    MPI_Errhandler handler = shmcoll_world_silence(comm->handle);
+    MPI_Errhandler handler = shmcoll_errors_return(comm->handle);
     int error = shmcoll_world_split_by_node(comm->handle, &node);
-    shmcoll_world_restore(comm->handle, handler);
+    shmcoll_errors_restore(comm->handle, handler);
     if (error != MPI_SUCCESS)
         return SHMCOLL_DECLINED_SYSTEM;
     int neighbours = 0;

@@ -1,4 +1,7 @@
-#include "mpi/preload/narrow.h"
+/* The large-count shim: the _c collectives for a host that has none. A program that looks for them
+ * at run time, as mpi4py does, finds ours on any host, so the calls that we decline need somewhere
+ * to go. They go to the host's int forms. */
+#include "mpi/preload/backend.h"
 
 #include <limits.h>
 #include <pthread.h>
@@ -7,14 +10,14 @@
 enum { MOST_ARRAYS = 4 };
 
 /* The int arrays of one call. */
-typedef struct copies {
+typedef struct {
     int *arrays[MOST_ARRAYS];
     int count;
     int error_class;
     const MPI_Request *request; /* where a nonblocking call will put its handle */
 } copies;
 
-/* ---- The lengths that collectives.def names ---- */
+/* ---- The lengths of arrays, for the marks in mpi/arguments.h ---- */
 
 static bool is_inter(MPI_Comm comm)
 {
@@ -47,20 +50,15 @@ static int peers_at(int root, MPI_Comm comm)
     return root == self ? peers(comm) : 0;
 }
 
-static int peers_of(const void *sendbuf, MPI_Comm comm)
-{
-    return sendbuf == MPI_IN_PLACE ? 0 : peers(comm);
-}
-
 /* ---- Arguments ---- */
 
-/* The host refuses a negative count, unless MPI has it ignore that argument on this rank. */
-static int narrow_count(MPI_Count count)
+/* A count that does not fit becomes -1, which the host refuses unless this rank's is ignored. */
+static int count_to_int(MPI_Count count)
 {
     return count < 0 || count > INT_MAX ? -1 : (int) count;
 }
 
-static const int *narrow_array(copies *made, const void *values, size_t width, int length)
+static const int *array_to_int(copies *made, const void *values, size_t width, int length)
 {
     if (!values || length == 0)
         return NULL;
@@ -121,7 +119,7 @@ static int finish(const copies *made, int error)
     return error;
 }
 
-/* ---- The stand-ins ---- */
+/* ---- The shims ---- */
 
 static int refuse(const copies *made, MPI_Comm comm)
 {
@@ -133,10 +131,10 @@ static int refuse(const copies *made, MPI_Comm comm)
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 
-/* A function of its own, because only when all arguments are narrowed is it known if they fit. */
+/* A function of its own, so that all arguments are converted before `error_class` is tested. */
 #define HOOK(...)
 #define LARGE(...)
-#define COLLECTIVE(name, operation, parameters, arguments)                                         \
+#define COLLECTIVE(name, parameters, arguments, serve)                                             \
     __attribute__((unused)) static int call_##name(const copies *made, SPREAD parameters)          \
     {                                                                                              \
         return finish(made, made->error_class ? refuse(made, comm) : shmcoll_next.name arguments); \
@@ -144,24 +142,30 @@ static int refuse(const copies *made, MPI_Comm comm)
 #include "mpi/preload/entries.def"
 
 #define HOOK(...)
-#define COUNT(count) narrow_count(count)
-#define ARRAY(array, length) narrow_array(&made, array, sizeof *array, length)
-#define REQUEST(place) (made.request = place, place)
-#define LARGE(name, operation, parameters, arguments) \
-    static int narrow_##name parameters               \
-    {                                                 \
-        copies made = {0};                            \
-        return call_##name(&made, SPREAD arguments);  \
+#define ARGUMENT(type, name, mark) mark(name),
+#define SAME(value) value
+#define COUNT(count) count_to_int(count)
+#define ARRAY(array, length) array_to_int(&made, array, sizeof *array, length)
+#define PER_MEMBER(array) ARRAY(array, members(comm))
+#define PER_PEER(array) ARRAY(array, peers(comm))
+#define AT_ROOT(array) ARRAY(array, peers_at(root, comm))
+#define UNLESS_IN_PLACE(array) ARRAY(array, sendbuf == MPI_IN_PLACE ? 0 : peers(comm))
+#define REQUEST (made.request = request, request)
+#define LARGE(name, parameters, arguments, serve)    \
+    static int shim_##name parameters                \
+    {                                                \
+        copies made = {0};                           \
+        return call_##name(&made, SPREAD arguments); \
     }
 #include "mpi/preload/entries.def"
 
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-void shmcoll_narrow_fill_in(shmcoll_entry_points *host)
+void shmcoll_large_count_fill_in(shmcoll_entry_points *host)
 {
 #define HOOK(...)
 #define LARGE(name, ...) \
     if (!host->name##_c) \
-        host->name##_c = narrow_##name;
+        host->name##_c = shim_##name;
 #include "mpi/preload/entries.def"
 }
