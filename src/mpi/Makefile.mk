@@ -3,7 +3,7 @@ mpi_sources = \
 	src/mpi/arguments.h src/mpi/collectives.c src/mpi/collectives.h src/mpi/comm.c \
 	src/mpi/comm.h src/mpi/datatype.c src/mpi/datatype.h src/mpi/element.c src/mpi/fold.c \
 	src/mpi/front.h src/mpi/plan.c src/mpi/plan.h src/mpi/progress_thread.c \
-	src/mpi/progress_thread.h src/mpi/reduction.c src/mpi/report.c src/mpi/report.h \
+	src/mpi/reduction.c src/mpi/report.c src/mpi/report.h \
 	src/mpi/requests.c src/mpi/setup.c src/mpi/staging.c src/mpi/typemap.c src/mpi/types.def
 
 if HAVE_MPI

@@ -27,8 +27,7 @@
 #define SHMCOLL_MPI_PARAMETER(type, name, mark) type name,
 #define SHMCOLL_MPI_ARGUMENT(type, name, mark) name,
 
-/* A pointer to the arguments of the function that it stands in. It is valid until the block ends.
- */
+/* A pointer to the calling function's arguments as a struct. It is valid until the block ends. */
 #define SHMCOLL_MPI_ARGS(operation, LIST) \
     (&(shmcoll_mpi_args){operation, SHMCOLL_MPI_FIELDS_##LIST})
 

@@ -6,7 +6,6 @@
 
 #include "mpi/arguments.h"
 #include "mpi/comm.h"
-#include "mpi/progress_thread.h"
 
 /* ---- Blocking: collectives.c ---- */
 
@@ -46,6 +45,33 @@ SHMCOLL_INLINE int shmcoll_mpi_blocking(const shmcoll_mpi_args *args, MPI_Comm h
                                                                 : shmcoll_mpi_run(args, handle);
     }
 }
+
+/* ---- The thread that advances requests: progress_thread.c ---- */
+
+enum {
+    SHMCOLL_MPI_THREAD_ABSENT,
+    SHMCOLL_MPI_THREAD_ACTIVE, /* the program has started or polled a request since it last woke */
+    SHMCOLL_MPI_THREAD_WATCHING, /* it has not, and the thread will soon wake by itself */
+    SHMCOLL_MPI_THREAD_ASLEEP    /* for so long that the next request must wake it */
+};
+
+/* Orders nothing: a change that is missed only delays the thread by one sleep. */
+extern shmcoll_word shmcoll_mpi_progress_thread_state;
+
+void shmcoll_mpi_progress_thread_wake(void);
+
+/* Has the thread wake soon. It then advances requests, unless this has been called again. */
+static inline void shmcoll_mpi_progress_thread_defer(void)
+{
+    if (shmcoll_load_relaxed(&shmcoll_mpi_progress_thread_state) != SHMCOLL_MPI_THREAD_ACTIVE)
+        shmcoll_mpi_progress_thread_wake();
+}
+
+/* Gives the thread the calling one's floating-point mode: its rounding and its flushing to zero. */
+void shmcoll_mpi_progress_thread_share_rounding(void);
+
+/* Waits for it to end. No other thread may be using MPI. */
+void shmcoll_mpi_progress_thread_stop(void);
 
 /* ---- Nonblocking and persistent: requests.c ---- */
 

@@ -1,11 +1,16 @@
-/* The progress thread; progress_thread.h says why there is one. */
+/* A thread that advances requests which the program has left alone.
+ *
+ * The host's progress hook is not enough. MPICH does not run it in the waits of one-sided
+ * synchronisation, nor any host while it waits for its launcher or for a file lock; and a host's
+ * own short message is on its way once it is started, even if the program then waits outside MPI.
+ *
+ * The thread moves data and never calls the host, so it needs no thread level. Completions are left
+ * to the hook. It starts with the first request that does not end at once. */
 
 /* For fegetmode, which MPICH's own flags may not ask for. */
 #define __STDC_WANT_IEC_60559_BFP_EXT__ 1 /* NOLINT(bugprone-reserved-identifier, cert-*) */
 
-#include "mpi/front.h"
-
-#include "mpi/progress_thread.h"
+#include "mpi/collectives.h"
 
 #include <fenv.h>
 #include <pthread.h>

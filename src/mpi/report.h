@@ -23,8 +23,7 @@ enum {
 };
 
 /* Why a call goes to the host: ROW(name, as in the report, as in a message, what to do about it).
- * WARM_UP is 0 and is never an objection to a set-up, so the others can be given to shmcoll_agree.
- */
+ * WARM_UP is 0 and is never an objection to a set-up, so a reason can be given to shmcoll_agree. */
 /* clang-format off */
 #define SHMCOLL_MPI_REASONS(ROW)                                                                   \
     ROW(WARM_UP, "warm-up", "the communicator has had too few calls",                              \
@@ -56,7 +55,7 @@ enum {
     ROW(FAULT_TOLERANCE, "fault-tolerance",                                                        \
         "the job may survive a rank's death, or the communicator is revoked", "")                  \
     ROW(GPU, "gpu", "the MPI accepts buffers in a GPU's memory",                                   \
-        "if no collective is given one, set SHMCOLL_HOST_BUFFERS=1")                                             \
+        "if no collective is given one, set SHMCOLL_HOST_BUFFERS=1")                               \
     ROW(ELEMENT, "element", "one element of the reduction is larger than a cell",                  \
         "use more and smaller elements")                                                           \
     ROW(INVALID, "invalid", "the MPI standard does not allow these arguments", "")

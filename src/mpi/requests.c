@@ -14,8 +14,7 @@ struct shmcoll_mpi_request {
     shmcoll_front_request *token; /* the host's request, which we are to complete; or NULL */
 
     /* Nonblocking only. The host's request is made after the engine has taken the call, and by then
-     * another thread may be ending it. Both threads arrive, and the second completes the request.
-     */
+     * another thread may be ending it. Whichever arrives second completes the request. */
     shmcoll_word arrivals;
     shmcoll_status status; /* the engine's result; written before its thread arrives */
 

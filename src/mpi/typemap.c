@@ -71,8 +71,7 @@ static bool contents_are_run(const shmcoll_mpi_contents *contents, int combiner,
     case MPI_COMBINER_CONTIGUOUS:
     case MPI_COMBINER_SUBARRAY:
     case MPI_COMBINER_DARRAY:
-        /* These take the elements of an array in order. The type has no holes, so they skip none.
-         */
+        /* These take an array's elements in order, and skip none since the type has no holes. */
         return block_is_run(&of, size / of.bounds.size);
     case MPI_COMBINER_VECTOR:
         return strides_adjoin(contents, &of, of.bounds.extent);

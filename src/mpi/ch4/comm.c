@@ -24,10 +24,6 @@ static struct {
 static int exchange(void *context, const void *mine, void *all, size_t bytes)
 {
     MPIR_Comm *comm = context;
-    if (!comm) {
-        memcpy(all, mine, bytes);
-        return MPI_SUCCESS;
-    }
     MPI_Datatype byte = internal_type(MPI_BYTE);
     int mpi_errno;
     INSIDE_MPICH(mpi_errno = MPIR_Allgather_fallback(mine, (MPI_Aint) bytes, byte, all,
@@ -41,7 +37,7 @@ void shmcoll_front_progress(void *unused)
     INSIDE_MPICH(MPID_Progress_test(NULL));
 }
 
-/* NULL stands for this process alone. */
+/* NULL stands for this process alone, for which the engine makes no exchange. */
 static shmcoll_host host_of(MPIR_Comm *comm)
 {
     return (shmcoll_host){.rank = comm ? comm->rank : 0,

@@ -129,16 +129,10 @@ void shmcoll_errors_restore(MPI_Comm handle, MPI_Errhandler handler);
 /* MPI_COMM_NULL_COPY_FN, which in Open MPI is a function of a library that we are not linked to. */
 MPI_Comm_copy_attr_function shmcoll_registry_copy_nothing;
 
-/* Tells all peers that this process will call no further collective. */
-void shmcoll_registry_leave_teams(void);
+/* Calls `visit` for every state. No other thread may be using MPI. */
+void shmcoll_registry_visit(void (*visit)(shmcoll_mpi_comm *comm));
 
-/* Gives back the requests and communicators that were taken from the host, which is finalizing. */
-void shmcoll_registry_leave_host(void);
-
-/* Retires the state of every communicator that is left, once the host has finalized. */
-void shmcoll_registry_retire_all(void);
-
-/* After that, if the host starts again: old handles will name new things. */
+/* For a host that starts again after it has finalized: old handles will name new things. */
 void shmcoll_registry_forget_all(void);
 
 /* ---- Multi-node communicators: multi_node.c and multi_node_collectives.c ---- */

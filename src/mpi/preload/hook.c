@@ -27,8 +27,7 @@ static bool advance(void)
 enum { STREAM_NULL = 0x3c000000, ASYNC_NOPROGRESS = 0, ASYNC_DONE = 1 };
 
 /* The task ends when it is idle: it costs the host a lock in each round of progress, and
- * MPI_Finalize waits for it. But it lingers, since a start costs more and requests come in loops.
- */
+ * MPI_Finalize waits for it. It lingers first, as a start costs more and requests repeat. */
 static int poll_task(void *thing)
 {
     enum { LINGERING_POLLS = 100 };

@@ -88,13 +88,41 @@ static void begin(void)
     job.ended = false;
 }
 
+static void leave_teams(shmcoll_mpi_comm *comm)
+{
+    shmcoll_mpi_comm_leave_team(comm);
+    if (comm->multi_node)
+        shmcoll_team_leave(comm->multi_node->team);
+}
+
+static void release_host_objects(shmcoll_mpi_comm *comm)
+{
+    shmcoll_mpi_setup_await(comm);
+    if (comm->multi_node)
+        shmcoll_multi_node_close(comm->multi_node);
+}
+
+/* Gives back the requests and communicators that were taken from the host. If it is `ending`, it is
+ * about to wait for all ranks, and one of them may be waiting in a collective for this one. So the
+ * teams are told first that this rank will call no more. */
+static void leave_host(bool ending)
+{
+    if (ending)
+        shmcoll_registry_visit(leave_teams);
+    shmcoll_registry_visit(release_host_objects);
+    shmcoll_requests_leave_host();
+    shmcoll_world_leave();
+    if (ending)
+        shmcoll_self_close();
+}
+
 /* Runs after the host has finalized. Freeing a team needs no host, so teams are kept until now and
  * serve the collectives that the user's callbacks make during MPI_Finalize. */
 static void end(void)
 {
     shmcoll_mpi_progress_thread_stop();
     shmcoll_node_state node = shmcoll_node_query();
-    shmcoll_registry_retire_all();
+    shmcoll_registry_visit(shmcoll_mpi_comm_retire);
     if (job.rank == 0)
         shmcoll_mpi_report_write(&node);
     job.ended = true;
@@ -114,14 +142,7 @@ static void end(void)
 static int on_finalize(MPI_Comm handle, int key, void *value, void *extra)
 {
     (void) handle, (void) key, (void) value, (void) extra;
-    /* The host is about to wait for all ranks, and one of them may be waiting for this one. */
-    if (!own.open)
-        shmcoll_registry_leave_teams();
-    shmcoll_registry_leave_host();
-    shmcoll_requests_leave_host();
-    shmcoll_world_leave();
-    if (!own.open)
-        shmcoll_self_close();
+    leave_host(!own.open);
     return MPI_SUCCESS;
 }
 
@@ -224,10 +245,7 @@ int shmcoll_on_Session_finalize(const shmcoll_entry_points *next, MPI_Session *s
     int error = next->Session_finalize(session);
     pthread_mutex_lock(&job.lock);
     if (error == MPI_SUCCESS && job.sessions > 0 && --job.sessions == 0 && !job.world) {
-        shmcoll_registry_leave_teams();
-        shmcoll_registry_leave_host();
-        shmcoll_requests_leave_host();
-        shmcoll_self_close();
+        leave_host(true);
         close_session();
         end();
     }

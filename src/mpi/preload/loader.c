@@ -268,8 +268,7 @@ static void *find_in_mpi(void *scope, const char *name, const void *caller)
         return own ? own : find_anywhere(name);
     }
     /* When the MPI itself calls PMPI_X, that is part of a call that has passed us already. Not so
-     * for MPI_X: a tail call from one of the program's callbacks only seems to come from the MPI.
-     */
+     * for MPI_X: a tail call in one of the program's callbacks only seems to come from the MPI. */
     if (name[0] == 'P' && shmcoll_in_same_object(caller, mark))
         return host_function(name);
     char ours[64];

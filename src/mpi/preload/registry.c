@@ -247,50 +247,21 @@ int shmcoll_on_Comm_disconnect(const shmcoll_entry_points *next, MPI_Comm *comm)
     return free_comm(comm, next->Comm_disconnect);
 }
 
-static void visit_all(void (*visit)(record *))
+void shmcoll_registry_visit(void (*visit)(shmcoll_mpi_comm *comm))
 {
     for (size_t i = 0; i < sizeof buckets / sizeof buckets[0]; i++)
         for (record *at = shmcoll_pointer_load_acquire(&buckets[i]); at; at = at->next)
             if (shmcoll_pointer_load_acquire(&at->key)) /* pairs with insert() */
-                visit(at);
+                visit(&at->comm);
 }
 
-static void leave_teams(record *at)
+static void forget(shmcoll_mpi_comm *comm)
 {
-    shmcoll_mpi_comm_leave_team(&at->comm);
-    if (at->comm.multi_node)
-        shmcoll_team_leave(at->comm.multi_node->team);
-}
-
-void shmcoll_registry_leave_teams(void)
-{
-    visit_all(leave_teams);
-}
-
-static void release_host_objects(record *at)
-{
-    shmcoll_mpi_setup_await(&at->comm);
-    if (at->comm.multi_node)
-        shmcoll_multi_node_close(at->comm.multi_node);
-}
-
-void shmcoll_registry_leave_host(void)
-{
-    visit_all(release_host_objects);
-}
-
-static void retire(record *at)
-{
-    shmcoll_mpi_comm_retire(&at->comm);
-}
-
-void shmcoll_registry_retire_all(void)
-{
-    visit_all(retire);
+    discard(record_of(comm->handle));
 }
 
 void shmcoll_registry_forget_all(void)
 {
-    visit_all(discard);
+    shmcoll_registry_visit(forget);
     keyval = MPI_KEYVAL_INVALID;
 }

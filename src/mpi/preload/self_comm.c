@@ -2,8 +2,7 @@
  * raised. It drives the host's progress, and takes the calls that the host might refuse.
  *
  * A program on MPI Sessions has no MPI_COMM_SELF, and must free whatever it derives from a session.
- * So the communicator may be made from one of the user's, and then lasts while it has references.
- */
+ * So it may be made from one of the user's communicators, and then lasts while referenced. */
 #include "mpi/preload/backend.h"
 
 #include <pthread.h>
