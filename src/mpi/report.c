@@ -11,8 +11,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#define OPERATION(NAME, name, Name, in, out, lengths, work, LIST, basic)      \
-    _Static_assert(basic == ((int) SHMCOLL_##NAME < SHMCOLL_MPI_BASIC_COUNT), \
+#define OPERATION(NAME, name, Name, in, out, lengths, work, LIST, basic)        \
+    _Static_assert((basic) == ((int) SHMCOLL_##NAME < SHMCOLL_MPI_BASIC_COUNT), \
                    "the basic operations come first");
 #include "coll/ops.def"
 

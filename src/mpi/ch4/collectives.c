@@ -56,7 +56,7 @@ SHMCOLL_INLINE shmcoll_mpi_comm *admit(MPIR_Comm *comm, choice chosen, int *resu
     return state;
 }
 
-static inline bool is_empty(const shmcoll_mpi_side *side)
+SHMCOLL_INLINE bool is_empty(const shmcoll_mpi_side *side)
 {
     MPI_Aint size = 0;
     if (side->count != 0)
@@ -84,35 +84,37 @@ SHMCOLL_INLINE bool peers_may_skip(const shmcoll_mpi_args *args, const MPIR_Comm
     }
 }
 
-/* The arrays of an alltoallw keep MPICH's internal types, which types.c understands too. */
-SHMCOLL_INLINE const shmcoll_mpi_args *with_public_types(shmcoll_mpi_args *args)
+/* Makes a copy, so that the address of `args` is never passed on and the compiler can treat its
+ * operation as a constant. An alltoallw's arrays keep their internal types, which types.c reads. */
+SHMCOLL_INLINE shmcoll_mpi_args with_public_types(const shmcoll_mpi_args *args)
 {
-    args->in.type = public_type(args->in.type);
-    args->out.type = public_type(args->out.type);
-    return args;
+    shmcoll_mpi_args copy = *args;
+    copy.in.type = public_type(args->in.type);
+    copy.out.type = public_type(args->out.type);
+    return copy;
 }
 
 /* ---- Blocking ---- */
 
-/* Returned in place of an error code: the call is to go to MPICH's point-to-point algorithms. */
-enum { FALL_BACK = SHMCOLL_MPI_USE_MULTI_NODE - 1 };
-
-SHMCOLL_INLINE int run(level at, choice chosen, shmcoll_mpi_args *args, MPIR_Comm *comm)
+/* Returns false if the call is to go to MPICH's point-to-point algorithms instead. */
+SHMCOLL_INLINE bool run(level at, choice chosen, const shmcoll_mpi_args *args, MPIR_Comm *comm,
+                        int *result)
 {
-    if (!is_ours(at, comm, chosen, shmcoll_operations[args->operation].basic))
-        return MPIDI_SHMCOLL_PASS;
-    int result = MPI_SUCCESS;
-    const shmcoll_mpi_comm *state = admit(comm, chosen, &result);
+    if (!is_ours(at, comm, chosen, shmcoll_operations[args->operation].basic)) {
+        *result = MPIDI_SHMCOLL_PASS;
+        return true;
+    }
+    *result = MPI_SUCCESS;
+    const shmcoll_mpi_comm *state = admit(comm, chosen, result);
     if (state && (state->bypassed || !peers_may_skip(args, comm))) {
         leave_mpich();
-        result = shmcoll_mpi_blocking(with_public_types(args), comm->handle);
+        const shmcoll_mpi_args copy = with_public_types(args);
+        *result = shmcoll_mpi_blocking(&copy, comm->handle);
         enter_mpich();
     }
     /* Passing a call could lead to MPICH's release_gather, which has a limit on memory of its own.
      * So only a communicator that we do not serve is passed, at DEVICE, for the netmod to take. */
-    return result == SHMCOLL_MPI_USE_HOST && (at == POSIX || (state && !state->bypassed))
-               ? FALL_BACK
-               : result;
+    return *result != SHMCOLL_MPI_USE_HOST || (at == DEVICE && (!state || state->bypassed));
 }
 
 /* ---- Nonblocking and persistent ----
@@ -122,7 +124,7 @@ SHMCOLL_INLINE int run(level at, choice chosen, shmcoll_mpi_args *args, MPIR_Com
 /* Marks a persistent request whose schedule is a shmcoll_mpi_request. */
 #define OUR_SCHEDULE ((enum MPIR_sched_type)(MPIR_SCHED_GENTRAN + 100))
 
-SHMCOLL_INLINE int start(choice chosen, shmcoll_mpi_args *args, MPIR_Comm *comm,
+SHMCOLL_INLINE int start(choice chosen, const shmcoll_mpi_args *args, MPIR_Comm *comm,
                          MPIR_Request **request)
 {
     int result = MPIDI_SHMCOLL_PASS;
@@ -135,20 +137,23 @@ SHMCOLL_INLINE int start(choice chosen, shmcoll_mpi_args *args, MPIR_Comm *comm,
         return MPI_SUCCESS;
     }
     MPI_Request started = MPI_REQUEST_NULL;
-    result = shmcoll_mpi_start(with_public_types(args), comm->handle, &started);
+    const shmcoll_mpi_args copy = with_public_types(args);
+    result = shmcoll_mpi_start(&copy, comm->handle, &started);
     if (result == MPI_SUCCESS)
         *request = request_of(started);
     return result;
 }
 
-static int prepare(choice chosen, shmcoll_mpi_args *args, MPIR_Comm *comm, MPIR_Request **wrapped)
+static int prepare(choice chosen, const shmcoll_mpi_args *args, MPIR_Comm *comm,
+                   MPIR_Request **wrapped)
 {
     int result = MPIDI_SHMCOLL_PASS;
     if (!is_ours(DEVICE, comm, chosen, false) || !admit(comm, chosen, &result))
         return result;
     shmcoll_mpi_request *made = NULL;
     leave_mpich();
-    result = shmcoll_mpi_prepare(with_public_types(args), comm->handle, &made);
+    const shmcoll_mpi_args copy = with_public_types(args);
+    result = shmcoll_mpi_prepare(&copy, comm->handle, &made);
     enter_mpich();
     if (result != MPI_SUCCESS)
         return result;
@@ -195,12 +200,13 @@ bool MPIDI_SHMCOLL_persistent_free(MPIR_Request *request)
 #define PARAMETERS(LIST) SHMCOLL_MPI_PARAMETERS(LIST, MPI_Aint, MPI_Aint) MPIR_Comm *comm
 #define ARGS(NAME, LIST) SHMCOLL_MPI_ARGS(SHMCOLL_##NAME, LIST)
 
-#define BLOCKING(function, at, NAME, Name, LIST)                                                \
-    int function(PARAMETERS(LIST), MPIDI_SHMCOLL_attr_t attr)                                   \
-    {                                                                                           \
-        const int result = run(at, CHOICE(NAME), ARGS(NAME, LIST), comm);                       \
-        return result == FALL_BACK ? MPIR_##Name##_impl(SHMCOLL_MPI_ARGUMENTS(LIST) comm, attr) \
-                                   : result;                                                    \
+#define BLOCKING(function, at, NAME, Name, LIST)                           \
+    int function(PARAMETERS(LIST), MPIDI_SHMCOLL_attr_t attr)              \
+    {                                                                      \
+        int result;                                                        \
+        if (run(at, CHOICE(NAME), ARGS(NAME, LIST), comm, &result))        \
+            return result;                                                 \
+        return MPIR_##Name##_impl(SHMCOLL_MPI_ARGUMENTS(LIST) comm, attr); \
     }
 
 #define NONBLOCKING(NAME, name, LIST)                                   \
