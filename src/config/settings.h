@@ -48,6 +48,9 @@ typedef struct {
     int64_t value[SHMCOLL_SETTING_COUNT];
 } shmcoll_settings;
 
+/* Named, because ranks that cannot agree on SHMCOLL_WARM_UP all use it. */
+enum { SHMCOLL_DEFAULT_WARM_UP = 5 };
+
 /* An algorithm setting's first choices. The algorithms that serve the operation follow. */
 enum { SHMCOLL_CHOICE_AUTO, SHMCOLL_CHOICE_HOST, SHMCOLL_FIRST_ALGORITHM_CHOICE };
 

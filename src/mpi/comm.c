@@ -2,30 +2,13 @@
 #include "mpi/comm.h"
 
 #include <stdio.h>
-#include <string.h>
-#include <sys/param.h>
 
 /* ---- Settings ---- */
-
-enum { ALGORITHM_BYTES = 32 };
 
 static const char *const algorithm_settings[] = {
 #define OPERATION(NAME, ...) "SHMCOLL_" #NAME "_ALGORITHM",
 #include "coll/ops.def"
 };
-
-static void read_algorithm(shmcoll_operation operation, char name[ALGORITHM_BYTES])
-{
-    if (shmcoll_setting_text(algorithm_settings[operation], name, ALGORITHM_BYTES))
-        memcpy(name, "auto", sizeof "auto");
-}
-
-bool shmcoll_mpi_set_to_host(shmcoll_operation operation)
-{
-    char algorithm[ALGORITHM_BYTES];
-    read_algorithm(operation, algorithm);
-    return strcmp(algorithm, "host") == 0;
-}
 
 int64_t shmcoll_mpi_setting(const char *name)
 {
@@ -34,24 +17,16 @@ int64_t shmcoll_mpi_setting(const char *name)
     return value;
 }
 
+bool shmcoll_mpi_set_to_host(shmcoll_operation operation)
+{
+    return shmcoll_mpi_setting(algorithm_settings[operation]) == SHMCOLL_CHOICE_HOST;
+}
+
 int64_t shmcoll_mpi_warm_up_setting(void)
 {
     const bool skipped =
         shmcoll_mpi_setting("SHMCOLL_CHECK") || shmcoll_mpi_setting("SHMCOLL_REPRODUCIBLE");
     return skipped ? 0 : shmcoll_mpi_setting("SHMCOLL_WARM_UP");
-}
-
-int64_t shmcoll_mpi_warm_up_default(void)
-{
-    enum {
-#define NUMBER(name, mpich, value, ...) DEFAULT_##name = (value),
-#define CHOICE(...)
-#define FLAG(...)
-#define SIZE(...)
-#define PATH(...)
-#include "config/settings.def"
-    };
-    return DEFAULT_WARM_UP;
 }
 
 /* ---- The state's life ---- */
@@ -114,13 +89,12 @@ static int apply_fallback_setting(const shmcoll_mpi_comm *comm, shmcoll_mpi_func
     static shmcoll_word printed[SHMCOLL_MPI_FUNCTION_COUNT][SHMCOLL_MPI_REASON_COUNT];
 
     const shmcoll_operation operation = function % SHMCOLL_OPERATION_COUNT;
-    char algorithm[ALGORITHM_BYTES];
-    read_algorithm(operation, algorithm);
-    bool named = strcmp(algorithm, "auto") != 0 && strcmp(algorithm, "host") != 0;
+    const bool named = shmcoll_mpi_setting(algorithm_settings[operation]) > SHMCOLL_CHOICE_HOST;
     if (!named && (!comm->demanded_by || reason == SHMCOLL_MPI_SETTING))
         return SHMCOLL_MPI_USE_HOST;
 
-    char choice[96];
+    char algorithm[32] = "", choice[96];
+    shmcoll_setting_text(algorithm_settings[operation], algorithm, sizeof algorithm);
     snprintf(choice, sizeof choice, "%s=%s", algorithm_settings[operation], algorithm);
     char message[MPI_MAX_ERROR_STRING];
     snprintf(message, sizeof message, "%s cannot use shared memory as %s asks: %s (%s)",

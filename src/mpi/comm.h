@@ -6,6 +6,7 @@
 #ifndef SHMCOLL_MPI_COMM_H
 #define SHMCOLL_MPI_COMM_H
 
+#include "config/settings.h"
 #include "mpi/plan.h"
 
 /* Returned in place of an MPI error code, which is never negative. */
@@ -78,10 +79,9 @@ int64_t shmcoll_mpi_setting(const char *name);
 
 bool shmcoll_mpi_set_to_host(shmcoll_operation operation);
 
-/* SHMCOLL_WARM_UP as this process has it, and as it is built in. There is no warm-up while calls
+/* SHMCOLL_WARM_UP as this process has it. There is no warm-up while calls
  * are to be checked or reproducible. */
 int64_t shmcoll_mpi_warm_up_setting(void);
-int64_t shmcoll_mpi_warm_up_default(void);
 
 /* ---- The state's life, and the steps of a call: comm.c ---- */
 

@@ -10,67 +10,50 @@ enum {
     LOGIC = 1 << SHMCOLL_LAND | 1 << SHMCOLL_LOR | 1 << SHMCOLL_LXOR,
     BITS = 1 << SHMCOLL_BAND | 1 << SHMCOLL_BOR | 1 << SHMCOLL_BXOR,
     LOCATION = 1 << SHMCOLL_MINLOC | 1 << SHMCOLL_MAXLOC,
-    MOST_SIZES = 5
+    INTEGER = ARITHMETIC | ORDER | BITS
 };
 
-/* The engine's types for a family, by the size that MPI gives. A size of 0 ends the list. */
-typedef struct {
-    MPI_Count size;
-    shmcoll_type type;
-} sizes[MOST_SIZES + 1];
-
-static const sizes signed_sizes = {{1, SHMCOLL_INT8},
-                                   {2, SHMCOLL_INT16},
-                                   {4, SHMCOLL_INT32},
-                                   {8, SHMCOLL_INT64},
-                                   {16, SHMCOLL_INT128}};
-static const sizes unsigned_sizes = {
-    {1, SHMCOLL_UINT8}, {2, SHMCOLL_UINT16}, {4, SHMCOLL_UINT32}, {8, SHMCOLL_UINT64}};
-static const sizes real_sizes = {{4, SHMCOLL_FLOAT}, {8, SHMCOLL_DOUBLE}, {16, SHMCOLL_FLOAT128}};
-static const sizes long_real_sizes = {{sizeof(long double), SHMCOLL_LONG_DOUBLE}};
-static const sizes complex_sizes = {
-    {8, SHMCOLL_COMPLEX_FLOAT}, {16, SHMCOLL_COMPLEX_DOUBLE}, {32, SHMCOLL_COMPLEX_FLOAT128}};
-static const sizes long_complex_sizes = {{2 * sizeof(long double), SHMCOLL_COMPLEX_LONG_DOUBLE}};
-static const sizes integer_and_int_sizes = {{2 + 4, SHMCOLL_PAIR_INT16_INT32},
-                                            {4 + 4, SHMCOLL_PAIR_INT32_INT32},
-                                            {8 + 4, SHMCOLL_PAIR_INT64_INT32}};
-static const sizes real_and_int_sizes = {{4 + 4, SHMCOLL_PAIR_FLOAT_INT32},
-                                         {8 + 4, SHMCOLL_PAIR_DOUBLE_INT32},
-                                         {sizeof(long double) + 4, SHMCOLL_PAIR_LONG_DOUBLE_INT32}};
-static const sizes two_integers_sizes = {{8, SHMCOLL_PAIR_INT32_INT32},
-                                         {16, SHMCOLL_PAIR_INT64_INT64}};
-static const sizes two_reals_sizes = {{8, SHMCOLL_PAIR_FLOAT_FLOAT},
-                                      {16, SHMCOLL_PAIR_DOUBLE_DOUBLE}};
-
+/* The operations that the standard allows on each family, and the engine's types for it by the size
+ * that MPI gives. */
+/* clang-format off */
+#define AS(size, type) {size, SHMCOLL_##type}
+#define INTS {AS(1, INT8), AS(2, INT16), AS(4, INT32), AS(8, INT64), AS(16, INT128)}
+#define UINTS {AS(1, UINT8), AS(2, UINT16), AS(4, UINT32), AS(8, UINT64)}
+#define FAMILY(name, ...) [SHMCOLL_MPI_##name] = {__VA_ARGS__}
 static const struct {
     uint32_t allowed;
-    const sizes *sizes;
+    struct {
+        MPI_Count size; /* 0 ends the list */
+        shmcoll_type type;
+    } types[6];
 } families[] = {
-    [SHMCOLL_MPI_OPAQUE] = {0, NULL},
-    [SHMCOLL_MPI_SIGNED] = {ARITHMETIC | ORDER | LOGIC | BITS, &signed_sizes},
-    [SHMCOLL_MPI_UNSIGNED] = {ARITHMETIC | ORDER | LOGIC | BITS, &unsigned_sizes},
-    [SHMCOLL_MPI_FORTRAN_INTEGER] = {ARITHMETIC | ORDER | BITS, &signed_sizes},
-    [SHMCOLL_MPI_BYTE] = {BITS, &unsigned_sizes},
-    [SHMCOLL_MPI_BOOL] = {LOGIC, &unsigned_sizes},
-    [SHMCOLL_MPI_FORTRAN_LOGICAL] = {LOGIC, &signed_sizes},
-    [SHMCOLL_MPI_REAL] = {ARITHMETIC | ORDER, &real_sizes},
-    [SHMCOLL_MPI_LONG_REAL] = {ARITHMETIC | ORDER, &long_real_sizes},
-    [SHMCOLL_MPI_COMPLEX] = {ARITHMETIC, &complex_sizes},
-    [SHMCOLL_MPI_LONG_COMPLEX] = {ARITHMETIC, &long_complex_sizes},
-    [SHMCOLL_MPI_INTEGER_AND_INT] = {LOCATION, &integer_and_int_sizes},
-    [SHMCOLL_MPI_REAL_AND_INT] = {LOCATION, &real_and_int_sizes},
-    [SHMCOLL_MPI_TWO_INTEGERS] = {LOCATION, &two_integers_sizes},
-    [SHMCOLL_MPI_TWO_REALS] = {LOCATION, &two_reals_sizes},
+    FAMILY(SIGNED,          INTEGER | LOGIC,    INTS),
+    FAMILY(UNSIGNED,        INTEGER | LOGIC,    UINTS),
+    FAMILY(FORTRAN_INTEGER, INTEGER,            INTS),
+    FAMILY(BYTE,            BITS,               UINTS),
+    FAMILY(BOOL,            LOGIC,              UINTS),
+    FAMILY(FORTRAN_LOGICAL, LOGIC,              INTS),
+    FAMILY(REAL,            ARITHMETIC | ORDER, {AS(4, FLOAT), AS(8, DOUBLE), AS(16, FLOAT128)}),
+    FAMILY(LONG_REAL,       ARITHMETIC | ORDER, {AS(sizeof(long double), LONG_DOUBLE)}),
+    FAMILY(COMPLEX,         ARITHMETIC,         {AS(8, COMPLEX_FLOAT), AS(16, COMPLEX_DOUBLE),
+                                                 AS(32, COMPLEX_FLOAT128)}),
+    FAMILY(LONG_COMPLEX,    ARITHMETIC,         {AS(2 * sizeof(long double), COMPLEX_LONG_DOUBLE)}),
+    FAMILY(INTEGER_AND_INT, LOCATION,           {AS(2 + 4, PAIR_INT16_INT32), AS(4 + 4, PAIR_INT32_INT32),
+                                                 AS(8 + 4, PAIR_INT64_INT32)}),
+    FAMILY(REAL_AND_INT,    LOCATION,           {AS(4 + 4, PAIR_FLOAT_INT32), AS(8 + 4, PAIR_DOUBLE_INT32),
+                                                 AS(sizeof(long double) + 4, PAIR_LONG_DOUBLE_INT32)}),
+    FAMILY(TWO_INTEGERS,    LOCATION,           {AS(8, PAIR_INT32_INT32), AS(16, PAIR_INT64_INT64)}),
+    FAMILY(TWO_REALS,       LOCATION,           {AS(8, PAIR_FLOAT_FLOAT), AS(16, PAIR_DOUBLE_DOUBLE)}),
 };
+/* clang-format on */
 
 shmcoll_mpi_element shmcoll_mpi_element_of(shmcoll_mpi_family family, MPI_Count size)
 {
     shmcoll_mpi_element element = {.family = family, .allowed = families[family].allowed};
-    const sizes *known = families[family].sizes;
-    for (int i = 0; known && (*known)[i].size != 0; i++) {
-        if ((*known)[i].size != size)
+    for (int i = 0; families[family].types[i].size != 0; i++) {
+        if (families[family].types[i].size != size)
             continue;
-        element.type = (*known)[i].type;
+        element.type = families[family].types[i].type;
         for (int op = SHMCOLL_SUM; op <= SHMCOLL_MAXLOC; op++)
             if (shmcoll_op_supported((shmcoll_op) op, element.type))
                 element.looped |= element.allowed & 1U << op;

@@ -26,6 +26,8 @@ static const char *const function_names[] = {
 #define TEXTS(name, word, sentence, remedy) {word, sentence, remedy},
 const shmcoll_mpi_reason_text shmcoll_mpi_reasons[] = {SHMCOLL_MPI_REASONS(TEXTS)};
 
+enum { MOST_TALLIES = SHMCOLL_OPERATION_COUNT * SHMCOLL_ALGORITHM_COUNT };
+
 typedef struct {
     uint64_t shm[SHMCOLL_MPI_FUNCTION_COUNT];
     uint64_t host[SHMCOLL_MPI_FUNCTION_COUNT][SHMCOLL_MPI_REASON_COUNT];
@@ -34,29 +36,12 @@ typedef struct {
 static struct {
     pthread_mutex_t lock; /* guards the rest */
     calls_by_path counts;
-    shmcoll_tally *tallies; /* indexed as by shmcoll_team_tally() */
-    size_t tally_count;
+    shmcoll_tally tallies[MOST_TALLIES]; /* indexed as by shmcoll_team_tally() */
 } totals = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 const char *shmcoll_mpi_function_name(shmcoll_mpi_function function)
 {
     return function_names[function];
-}
-
-static void add_tallies(const shmcoll_team *team)
-{
-    shmcoll_tally tally;
-    for (size_t i = 0; shmcoll_team_tally(team, i, &tally); i++) {
-        if (i < totals.tally_count) {
-            totals.tallies[i].calls += tally.calls;
-            continue;
-        }
-        shmcoll_tally *grown = realloc(totals.tallies, (i + 1) * sizeof *grown);
-        if (!grown)
-            return;
-        totals.tallies = grown;
-        totals.tallies[totals.tally_count++] = tally;
-    }
 }
 
 void shmcoll_mpi_report_add(const shmcoll_mpi_counts *counts, const shmcoll_team *team)
@@ -66,8 +51,11 @@ void shmcoll_mpi_report_add(const shmcoll_mpi_counts *counts, const shmcoll_team
         totals.counts.shm[function] += counts->shm[function];
         totals.counts.host[function][counts->reason[function]] += counts->host[function];
     }
-    if (team)
-        add_tallies(team);
+    shmcoll_tally tally;
+    for (size_t i = 0; i < MOST_TALLIES && shmcoll_team_tally(team, i, &tally); i++) {
+        tally.calls += totals.tallies[i].calls;
+        totals.tallies[i] = tally;
+    }
     pthread_mutex_unlock(&totals.lock);
 }
 
@@ -112,7 +100,7 @@ static void print_calls(FILE *out, const char *name, uint64_t shm, const uint64_
 static void print_algorithms(FILE *out, const char *name)
 {
     bool used = false;
-    for (size_t i = 0; i < totals.tally_count; i++) {
+    for (size_t i = 0; i < MOST_TALLIES; i++) {
         const shmcoll_tally *tally = &totals.tallies[i];
         if (tally->calls == 0 || strcmp(tally->operation, name) != 0)
             continue;
@@ -166,9 +154,7 @@ static void print_report(FILE *out, const shmcoll_node_state *node)
     print_summary(out);
 
     /* A process may start MPI again with a new session. */
-    free(totals.tallies);
-    totals.tallies = NULL;
-    totals.tally_count = 0;
+    memset(totals.tallies, 0, sizeof totals.tallies);
     totals.counts = (calls_by_path){0};
     pthread_mutex_unlock(&totals.lock);
 }

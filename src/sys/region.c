@@ -33,18 +33,13 @@ static uint64_t header_bytes(uint64_t common_bytes)
     return shmcoll_round_to_pages(sizeof(region_header) + common_bytes);
 }
 
-static uint64_t total_bytes(int ranks, uint64_t slab_bytes, uint64_t common_bytes)
+uint64_t shmcoll_region_bytes(int ranks, uint64_t slab_bytes, uint64_t common_bytes)
 {
     /* UINT64_MAX is beyond any limit. These bounds keep the sum below from overflowing. */
     if (ranks < 1 || slab_bytes > (uint64_t) INT64_MAX / (uint64_t) ranks ||
         common_bytes > INT32_MAX)
         return UINT64_MAX;
     return header_bytes(common_bytes) + (uint64_t) ranks * shmcoll_round_to_pages(slab_bytes);
-}
-
-uint64_t shmcoll_region_bytes(int ranks, size_t slab_bytes)
-{
-    return total_bytes(ranks, slab_bytes, SHMCOLL_REGION_COMMON_BYTES);
 }
 
 static void find_parts(shmcoll_region *region)
@@ -58,17 +53,11 @@ static void find_parts(shmcoll_region *region)
                    region->segment.base + region->segment.segment_id.bytes);
 }
 
-shmcoll_status shmcoll_region_create(shmcoll_region *region, int ranks, size_t slab_bytes)
-{
-    return shmcoll_region_create_with_common(region, ranks, slab_bytes,
-                                             SHMCOLL_REGION_COMMON_BYTES);
-}
-
-shmcoll_status shmcoll_region_create_with_common(shmcoll_region *region, int ranks,
-                                                 size_t slab_bytes, size_t common_bytes)
+shmcoll_status shmcoll_region_create(shmcoll_region *region, int ranks, size_t slab_bytes,
+                                     size_t common_bytes)
 {
     memset(region, 0, sizeof *region);
-    const uint64_t bytes = total_bytes(ranks, slab_bytes, common_bytes);
+    const uint64_t bytes = shmcoll_region_bytes(ranks, slab_bytes, common_bytes);
     shmcoll_ledger *ledger = shmcoll_ledger_current();
     if (!shmcoll_ledger_charge(ledger, bytes))
         return SHMCOLL_DECLINED_LIMIT;
@@ -124,7 +113,7 @@ static shmcoll_status open_region(shmcoll_region *region, const shmcoll_segment_
         return status;
     const region_header *header = header_of(region);
     if (header->magic != REGION_MAGIC || header->version != REGION_VERSION ||
-        total_bytes((int) header->ranks, header->slab_bytes, header->common_bytes) !=
+        shmcoll_region_bytes((int) header->ranks, header->slab_bytes, header->common_bytes) !=
             segment_id->bytes)
         return SHMCOLL_DECLINED_SYSTEM;
     if (!add_reference(region))

@@ -11,8 +11,6 @@
 #include "sys/ledger.h"
 #include "sys/segment.h"
 
-enum { SHMCOLL_REGION_COMMON_BYTES = 2048 };
-
 /* All zero when nothing is held. */
 typedef struct {
     shmcoll_segment segment;
@@ -25,14 +23,11 @@ typedef struct {
 } shmcoll_region;
 
 /* What a region costs. `slab_bytes` is rounded up to whole pages, here and below. */
-uint64_t shmcoll_region_bytes(int ranks, size_t slab_bytes);
+uint64_t shmcoll_region_bytes(int ranks, uint64_t slab_bytes, uint64_t common_bytes);
 
 /* Declines with LIMIT, FULL or SYSTEM, holding nothing. */
-shmcoll_status shmcoll_region_create(shmcoll_region *region, int ranks, size_t slab_bytes);
-
-/* The same with a common area of any size, in place of SHMCOLL_REGION_COMMON_BYTES. */
-shmcoll_status shmcoll_region_create_with_common(shmcoll_region *region, int ranks,
-                                                 size_t slab_bytes, size_t common_bytes);
+shmcoll_status shmcoll_region_create(shmcoll_region *region, int ranks, size_t slab_bytes,
+                                     size_t common_bytes);
 
 /* Maps the region unless this rank created it, checks its header, and reserves this rank's slab.
  * Keeps no descriptor. Declines with APART, FULL or SYSTEM; the caller must still leave. */

@@ -47,7 +47,7 @@ static shmcoll_status create_region(shmcoll_team *team)
         return SHMCOLL_DECLINED_LIMIT;
     uint64_t bytes = MIN(ring_bytes_asked(team), fair);
     shmcoll_status status;
-    while ((status = shmcoll_region_create(&bulk->region, team->size, (size_t) bytes)) &&
+    while ((status = shmcoll_region_create(&bulk->region, team->size, (size_t) bytes, 0)) &&
            bytes / 2 >= LEAST_RING_BYTES)
         bytes /= 2;
     bulk->vote.segment_id = bulk->region.segment.segment_id;

@@ -59,9 +59,9 @@ static card fill_card(shmcoll_team *team, const shmcoll_host *host)
         mine.place = shmcoll_place_locate(host->cpus);
     if (!team || team->rank != SHMCOLL_LEADER)
         return mine;
-    mine.status = shmcoll_region_create_with_common(
-        &team->region, team->size, sizeof(shmcoll_channel_slab),
-        sizeof(team_header) + (size_t) team->size * sizeof(shmcoll_rank_status));
+    mine.status = shmcoll_region_create(&team->region, team->size, sizeof(shmcoll_channel_slab),
+                                        sizeof(team_header) +
+                                            (size_t) team->size * sizeof(shmcoll_rank_status));
     if (mine.status == SHMCOLL_OK) {
         const bool crowded = shmcoll_node_query().crowded || team->size > shmcoll_cpus_usable();
         header_of(team)->config =

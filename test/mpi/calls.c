@@ -326,7 +326,7 @@ DEFINE_CALL(call_with_large_counts, _c, large_counts, large_displacements)
 /* NOLINTEND(readability-function-*,clang-analyzer-optin.mpi.*) */
 
 /* Some nonblocking calls go to the host whatever the state of their communicator. */
-static const char *path_of_request(const call *c)
+const char *shmcoll_test_path_of_request(const call *c)
 {
     const operation which = c->operation;
     const bool has_arrays = which == ALLGATHERV || which == GATHERV || which == SCATTERV ||
@@ -358,7 +358,7 @@ void shmcoll_test_call_issue(call *c)
         c->kind = c->kind->twin;
     const bool in_place = prepare(c);
     if (c->nonblocking)
-        c->path = path_of_request(c);
+        c->path = shmcoll_test_path_of_request(c);
     const void *from = in_place && !is_scatter(c) ? MPI_IN_PLACE : c->in.start;
     void *to = in_place && is_scatter(c) ? MPI_IN_PLACE : c->out.start;
     const int error =

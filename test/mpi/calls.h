@@ -87,6 +87,10 @@ typedef struct {
 /* Fills the buffers and makes the call, which must then stay where it is. */
 void shmcoll_test_call_issue(call *c);
 
+/* The path that a nonblocking call takes under this host, if `c->path` is that of a blocking one.
+ */
+const char *shmcoll_test_path_of_request(const call *c);
+
 /* For a call that is complete: checks both buffers, and frees them. */
 void shmcoll_test_call_check(call *c);
 

@@ -337,8 +337,20 @@ static void freed_before_the_wait(void)
     static call calls[2 * OPERATION_COUNT];
     await_turn();
     /* Keys 5 and 7 choose the derived type, with each of the user's operations. */
-    for (size_t i = 0; i < LENGTH(calls); i++)
-        start(&calls[i], comm, "shm", (operation) (i / 2), 5000, 8 * i + (i % 2 ? 5 : 7));
+    size_t started = 0;
+    for (size_t i = 0; i < LENGTH(calls); i++) {
+        const uint64_t key = 8 * i + (i % 2 ? 5 : 7);
+#ifdef OPEN_MPI /* its own requests crash once their communicator is freed, also without shmcoll \
+                 */
+        const call planned = {.path = "shm",
+                              .operation = (operation) (i / 2),
+                              .kind = &kinds.kind[key % kinds.count],
+                              .count = 5000};
+        if (strcmp(shmcoll_test_path_of_request(&planned), "shm") != 0)
+            continue;
+#endif
+        start(&calls[started++], comm, "shm", (operation) (i / 2), 5000, key);
+    }
     shmcoll_test_kinds_free(&kinds);
     MPI_Comm_free(&comm);
 
@@ -351,7 +363,7 @@ static void freed_before_the_wait(void)
     comm = duplicate(MPI_COMM_SELF);
     pass_turn();
 
-    for (size_t i = 0; i < LENGTH(calls); i++)
+    for (size_t i = 0; i < started; i++)
         finish(&calls[i]);
     MPI_Comm_free(&comm);
     MPI_Type_free(&type);

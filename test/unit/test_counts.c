@@ -258,7 +258,7 @@ static void each_rank_brings_its_own_pages_into_being(void **state)
     enum { RANKS = 8 };
     const size_t page = shmcoll_page_bytes(), slab = 3 * page;
     shmcoll_region regions[RANKS] = {0};
-    assert_int_equal(shmcoll_region_create(&regions[0], RANKS, slab - 1), SHMCOLL_OK);
+    assert_int_equal(shmcoll_region_create(&regions[0], RANKS, slab - 1, 0), SHMCOLL_OK);
     const int descriptor = dup(regions[0].segment.descriptor);
     assert_int_equal(bytes_allocated(descriptor), page);
 

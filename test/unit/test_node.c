@@ -3,7 +3,7 @@
 #include "sys/cpus.h"
 #include "sys/region.h"
 
-enum { SLAB = 5000, MIB = 1 << 20 };
+enum { COMMON = 2048, SLAB = 5000, MIB = 1 << 20 };
 
 static void attach(test_rank *self)
 {
@@ -24,8 +24,8 @@ static shmcoll_segment_id lead(test_rank *self, shmcoll_region *region)
     shmcoll_segment_id ids[MOST_RANKS];
     memset(region, 0, sizeof *region);
     if (self->host.rank == 0) {
-        CHECK(shmcoll_region_create(region, self->host.size, SLAB) == SHMCOLL_OK);
-        memset(region->common, 'n', SHMCOLL_REGION_COMMON_BYTES);
+        CHECK(shmcoll_region_create(region, self->host.size, SLAB, COMMON) == SHMCOLL_OK);
+        memset(region->common, 'n', COMMON);
     }
     exchange_between_processes(self, &region->segment.segment_id, ids, sizeof ids[0]);
     return ids[0];
@@ -42,7 +42,7 @@ static void share(test_rank *self, shmcoll_region *region)
     shmcoll_region_seal(region);
     for (int rank = 0; rank < self->host.size; rank++)
         CHECK(region->slabs[(size_t) rank * region->slab_bytes + SLAB - 1] == 's');
-    CHECK(((char *) region->common)[SHMCOLL_REGION_COMMON_BYTES - 1] == 'n');
+    CHECK(((char *) region->common)[COMMON - 1] == 'n');
 }
 
 static void the_leader_fixes_the_limit(test_rank *self)
@@ -56,8 +56,8 @@ static void the_leader_fixes_the_limit(test_rank *self)
     CHECK(node.limit_bytes == MIB && node.used_bytes == 0 && node.peak_bytes == 0);
 
     shmcoll_region region;
-    CHECK(shmcoll_region_create(&region, 1, MIB) == SHMCOLL_DECLINED_LIMIT);
-    CHECK(shmcoll_region_create(&region, INT32_MAX, SIZE_MAX) == SHMCOLL_DECLINED_LIMIT);
+    CHECK(shmcoll_region_create(&region, 1, MIB, COMMON) == SHMCOLL_DECLINED_LIMIT);
+    CHECK(shmcoll_region_create(&region, INT32_MAX, SIZE_MAX, COMMON) == SHMCOLL_DECLINED_LIMIT);
     shmcoll_region_leave(&region);
     CHECK(used(self) == 0);
 }
@@ -90,7 +90,7 @@ static void the_last_to_leave_refunds(test_rank *self)
         shmcoll_region region;
         share(self, &region);
         for (int turn = 0; turn < ranks; turn++) {
-            CHECK(used(self) == shmcoll_region_bytes(ranks, SLAB));
+            CHECK(used(self) == shmcoll_region_bytes(ranks, SLAB, COMMON));
             if (self->host.rank == (first + turn) % ranks)
                 shmcoll_region_leave(&region);
         }
@@ -151,7 +151,7 @@ static void without_attaching_only_the_leader_pays(test_rank *self)
     const bool leader = self->host.rank == 0;
     shmcoll_region region;
     share(self, &region);
-    CHECK(used(self) == (leader ? shmcoll_region_bytes(self->host.size, SLAB) : 0));
+    CHECK(used(self) == (leader ? shmcoll_region_bytes(self->host.size, SLAB, COMMON) : 0));
     if (leader)
         shmcoll_region_leave(&region);
     CHECK(used(self) == 0);
@@ -159,7 +159,7 @@ static void without_attaching_only_the_leader_pays(test_rank *self)
     CHECK(used(self) == 0);
 
     CHECK(shmcoll_setting_set("SHMCOLL_LIMIT", "0") == SHMCOLL_OK);
-    CHECK(shmcoll_region_create(&region, 1, SLAB) == SHMCOLL_DECLINED_LIMIT);
+    CHECK(shmcoll_region_create(&region, 1, SLAB, COMMON) == SHMCOLL_DECLINED_LIMIT);
 }
 
 static void a_region_refunds_the_ledger_that_it_charged(test_rank *self)
@@ -230,7 +230,7 @@ static void a_full_mount_declines_and_charges_nothing(test_rank *self)
         mount_private_shm("size=1m");
         CHECK(posix_fallocate(creat("/dev/shm/filler", 0600), 0, MIB) == 0);
         shmcoll_region region;
-        CHECK(shmcoll_region_create(&region, 2, SLAB) == SHMCOLL_DECLINED_FULL);
+        CHECK(shmcoll_region_create(&region, 2, SLAB, COMMON) == SHMCOLL_DECLINED_FULL);
     }
     CHECK(shmcoll_node_attach(&self->host) == SHMCOLL_DECLINED_FULL);
     CHECK(used(self) == 0 && !shmcoll_node_query().node_wide);

@@ -107,7 +107,7 @@ static void every_way_to_write_and_wait(void **state)
 static void a_low_limit(void **state)
 {
     (void) state;
-    const uint64_t least = shmcoll_region_bytes(6, sizeof(shmcoll_channel_slab));
+    const uint64_t least = shmcoll_region_bytes(6, sizeof(shmcoll_channel_slab), 0);
     for (uint32_t times = 1; times <= 27; times *= 3) {
         char setting[64];
         snprintf(setting, sizeof setting, "LIMIT=%ju", (uintmax_t) (times * least));

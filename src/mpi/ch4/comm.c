@@ -91,7 +91,7 @@ int shmcoll_front_raise(MPI_Comm handle, int error_class, const char *message)
  * any other communicator uses the built-in value. */
 static int64_t warm_up_for(MPIR_Comm *comm)
 {
-    int64_t built_in = shmcoll_mpi_warm_up_default();
+    int64_t built_in = SHMCOLL_DEFAULT_WARM_UP;
     int64_t wanted = job.agreed ? shmcoll_mpi_warm_up_setting() : built_in;
     for (int rank = 0; wanted != built_in && rank < comm->local_size; rank++)
         if (!in_own_world(comm, rank))

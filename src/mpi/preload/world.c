@@ -166,7 +166,7 @@ bool shmcoll_world_contains(MPI_Comm handle)
 
 int64_t shmcoll_world_warm_up(void)
 {
-    return world.joined ? world.warm_up : shmcoll_mpi_warm_up_default();
+    return world.joined ? world.warm_up : SHMCOLL_DEFAULT_WARM_UP;
 }
 
 int shmcoll_front_exchange_start(MPI_Comm handle, const void *mine, void *all, size_t bytes,
