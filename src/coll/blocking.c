@@ -118,6 +118,14 @@ SHMCOLL_INLINE bool gather_lines(shmcoll_team *team, const void *in, void *work,
     return true;
 }
 
+SHMCOLL_INLINE shmcoll_status count_to_bytes(const shmcoll_combiner *combiner, size_t count,
+                                             size_t *bytes)
+{
+    if (__builtin_mul_overflow(count, combiner->element_bytes, bytes) || *bytes > PTRDIFF_MAX)
+        return SHMCOLL_REFUSE("%zu elements are too many", count);
+    return SHMCOLL_OK;
+}
+
 SHMCOLL_INLINE shmcoll_status reduce(shmcoll_team *team, shmcoll_operation operation,
                                      const void *in, void *out, size_t count,
                                      const shmcoll_reduction *reduction,
@@ -129,7 +137,7 @@ SHMCOLL_INLINE shmcoll_status reduce(shmcoll_team *team, shmcoll_operation opera
 
     if ((status = shmcoll_check_team(team, root)) ||
         (status = shmcoll_combiner_init(&combiner, team->kernels, reduction)) ||
-        (status = shmcoll_check_count(&combiner, count, &bytes)))
+        (status = count_to_bytes(&combiner, count, &bytes)))
         return status;
 
     const bool has_output = operation == SHMCOLL_ALLREDUCE || root == team->rank;
@@ -167,7 +175,7 @@ shmcoll_status shmcoll_reduce_local(const shmcoll_reduction *reduction, const vo
     size_t bytes;
     shmcoll_status status =
         shmcoll_combiner_init(&combiner, shmcoll_kernels_select(SHMCOLL_ISA_BASELINE), reduction);
-    if (status || (status = shmcoll_check_count(&combiner, count, &bytes)) || count == 0)
+    if (status || (status = count_to_bytes(&combiner, count, &bytes)) || count == 0)
         return status;
     if (!left || !right || left == right)
         return SHMCOLL_REFUSE("a local reduction needs two buffers");

@@ -85,16 +85,6 @@ static inline uint64_t *shmcoll_call_tally(const shmcoll_call *call)
     return &call->team->selection[call->args.operation].calls[call->algorithm];
 }
 
-static inline void shmcoll_call_record_mismatch(shmcoll_call *call, int32_t peer,
-                                                uint64_t expected_bytes, uint64_t sent_bytes)
-{
-    call->status = SHMCOLL_ERR_MISMATCH;
-    call->signature = (shmcoll_signature){0};
-    call->mismatch.peer = peer;
-    call->mismatch.expected_bytes = expected_bytes;
-    call->mismatch.sent_bytes = sent_bytes;
-}
-
 /* What the current chunk covers of a rank's block. */
 SHMCOLL_INLINE shmcoll_piece shmcoll_call_piece(const shmcoll_call *call, const shmcoll_data *data,
                                                 int32_t rank)
@@ -138,14 +128,6 @@ SHMCOLL_INLINE shmcoll_status shmcoll_combiner_init(shmcoll_combiner *combiner,
         return SHMCOLL_REFUSE("operation %u is not defined on type %u", op, type);
     *combiner = (shmcoll_combiner){.loop = kernels->loop[type][op],
                                    .element_bytes = kernels->element_bytes[type]};
-    return SHMCOLL_OK;
-}
-
-SHMCOLL_INLINE shmcoll_status shmcoll_check_count(const shmcoll_combiner *combiner, size_t count,
-                                                  size_t *bytes)
-{
-    if (__builtin_mul_overflow(count, combiner->element_bytes, bytes) || *bytes > PTRDIFF_MAX)
-        return SHMCOLL_REFUSE("%zu elements are too many", count);
     return SHMCOLL_OK;
 }
 

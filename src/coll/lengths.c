@@ -11,6 +11,16 @@
 
 /* ---- Fitting a block to its room ---- */
 
+static void record_mismatch(shmcoll_call *call, int32_t peer, uint64_t expected_bytes,
+                            uint64_t sent_bytes)
+{
+    call->status = SHMCOLL_ERR_MISMATCH;
+    call->signature = (shmcoll_signature){0};
+    call->mismatch.peer = peer;
+    call->mismatch.expected_bytes = expected_bytes;
+    call->mismatch.sent_bytes = sent_bytes;
+}
+
 static void shorten_output(shmcoll_call *call, int32_t peer, size_t bytes)
 {
     shmcoll_team *team = call->team;
@@ -34,7 +44,7 @@ static void expect(shmcoll_call *call, int32_t peer, uint64_t bytes)
     if (bytes < room)
         shorten_output(call, peer, (size_t) bytes);
     else if (bytes > room && call->has_output)
-        shmcoll_call_record_mismatch(call, peer, room, bytes);
+        record_mismatch(call, peer, room, bytes);
 }
 
 static size_t own_input_bytes(const shmcoll_call *call)
@@ -49,7 +59,7 @@ static void move_own_block_now(shmcoll_call *call)
     shmcoll_block from = shmcoll_block_of(&call->args.in, rank),
                   to = shmcoll_block_of(&call->args.out, rank);
     if (from.bytes > to.bytes)
-        shmcoll_call_record_mismatch(call, rank, to.bytes, from.bytes);
+        record_mismatch(call, rank, to.bytes, from.bytes);
     if (shmcoll_same_memory(from, to))
         return;
     from.bytes = to.bytes = MIN(from.bytes, to.bytes);
@@ -114,7 +124,7 @@ static void follow_root(shmcoll_call *call)
     if (call->args.operation != SHMCOLL_BCAST || tolerated) {
         expect(call, call->args.root, call->agreed_bytes);
     } else if (call->agreed_bytes != room && call->has_output) {
-        shmcoll_call_record_mismatch(call, call->args.root, room, call->agreed_bytes);
+        record_mismatch(call, call->args.root, room, call->agreed_bytes);
         /* Its children must not be left waiting, so it carries on without its buffer. */
         call->args.out = (shmcoll_data){0};
     }

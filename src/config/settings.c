@@ -8,7 +8,8 @@
 
 #include "util/error.h"
 
-void shmcoll_warnings_add(shmcoll_warning **list, const char *text)
+/* Adds to the end of the list, or prints at once if there is no memory. */
+static void defer_warning(shmcoll_warning **list, const char *text)
 {
     const size_t bytes = strlen(text) + 1;
     while (*list)
@@ -103,7 +104,7 @@ static bool read_variable(shmcoll_setting setting, const char *variable, int64_t
         shmcoll_text_append(why, sizeof why, "; using the default, %s",
                             info->kind == SHMCOLL_KIND_PATH ? "none" : "");
         shmcoll_setting_append_value(why, sizeof why, info, info->preset);
-        shmcoll_warnings_add(&state.warnings, why);
+        defer_warning(&state.warnings, why);
     }
     return true;
 }
@@ -174,7 +175,7 @@ static void warn_of_unknown_variables(void)
         shmcoll_setting setting;
         char why[MESSAGE_BYTES];
         if (value.length > 0 && !find(name, &setting, why))
-            shmcoll_warnings_add(&state.warnings, why);
+            defer_warning(&state.warnings, why);
     }
 }
 

@@ -16,9 +16,6 @@ typedef struct shmcoll_warning {
     char text[];
 } shmcoll_warning;
 
-/* Adds to the end of the list, or prints at once if there is no memory. */
-void shmcoll_warnings_add(shmcoll_warning **list, const char *text);
-
 /* Prints those that are not muted, and frees the list. */
 void shmcoll_warnings_flush(shmcoll_warning *list);
 

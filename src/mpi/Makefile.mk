@@ -10,7 +10,7 @@ if HAVE_MPI
 # The library to preload. It sees no mpi.h, and is linked to neither an MPI nor the engine.
 lib_LTLIBRARIES += libshmcoll-mpi.la
 libshmcoll_mpi_la_SOURCES = src/mpi/preload/bind.h src/mpi/preload/entries.def \
-	src/mpi/preload/entry.c src/mpi/preload/loader.c src/mpi/preload/loader.h
+	src/mpi/preload/entry.c src/mpi/preload/loader.c
 libshmcoll_mpi_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
 libshmcoll_mpi_la_LIBADD = -ldl
 libshmcoll_mpi_la_LDFLAGS = -shared -avoid-version -Wl,--no-undefined

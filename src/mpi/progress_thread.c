@@ -16,7 +16,6 @@
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/param.h>
 
 enum {
     BUSY_SLEEP_NS = 100000,    /* after the thread itself has moved data */

@@ -3,7 +3,6 @@
 
 #include <limits.h>
 #include <stdlib.h>
-#include <sys/param.h>
 
 /* ---- Operations that the host applies ---- */
 

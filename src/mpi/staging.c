@@ -3,7 +3,6 @@
 #include "mpi/plan.h"
 
 #include <stdlib.h>
-#include <sys/param.h>
 
 /* The input's blocks come first in both lists. The copies' bytes follow the lists. */
 struct shmcoll_mpi_staging {

@@ -4,7 +4,6 @@
  *
  * A nonblocking set-up has no last exchange. The ranks agree through `cutover` instead on the first
  * call that the team serves; the host serves the earlier ones. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "sys/cpus.h"

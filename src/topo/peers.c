@@ -10,7 +10,7 @@ static int32_t round_of(int32_t rounds, int32_t a, int32_t b)
     return (int32_t) (((int64_t) (a < rounds ? a : b) + (b < rounds ? b : a)) % rounds);
 }
 
-shmcoll_schedule *shmcoll_schedule_create(int32_t size, int32_t rank)
+static shmcoll_schedule *create_schedule(int32_t size, int32_t rank)
 {
     const int32_t count = size > 1 && size % 2 == 0 ? size - 1 : size;
     shmcoll_schedule *schedule = calloc(1, sizeof *schedule + 2 * (size_t) size * sizeof(int32_t));
@@ -66,7 +66,7 @@ bool shmcoll_peers_init(shmcoll_peers *peers, const shmcoll_settings *settings, 
     shmcoll_hierarchy *machine = machine_for(value, places, size);
     shmcoll_hierarchy *plain = shmcoll_hierarchy_create(NULL, size);
 
-    *peers = (shmcoll_peers){.schedule = shmcoll_schedule_create(size, rank),
+    *peers = (shmcoll_peers){.schedule = create_schedule(size, rank),
                              .ascending = calloc((size_t) size, sizeof(int32_t))};
     for (int32_t i = 0; peers->ascending && i < size; i++)
         peers->ascending[i] = i;

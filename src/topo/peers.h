@@ -84,9 +84,6 @@ typedef struct {
     const int32_t *with;    /* by rank: the round in which it is this rank's partner */
 } shmcoll_schedule;
 
-/* One block for free(), or NULL if out of memory. */
-shmcoll_schedule *shmcoll_schedule_create(int32_t size, int32_t rank);
-
 /* ---- All lists of one rank, built at set-up so that no call computes or allocates one ---- */
 
 typedef struct {

@@ -61,18 +61,6 @@ bool shmcoll_host_needs_all_calls(shmcoll_mpi_reason *reason);
 /* False if no communicator has processes of several jobs. */
 bool shmcoll_host_may_have_other_jobs(void);
 
-static inline bool shmcoll_host_is_revoked(MPI_Comm handle)
-{
-    int revoked = 0;
-#ifdef OPEN_MPI
-    if (shmcoll_pmpi.Comm_is_revoked)
-        shmcoll_pmpi.Comm_is_revoked(handle, &revoked);
-#else
-    (void) handle;
-#endif
-    return revoked;
-}
-
 /* ---- The private self communicator: self_comm.c ---- */
 
 /* Makes it from the intracommunicator `parent` if it does not exist, and keeps it until the last

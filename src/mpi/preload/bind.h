@@ -16,11 +16,15 @@ typedef void *shmcoll_host_lookup(const char *name);
  * the MPI library's handle. Returns NULL, or why the back end cannot serve that MPI. */
 typedef const char *shmcoll_backend_attacher(void *mpi, shmcoll_host_lookup *next);
 
-static inline bool shmcoll_in_same_object(const void *one, const void *other)
-{
-    Dl_info first;
-    Dl_info second;
-    return dladdr(one, &first) && dladdr(other, &second) && first.dli_fbase == second.dli_fbase;
-}
+/* ---- Where an entry point leads: loader.c ---- */
+
+/* What an entry point such as "MPI_Bcast" leads to for the code at `caller`: the back end's
+ * function if that code means the MPI, or else whatever it would have called without us. `path`
+ * names the object that holds the code, is "" for the program, or is NULL. If no library has the
+ * function, this ends the process as the dynamic linker would have. */
+void *shmcoll_loader_resolve(const char *name, const void *caller, const char *path);
+
+/* After that: whether every other caller, now or later, would get the same. */
+bool shmcoll_loader_is_for_all(const char *name);
 
 #endif

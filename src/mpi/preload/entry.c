@@ -6,12 +6,10 @@
  * library with stubs of its own for MPI's functions; and the MPI calls some of its own functions by
  * name. Each loaded object is examined when it first calls. */
 #include <link.h>
-#include <stdint.h>
 #include <stdlib.h>
 
 #include "mpi/arguments.h"
 #include "mpi/preload/bind.h"
-#include "mpi/preload/loader.h"
 #include "util/atomic.h"
 #include "util/common.h"
 

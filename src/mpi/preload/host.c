@@ -1,7 +1,6 @@
 /* Binds the host's functions, and finds out which MPI it is and how it behaves. */
 #include "mpi/preload/backend.h"
 
-#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

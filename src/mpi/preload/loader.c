@@ -3,19 +3,16 @@
  * Linking to an MPI would replace the program's own, and a reference to one of its symbols would
  * stop every other program from starting. So nothing is looked for until an MPI function is
  * called, by which time even Python has loaded its MPI. */
-#include "mpi/preload/loader.h"
+#include "mpi/preload/bind.h"
 
-#include <dlfcn.h>
 #include <limits.h>
 #include <link.h>
 #include <pthread.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "mpi/preload/bind.h"
 #include "util/atomic.h"
 
 /* A function that every MPI has, and that no tool has a reason to take over. */
@@ -35,6 +32,13 @@ typedef struct {
     int skip;
     char path[PATH_MAX];
 } object_query;
+
+static bool in_same_object(const void *one, const void *other)
+{
+    Dl_info first;
+    Dl_info second;
+    return dladdr(one, &first) && dladdr(other, &second) && first.dli_fbase == second.dli_fbase;
+}
 
 static int copy_path(struct dl_phdr_info *object, size_t size, void *context)
 {
@@ -60,7 +64,7 @@ static void *find_anywhere(const char *name)
             continue;
         void *function = dlsym(object, name);
         dlclose(object);
-        if (function && !shmcoll_in_same_object(function, &once))
+        if (function && !in_same_object(function, &once))
             return function;
     }
 }
@@ -69,7 +73,7 @@ static void *find_anywhere(const char *name)
 static void *defined_by_mpi(const char *name)
 {
     void *symbol = dlsym(mpi, name);
-    return shmcoll_in_same_object(symbol, dlsym(mpi, mpi_mark)) ? symbol : NULL;
+    return in_same_object(symbol, dlsym(mpi, mpi_mark)) ? symbol : NULL;
 }
 
 /* Libraries of other ABIs have this function too, and answer -1. The standard fixes the name of a
@@ -236,7 +240,7 @@ static bool loaded_before(const void *one, const void *other)
 static void *find_in(void *scope, const char *name)
 {
     void *symbol = scope ? dlsym(scope, name) : NULL;
-    return symbol && shmcoll_in_same_object(symbol, &once) ? dlsym(RTLD_NEXT, name) : symbol;
+    return symbol && in_same_object(symbol, &once) ? dlsym(RTLD_NEXT, name) : symbol;
 }
 
 /* A function of that name from a library that is no MPI, if the dynamic linker would have bound the
@@ -269,7 +273,7 @@ static void *find_in_mpi(void *scope, const char *name, const void *caller)
     }
     /* When the MPI itself calls PMPI_X, that is part of a call that has passed us already. Not so
      * for MPI_X: a tail call in one of the program's callbacks only seems to come from the MPI. */
-    if (name[0] == 'P' && shmcoll_in_same_object(caller, mark))
+    if (name[0] == 'P' && in_same_object(caller, mark))
         return host_function(name);
     char ours[64];
     snprintf(ours, sizeof ours, "shmcoll_%s", name);
@@ -300,8 +304,7 @@ void *shmcoll_loader_resolve(const char *name, const void *caller, const char *p
 bool shmcoll_loader_is_for_all(const char *name)
 {
     void *mark = dlsym(RTLD_NEXT, mpi_mark);
-    const bool for_all =
-        name[0] != 'P' && mark && shmcoll_in_same_object(find_anywhere(name), mark);
+    const bool for_all = name[0] != 'P' && mark && in_same_object(find_anywhere(name), mark);
     dlerror();
     return for_all;
 }

@@ -3,7 +3,6 @@
  *
  * A step that fails does not end the call, because the other ranks would wait for ever. */
 #include <stdlib.h>
-#include <sys/param.h>
 
 #include "mpi/preload/backend.h"
 #include "team/agree.h"

@@ -64,12 +64,24 @@ static record *record_of(MPI_Comm handle)
     return key_of(handle) ? search(bucket_of(handle), key_of(handle)) : NULL;
 }
 
+static inline bool is_revoked(MPI_Comm handle)
+{
+    int revoked = 0;
+#ifdef OPEN_MPI
+    if (shmcoll_pmpi.Comm_is_revoked)
+        shmcoll_pmpi.Comm_is_revoked(handle, &revoked);
+#else
+    (void) handle;
+#endif
+    return revoked;
+}
+
 /* Even without fault tolerance, Open MPI lets a rank revoke a communicator for itself. Its state is
  * then hidden, so that the host can refuse its calls. */
 shmcoll_mpi_comm *shmcoll_front_comm_find(MPI_Comm handle)
 {
     record *found = record_of(handle);
-    return found && !shmcoll_host_is_revoked(handle) ? &found->comm : NULL;
+    return found && !is_revoked(handle) ? &found->comm : NULL;
 }
 
 static record *insert(const shmcoll_mpi_comm *comm)
@@ -173,7 +185,7 @@ static bool can_have_state(MPI_Comm handle, shmcoll_mpi_reason *reason)
     /* The call is for a library's stub, or for the host to refuse. */
     if ((!initialized || finalized) && !shmcoll_session_is_open())
         *reason = SHMCOLL_MPI_REASON_COUNT;
-    else if (shmcoll_host_is_revoked(handle))
+    else if (is_revoked(handle))
         *reason = SHMCOLL_MPI_FAULT_TOLERANCE;
     /* A thread communicator's threads call at once with one handle, so it can have no state. */
     else if (shmcoll_pmpi.Comm_test_threadcomm &&

@@ -5,7 +5,6 @@
 #include <limits.h>
 #include <sched.h>
 #include <stdio.h>
-#include <sys/param.h>
 
 /* Written while MPI starts and ends. */
 static struct {

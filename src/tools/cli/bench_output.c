@@ -2,7 +2,6 @@
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <sys/param.h>
 
 #include "config/settings.h"
 #include "tools/cli/cli.h"

@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "config.h"
-#include "config/settings.h"
 #include "config/tuning.h"
 #include "kernel/reduce.h"
 #include "tools/cli/cli.h"

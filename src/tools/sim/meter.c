@@ -9,7 +9,6 @@
 #include "tools/sim/simulation.h"
 
 #include <stdlib.h>
-#include <sys/param.h>
 
 enum {
     NOBODY = -1,
