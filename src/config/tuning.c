@@ -19,22 +19,15 @@ static shmcoll_tuning tuning;
 static char tuning_path[PATH_MAX]; /* the setting's value when `tuning` was filled in */
 
 /* Returns the cause of a failure, or NULL. */
-static const char *read_start(int file, char *text, size_t capacity, size_t *length)
+static const char *read_start(FILE *file, char *text, size_t capacity, size_t *length)
 {
     struct stat status;
-    if (fstat(file, &status) != 0)
+    if (fstat(fileno(file), &status) != 0)
         return strerror(errno);
     if (!S_ISREG(status.st_mode))
         return "not a regular file";
-    while (*length < capacity) {
-        const ssize_t got = read(file, text + *length, capacity - *length);
-        if (got == 0)
-            break;
-        if (got < 0 && errno != EINTR)
-            return strerror(errno);
-        *length += got > 0 ? (size_t) got : 0;
-    }
-    return NULL;
+    *length = fread(text, 1, capacity, file);
+    return ferror(file) ? strerror(errno) : NULL;
 }
 
 shmcoll_tuning_state shmcoll_tuning_read(const char *path, shmcoll_tuning_table *table,
@@ -44,19 +37,22 @@ shmcoll_tuning_state shmcoll_tuning_read(const char *path, shmcoll_tuning_table 
     char *text = malloc(CAPACITY);
     size_t length = 0;
     /* Without O_NONBLOCK, opening a pipe would hang the job. */
-    const int file = text ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) : -1;
-    const char *failure = file < 0 ? strerror(errno) : read_start(file, text, CAPACITY, &length);
+    const int descriptor = text ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) : -1;
+    FILE *file = descriptor < 0 ? NULL : fdopen(descriptor, "r");
+    const char *failure = file ? read_start(file, text, CAPACITY, &length) : strerror(errno);
     shmcoll_tuning_state state = SHMCOLL_TUNING_UNREADABLE;
 
     table->count = 0;
-    if (file < 0 || failure)
+    if (!file || failure)
         snprintf(why, SHMCOLL_TUNING_WHY_BYTES, "cannot be read: %s", failure);
     else if (shmcoll_tuning_table_parse(table, text, length, why))
         state = SHMCOLL_TUNING_GOOD;
     else
         state = SHMCOLL_TUNING_INVALID;
-    if (file >= 0)
-        close(file);
+    if (file)
+        fclose(file);
+    else if (descriptor >= 0)
+        close(descriptor);
     free(text);
     return state;
 }

@@ -98,7 +98,7 @@ static int apply_fallback_setting(const shmcoll_mpi_comm *comm, shmcoll_mpi_func
     snprintf(choice, sizeof choice, "%s=%s", algorithm_settings[operation], algorithm);
     char message[MPI_MAX_ERROR_STRING];
     snprintf(message, sizeof message, "%s cannot use shared memory as %s asks: %s (%s)",
-             shmcoll_mpi_function_name(function), named ? choice : comm->demanded_by,
+             shmcoll_mpi_function_names[function], named ? choice : comm->demanded_by,
              shmcoll_mpi_reasons[reason].sentence, shmcoll_mpi_reasons[reason].word);
     /* While an attempt is open, only this rank may know that it failed. Its peers then go to the
      * host, and would wait there for ever if this rank returned an error. */

@@ -89,7 +89,7 @@ static int write_structs(void *type, void *data, size_t first, size_t count, con
 static MPI_Count padding(MPI_Count gap)
 {
     enum { MOST_PADDING = 256 };
-    return gap < 0 ? 0 : gap < MOST_PADDING ? gap : MOST_PADDING;
+    return MIN(MAX(gap, 0), MOST_PADDING);
 }
 
 shmcoll_mpi_room shmcoll_mpi_room_for(const shmcoll_mpi_bounds *bounds, MPI_Count count)

@@ -44,7 +44,7 @@ static void fold_block(fold *this, shmcoll_block block, int last)
 {
     const size_t total = block.bytes / this->element_bytes;
     for (size_t first = 0; first < total; first += this->chunk_count) {
-        const size_t count = total - first < this->chunk_count ? total - first : this->chunk_count;
+        const size_t count = MIN(total - first, this->chunk_count);
         const size_t bytes = count * this->element_bytes;
         pack(this, block, first, count);
         this->failed |=

@@ -26,13 +26,13 @@ void *shmcoll_front_find_object(shmcoll_pointer *known, const char *name) __attr
     })
 #endif
 
-/* A handle is an int in one ABI and a pointer in another. Tables use it as this word. */
-#define SHMCOLL_MPI_KEY(handle) ((uintptr_t) (handle))
+/* A handle is an int in one ABI and a pointer in another. Tables store it in this form. */
+#define SHMCOLL_MPI_KEY(handle) ((const void *) (uintptr_t) (handle))
 
 /* A slot in a table of 2^bits, from both the low and the high bits of the key. */
-static inline uint32_t shmcoll_mpi_hash(uintptr_t key, unsigned bits)
+static inline uint32_t shmcoll_mpi_hash(const void *key, unsigned bits)
 {
-    return ((uint32_t) key * UINT32_C(0x9e3779b1)) >> (32 - bits);
+    return ((uint32_t) (uintptr_t) key * UINT32_C(0x9e3779b1)) >> (32 - bits);
 }
 
 /* ---- Communicators ---- */

@@ -122,8 +122,8 @@ typedef struct shmcoll_mpi_staging shmcoll_mpi_staging;
  * free(). False if out of memory. */
 bool shmcoll_mpi_staging_create(shmcoll_mpi_plan *plan, shmcoll_mpi_staging **staging);
 
-/* Before and after each run. False if the host fails. */
-bool shmcoll_mpi_staging_pack(const shmcoll_mpi_staging *staging);
-bool shmcoll_mpi_staging_unpack(const shmcoll_mpi_staging *staging);
+/* Packs before each run, or unpacks after it. False if the host fails. */
+typedef enum { SHMCOLL_MPI_PACK, SHMCOLL_MPI_UNPACK } shmcoll_mpi_direction;
+bool shmcoll_mpi_staging_copy(const shmcoll_mpi_staging *staging, shmcoll_mpi_direction direction);
 
 #endif

@@ -16,7 +16,7 @@
                    "the basic operations come first");
 #include "coll/ops.def"
 
-static const char *const function_names[] = {
+const char *const shmcoll_mpi_function_names[] = {
 #define OPERATION(NAME, name, ...)                                                    \
     [SHMCOLL_##NAME] = #name, [SHMCOLL_MPI_NONBLOCKING + SHMCOLL_##NAME] = "i" #name, \
     [SHMCOLL_MPI_PERSISTENT + SHMCOLL_##NAME] = #name "_init",
@@ -38,11 +38,6 @@ static struct {
     calls_by_path counts;
     shmcoll_tally tallies[MOST_TALLIES]; /* indexed as by shmcoll_team_tally() */
 } totals = {.lock = PTHREAD_MUTEX_INITIALIZER};
-
-const char *shmcoll_mpi_function_name(shmcoll_mpi_function function)
-{
-    return function_names[function];
-}
 
 void shmcoll_mpi_report_add(const shmcoll_mpi_counts *counts, const shmcoll_team *team)
 {
@@ -143,9 +138,10 @@ static void print_report(FILE *out, const shmcoll_node_state *node)
 {
     pthread_mutex_lock(&totals.lock);
     for (int i = 0; i < SHMCOLL_MPI_FUNCTION_COUNT; i++)
-        print_calls(out, function_names[i], totals.counts.shm[i], totals.counts.host[i]);
+        print_calls(out, shmcoll_mpi_function_names[i], totals.counts.shm[i],
+                    totals.counts.host[i]);
     for (int i = 0; i < SHMCOLL_MPI_FUNCTION_COUNT; i++)
-        print_algorithms(out, function_names[i]);
+        print_algorithms(out, shmcoll_mpi_function_names[i]);
     fprintf(out, "shmcoll: memory used=%" PRIu64 " peak=%" PRIu64 " limit=%" PRIu64 "%s\n",
             node->used_bytes, node->peak_bytes, node->limit_bytes,
             node->node_wide ? "" : " (per leader)");

@@ -22,6 +22,8 @@ enum {
     SHMCOLL_MPI_FUNCTION_COUNT = SHMCOLL_MPI_PERSISTENT + SHMCOLL_MPI_BASIC_COUNT
 };
 
+extern const char *const shmcoll_mpi_function_names[];
+
 /* Why a call goes to the host: ROW(name, as in the report, as in a message, what to do about it).
  * WARM_UP is 0 and is never an objection to a set-up, so a reason can be given to shmcoll_agree. */
 /* clang-format off */
@@ -80,8 +82,6 @@ typedef struct {
 } shmcoll_mpi_counts;
 
 /* ---- This process's totals. Any thread may call these. ---- */
-
-const char *shmcoll_mpi_function_name(shmcoll_mpi_function function);
 
 /* Adds the counts of a communicator that is going away, and those of its team. Either may be
  * NULL. */

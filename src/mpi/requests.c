@@ -91,7 +91,7 @@ SHMCOLL_INLINE int admit_and_stage(shmcoll_mpi_comm *comm, shmcoll_mpi_form form
 /* Before each run. Returns SHMCOLL_MPI_USE_TEAM, or an error code that has been raised. */
 static int pack(const shmcoll_mpi_request *request, MPI_Comm handle)
 {
-    return !request->staging || shmcoll_mpi_staging_pack(request->staging)
+    return !request->staging || shmcoll_mpi_staging_copy(request->staging, SHMCOLL_MPI_PACK)
                ? SHMCOLL_MPI_USE_TEAM
                : shmcoll_front_raise(handle, MPI_ERR_TYPE, "the host failed to pack a datatype");
 }
@@ -99,7 +99,8 @@ static int pack(const shmcoll_mpi_request *request, MPI_Comm handle)
 /* After each run. Returns its error class. */
 static int unpack(const shmcoll_mpi_request *request, shmcoll_status status)
 {
-    if (status == SHMCOLL_OK && request->staging && !shmcoll_mpi_staging_unpack(request->staging))
+    if (status == SHMCOLL_OK && request->staging &&
+        !shmcoll_mpi_staging_copy(request->staging, SHMCOLL_MPI_UNPACK))
         status = SHMCOLL_ERR_CALLBACK;
     return shmcoll_mpi_error_class(status);
 }

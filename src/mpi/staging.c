@@ -88,25 +88,18 @@ bool shmcoll_mpi_staging_create(shmcoll_mpi_plan *plan, shmcoll_mpi_staging **st
 }
 
 /* The output is packed too, because a peer's block may be shorter than the room for it. */
-bool shmcoll_mpi_staging_pack(const shmcoll_mpi_staging *staging)
+bool shmcoll_mpi_staging_copy(const shmcoll_mpi_staging *staging, shmcoll_mpi_direction direction)
 {
-    for (size_t i = 0; i < staging->count; i++) {
+    const bool packs = direction == SHMCOLL_MPI_PACK;
+    for (size_t i = packs ? 0 : staging->first_output; i < staging->count; i++) {
         const shmcoll_block user = staging->users[i];
-        if (has_holes(user) &&
-            user.layout->pack(user.layout->context, user.buffer, 0,
-                              user.bytes / user.layout->element_bytes, staging->staged[i].buffer))
-            return false;
-    }
-    return true;
-}
-
-bool shmcoll_mpi_staging_unpack(const shmcoll_mpi_staging *staging)
-{
-    for (size_t i = staging->first_output; i < staging->count; i++) {
-        const shmcoll_block user = staging->users[i];
-        if (has_holes(user) &&
-            user.layout->unpack(user.layout->context, user.buffer, 0,
-                                user.bytes / user.layout->element_bytes, staging->staged[i].buffer))
+        if (!has_holes(user))
+            continue;
+        const shmcoll_layout *layout = user.layout;
+        const size_t count = user.bytes / layout->element_bytes;
+        void *packed = staging->staged[i].buffer;
+        if (packs ? layout->pack(layout->context, user.buffer, 0, count, packed)
+                  : layout->unpack(layout->context, user.buffer, 0, count, packed))
             return false;
     }
     return true;

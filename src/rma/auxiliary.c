@@ -31,7 +31,7 @@ static shmcoll_status share(shmcoll_team *team, const shmcoll_aux_plan *plan,
 
     status = shmcoll_region_join(region, &vote.segment_id, team->rank);
     status = shmcoll_agree(team->rank, status, &vote, allreduce_on_team, team);
-    shmcoll_region_seal(region);
+    shmcoll_segment_seal(&region->segment);
     return status;
 }
 

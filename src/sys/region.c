@@ -148,11 +148,6 @@ bool shmcoll_region_inherited(const shmcoll_region *region)
     return region->process != 0 && region->process != getpid();
 }
 
-void shmcoll_region_seal(shmcoll_region *region)
-{
-    shmcoll_segment_seal(&region->segment);
-}
-
 void shmcoll_region_leave(shmcoll_region *region)
 {
     if (shmcoll_region_inherited(region)) {

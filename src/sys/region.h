@@ -2,7 +2,7 @@
  * slab for each rank.
  *
  * The leader creates it and sends the segment id to the others. Every rank, the leader too, then
- * joins. Once the ranks have agreed on how that went, they all seal or all leave. */
+ * joins. Once the ranks have agreed on how that went, all seal its segment or all leave. */
 #ifndef SHMCOLL_SYS_REGION_H
 #define SHMCOLL_SYS_REGION_H
 
@@ -37,9 +37,6 @@ shmcoll_status shmcoll_region_join(shmcoll_region *region, const shmcoll_segment
 /* Whether this is a forked child's copy. The child's exit handlers may free a team, but the parent
  * is still the rank, so the child must change nothing that is shared. */
 bool shmcoll_region_inherited(const shmcoll_region *region);
-
-/* Removes the region's name, once all ranks have joined. */
-void shmcoll_region_seal(shmcoll_region *region);
 
 /* Local, and safe in any state. */
 void shmcoll_region_leave(shmcoll_region *region);

@@ -9,9 +9,9 @@ enum { CREATE, VOTE_ON_CREATION, VOTE_ON_JOINING };
 /* One ring serves every operation, so it is as large as the largest that the settings ask for. */
 static uint64_t ring_bytes_asked(const shmcoll_team *team)
 {
-    const int64_t bcast = shmcoll_team_setting(team, SHMCOLL_SETTING_BCAST_BUFFER);
-    const int64_t reduce = shmcoll_team_setting(team, SHMCOLL_SETTING_REDUCE_BUFFER);
-    return (uint64_t) MAX(bcast, reduce);
+    const int64_t *value = team->config.settings.value;
+    return (uint64_t) MAX(value[SHMCOLL_SETTING_BCAST_BUFFER],
+                          value[SHMCOLL_SETTING_REDUCE_BUFFER]);
 }
 
 bool shmcoll_bulk_wanted(shmcoll_team *team, size_t bytes)
@@ -70,7 +70,7 @@ static void switch_cells(shmcoll_team *team)
 {
     shmcoll_bulk *bulk = &team->bulk;
     SHMCOLL_ASSERT(bulk->region.slab_bytes > SHMCOLL_SMALL_CELLS_BYTES && bulk->scratch.source);
-    shmcoll_region_seal(&bulk->region);
+    shmcoll_segment_seal(&bulk->region.segment);
     shmcoll_segment_map_ahead(&bulk->region.segment);
     shmcoll_ring_place(&team->channel.cells,
                        (shmcoll_strided){bulk->region.slabs, bulk->region.slab_bytes},

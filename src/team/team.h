@@ -156,9 +156,4 @@ static inline shmcoll_ranks shmcoll_team_only(const shmcoll_team *team, int64_t 
     return (shmcoll_ranks){team->peers.ascending + (exists ? rank : 0), exists};
 }
 
-static inline int64_t shmcoll_team_setting(const shmcoll_team *team, shmcoll_setting setting)
-{
-    return team->config.settings.value[setting];
-}
-
 #endif

@@ -28,7 +28,7 @@ static uint64_t coarse_now_ns(void)
 
 void shmcoll_watchdog_begin(shmcoll_team *team, shmcoll_rank_status *statuses)
 {
-    const uint64_t seconds = (uint64_t) shmcoll_team_setting(team, SHMCOLL_SETTING_TIMEOUT);
+    const uint64_t seconds = (uint64_t) team->config.settings.value[SHMCOLL_SETTING_TIMEOUT];
     team->watchdog = (shmcoll_watchdog){.statuses = statuses,
                                         .timeout_ns = seconds * SECOND_NS,
                                         .mark = UINT64_MAX,

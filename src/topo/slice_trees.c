@@ -27,11 +27,6 @@ typedef struct {
     clique *cliques;
 } partition;
 
-static int32_t divide_up(int32_t dividend, int32_t divisor)
-{
-    return (dividend - 1) / divisor + 1;
-}
-
 static const shmcoll_group *innermost(const shmcoll_hierarchy *hierarchy, int32_t position)
 {
     return hierarchy->alone[hierarchy->order[position]]->outer;
@@ -59,7 +54,7 @@ static int32_t usual_size(const shmcoll_hierarchy *hierarchy, int32_t width)
         for (int32_t member = 0; member < group->member_count; member++)
             ranks += group->members[member].size == 1;
         if (ranks > 0)
-            sum += (int64_t) ranks * divide_up(ranks, divide_up(ranks, width));
+            sum += (int64_t) ranks * howmany(ranks, howmany(ranks, width));
         counted += ranks;
     }
     if (counted == 0)
@@ -87,7 +82,7 @@ static int32_t best_boundary(const partition *plan, int32_t first, int32_t end)
 
 static void cut_evenly(partition *plan, int32_t first, int32_t size)
 {
-    const int32_t parts = MIN(divide_up(size, plan->usual), size / plan->least);
+    const int32_t parts = MIN(howmany(size, plan->usual), size / plan->least);
     for (int32_t part = 0; part < parts; part++) {
         clique *next = &plan->cliques[plan->count++];
         next->first = first + shmcoll_even_cut(size, parts, part);

@@ -3,6 +3,8 @@
 #ifndef SHMCOLL_UTIL_TEXT_H
 #define SHMCOLL_UTIL_TEXT_H
 
+#include <string.h>
+
 #include "util/common.h"
 
 /* Part of a string, with no NUL at its end. */
@@ -26,6 +28,11 @@ int shmcoll_strview_find(shmcoll_strview word, const char *words);
 
 /* The Levenshtein distance, ignoring case. SIZE_MAX if `b` is longer than any setting's name. */
 size_t shmcoll_strview_distance(shmcoll_strview a, shmcoll_strview b);
+
+static inline bool shmcoll_starts_with(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
+}
 
 /* Adds to the string in `text`, cutting what does not fit. */
 void shmcoll_text_append(char *text, size_t capacity, const char *format, ...)

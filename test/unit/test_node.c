@@ -39,7 +39,7 @@ static void share(test_rank *self, shmcoll_region *region)
     CHECK(region->slab_bytes >= SLAB && mine[0] == 0);
     mine[SLAB - 1] = 's';
     meet(self);
-    shmcoll_region_seal(region);
+    shmcoll_segment_seal(&region->segment);
     for (int rank = 0; rank < self->host.size; rank++)
         CHECK(region->slabs[(size_t) rank * region->slab_bytes + SLAB - 1] == 's');
     CHECK(((char *) region->common)[COMMON - 1] == 'n');

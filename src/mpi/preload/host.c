@@ -37,22 +37,18 @@ void *shmcoll_front_find_object(shmcoll_pointer *known, const char *name)
 
 /* ---- Which MPI it is ---- */
 
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
 /* A release whose source we have not read may differ in the ways that its ABI leaves open. */
 static bool is_known(const char *version)
 {
 #if defined(OPEN_MPI)
-    return (starts_with(version, "Open MPI v4.") || starts_with(version, "Open MPI v5.")) &&
+    return (shmcoll_starts_with(version, "Open MPI v4.") ||
+            shmcoll_starts_with(version, "Open MPI v5.")) &&
            shmcoll_pmpi.Base_reduce_local;
 #elif defined(MPICH_NUMVERSION)
     return strstr(version, "MPICH") || strstr(version, "MVAPICH") ||
-           starts_with(version, "Intel(R) MPI");
+           shmcoll_starts_with(version, "Intel(R) MPI");
 #else
-    return starts_with(version, "MPICH");
+    return shmcoll_starts_with(version, "MPICH");
 #endif
 }
 
@@ -66,8 +62,8 @@ static bool has_global_lock(const char *version)
     char device[4] = "";
     if (!line || sscanf(line, "Device: %3s", device) != 1 || strcmp(device, "ch4") != 0)
         return true;
-    return choice && !starts_with(choice + strlen(option), "per-vci") &&
-           !starts_with(choice + strlen(option), "default");
+    return choice && !shmcoll_starts_with(choice + strlen(option), "per-vci") &&
+           !shmcoll_starts_with(choice + strlen(option), "default");
 }
 
 /* Whether one of MPICH's control variables is set to a true or nonzero value. */

@@ -80,21 +80,6 @@ static void bcast(run *this)
         bcast_in_node(this, buffer, SHMCOLL_NODE_LEADER);
 }
 
-/* Two buffers, because MPICH 4.0 mishandles MPI_IN_PLACE at a root other than 0. */
-static void reduce_through(run *this, void *partial, void *total)
-{
-    bool near_root = this->mine.node == this->root.node;
-    if (near_root && this->mine.local == this->root.local)
-        total = this->out;
-
-    reduce_to_leader(this, partial);
-    if (leads(this))
-        this->error = shmcoll_pmpi.Reduce(partial, total, this->count, this->plan->type->handle,
-                                          this->args->op, this->root.node, this->nodes->leaders);
-    if (near_root && this->root.local != SHMCOLL_NODE_LEADER)
-        bcast_in_node(this, total, SHMCOLL_NODE_LEADER);
-}
-
 /* Failures are left in `context`, as those of the other steps are. */
 static shmcoll_status allreduce_vote(void *context, shmcoll_vote *vote)
 {
@@ -139,8 +124,17 @@ static void reduce(run *this)
         record(this, SHMCOLL_DECLINED_SYSTEM);
         return;
     }
+    /* Two buffers, because MPICH 4.0 mishandles MPI_IN_PLACE at a root other than 0. */
     void *partial = shmcoll_mpi_offset(this->nodes->scratch, room.origin);
-    reduce_through(this, partial, shmcoll_mpi_offset(partial, room.bytes));
+    const bool near_root = this->mine.node == this->root.node;
+    const bool is_root = near_root && this->mine.local == this->root.local;
+    void *total = is_root ? this->out : shmcoll_mpi_offset(partial, room.bytes);
+    reduce_to_leader(this, partial);
+    if (leads(this))
+        this->error = shmcoll_pmpi.Reduce(partial, total, this->count, this->plan->type->handle,
+                                          this->args->op, this->root.node, this->nodes->leaders);
+    if (near_root && this->root.local != SHMCOLL_NODE_LEADER)
+        bcast_in_node(this, total, SHMCOLL_NODE_LEADER);
 }
 
 static void allreduce(run *this)

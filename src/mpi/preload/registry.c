@@ -12,7 +12,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-enum { BUCKET_BITS = 10, CACHE_LINE = 64 };
+enum { BUCKET_BITS = 10 };
 
 typedef struct record {
     /* The handle, or NULL while the record is spare. Written under `lock`, read by all threads. */
@@ -20,7 +20,7 @@ typedef struct record {
     struct record *next; /* fixed before the record is published */
     bool retains_self;
     /* Its thread writes this on every call, so it is not in the cache line that others read. */
-    _Alignas(CACHE_LINE) shmcoll_mpi_comm comm;
+    _Alignas(SHMCOLL_LINE_BYTES) shmcoll_mpi_comm comm;
 } record;
 
 static shmcoll_pointer buckets[1 << BUCKET_BITS];
@@ -40,11 +40,6 @@ typedef struct being_freed {
 
 static _Thread_local being_freed *innermost;
 
-static const void *key_of(MPI_Comm handle)
-{
-    return (const void *) SHMCOLL_MPI_KEY(handle);
-}
-
 static shmcoll_pointer *bucket_of(MPI_Comm handle)
 {
     return &buckets[shmcoll_mpi_hash(SHMCOLL_MPI_KEY(handle), BUCKET_BITS)];
@@ -61,7 +56,7 @@ static record *search(const shmcoll_pointer *bucket, const void *key)
 
 static record *record_of(MPI_Comm handle)
 {
-    return key_of(handle) ? search(bucket_of(handle), key_of(handle)) : NULL;
+    return SHMCOLL_MPI_KEY(handle) ? search(bucket_of(handle), SHMCOLL_MPI_KEY(handle)) : NULL;
 }
 
 static inline bool is_revoked(MPI_Comm handle)
@@ -99,7 +94,8 @@ static record *insert(const shmcoll_mpi_comm *comm)
     if (spare) {
         spare->comm = *comm;
         spare->retains_self = !comm->bypassed;
-        shmcoll_pointer_store_release(&spare->key, key_of(comm->handle)); /* pairs with search() */
+        shmcoll_pointer_store_release(&spare->key,
+                                      SHMCOLL_MPI_KEY(comm->handle)); /* pairs with search() */
     }
     pthread_mutex_unlock(&lock);
     return spare;

@@ -9,7 +9,7 @@
 #include <sched.h>
 #include <stdlib.h>
 
-enum { TABLE_LENGTH = 8, CACHE_LINE = 64 };
+enum { TABLE_LENGTH = 8 };
 
 /* VACANT -> TAKEN -> PENDING -> CLAIMED -> ENDED -> VACANT on the fast path, and otherwise
  * PENDING -> TAKEN -> VACANT. Each change releases the record to the thread that makes the next,
@@ -17,7 +17,7 @@ enum { TABLE_LENGTH = 8, CACHE_LINE = 64 };
 enum { VACANT, TAKEN, PENDING, CLAIMED, ENDED };
 
 struct shmcoll_front_request {
-    _Alignas(CACHE_LINE) shmcoll_word state;
+    _Alignas(SHMCOLL_LINE_BYTES) shmcoll_word state;
     /* The handle while the host has a request for this record, or NULL. Any MPI_Wait reads it. */
     shmcoll_pointer key;
     MPI_Request handle;
@@ -29,11 +29,6 @@ struct shmcoll_front_request {
 };
 
 static shmcoll_front_request table[TABLE_LENGTH];
-
-static const void *key_of(MPI_Request handle)
-{
-    return (const void *) SHMCOLL_MPI_KEY(handle);
-}
 
 /* ---- Records ---- */
 
@@ -48,7 +43,7 @@ static shmcoll_front_request *take_any(void)
     for (int i = 0; i < TABLE_LENGTH; i++)
         if (take(&table[i]))
             return &table[i];
-    shmcoll_front_request *request = aligned_alloc(CACHE_LINE, sizeof *request);
+    shmcoll_front_request *request = aligned_alloc(SHMCOLL_LINE_BYTES, sizeof *request);
     if (request)
         *request = (shmcoll_front_request){.allocation = request};
     return request;
@@ -106,7 +101,8 @@ static bool give_handle(shmcoll_front_request *request)
         MPI_SUCCESS)
         return false;
     shmcoll_store_relaxed(&request->references, 2); /* published with the state */
-    shmcoll_pointer_store_release(&request->key, key_of(request->handle)); /* pairs with claim() */
+    shmcoll_pointer_store_release(&request->key,
+                                  SHMCOLL_MPI_KEY(request->handle)); /* pairs with claim() */
     return true;
 }
 
@@ -173,7 +169,8 @@ void shmcoll_front_request_complete(shmcoll_front_request *token, int error_clas
 static shmcoll_front_request *claim(MPI_Request handle)
 {
     for (int i = 0; i < TABLE_LENGTH; i++)
-        if (shmcoll_pointer_load_acquire(&table[i].key) == key_of(handle) && key_of(handle))
+        if (shmcoll_pointer_load_acquire(&table[i].key) == SHMCOLL_MPI_KEY(handle) &&
+            SHMCOLL_MPI_KEY(handle))
             return shmcoll_compare_and_swap(&table[i].state, PENDING, CLAIMED) ? &table[i] : NULL;
     return NULL;
 }

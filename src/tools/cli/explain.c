@@ -87,8 +87,7 @@ static void print_choice(const shmcoll_call *call)
 static void print_counts(const shmcoll_simulation *simulation, const shmcoll_counts *counts)
 {
     const shmcoll_call *call = &simulation->calls[0];
-    const size_t chunk =
-        call->bytes < call->chunking.chunk_bytes ? call->bytes : call->chunking.chunk_bytes;
+    const size_t chunk = MIN(call->bytes, call->chunking.chunk_bytes);
     if (chunk)
         printf(LABEL "%zu of up to %zu bytes\n", "Chunks:", (call->bytes - 1) / chunk + 1, chunk);
     printf(LABEL "%" PRIu64 " KiB of the limit of %" PRIu64 " KiB\n",

@@ -55,12 +55,11 @@ static core_count count_cores(void)
 
     core_count cores = {
         .narrowed = !hwloc_bitmap_isincluded(hwloc_topology_get_topology_cpuset(machine), mine)};
-    const int depth = hwloc_get_type_or_below_depth(machine, HWLOC_OBJ_CORE);
+    const int depth = shmcoll_core_depth(machine);
     for (hwloc_obj_t core = NULL;
          (core = hwloc_get_next_obj_covering_cpuset_by_depth(machine, mine, depth, core));)
         cores.usable++;
-    if (cores.usable > shmcoll_cpus_usable())
-        cores.usable = shmcoll_cpus_usable();
+    cores.usable = MIN(cores.usable, shmcoll_cpus_usable());
     hwloc_bitmap_free(mine);
     hwloc_topology_destroy(machine);
     return cores;

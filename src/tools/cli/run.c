@@ -21,11 +21,6 @@ static const char *variable_or(const char *name, const char *otherwise)
     return value && value[0] ? value : otherwise;
 }
 
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
 /* The library goes before the user's, since a profiler among those would call the MPI directly.
  * Only AddressSanitizer insists on being first. */
 static void preload(const char *library)
@@ -40,7 +35,7 @@ static void preload(const char *library)
     for (const char *other = strtok(others, " :"); other; other = strtok(NULL, " :")) {
         const char *slash = strrchr(other, '/');
         const char *name = slash ? slash + 1 : other;
-        if (starts_with(name, "libasan.") || starts_with(name, "libclang_rt.asan"))
+        if (shmcoll_starts_with(name, "libasan.") || shmcoll_starts_with(name, "libclang_rt.asan"))
             before = cli_format("%s%s:", before, other);
         else if (strcmp(name, CLI_PRELOAD_NAME) != 0)
             after = cli_format("%s:%s", after, other);
@@ -55,7 +50,7 @@ static cli_words variables_to_pass(void)
     cli_words_add(&names, "LD_PRELOAD");
     for (char **entry = environ; *entry; entry++) {
         char *name = cli_format("%.*s", (int) strcspn(*entry, "="), *entry);
-        bool ours = starts_with(name, SHMCOLL_ENV_PREFIX) ||
+        bool ours = shmcoll_starts_with(name, SHMCOLL_ENV_PREFIX) ||
                     fnmatch("MPI*_" SHMCOLL_ENV_PREFIX "*", name, 0) == 0;
         for (shmcoll_setting setting = 0; setting < SHMCOLL_SETTING_COUNT; setting++) {
             const char *mpich = shmcoll_setting_info_of(setting)->mpich;
@@ -116,7 +111,7 @@ static void adopt_list_from_files(char *ompi_info)
         return;
     for (char *line; (line = cli_child_line(&child));) {
         char *value = strstr(line, middle);
-        if (!starts_with(line, start) || !value)
+        if (!shmcoll_starts_with(line, start) || !value)
             continue;
         *value = '\0';
         value += strlen(middle);

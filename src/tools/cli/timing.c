@@ -5,7 +5,8 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
+
+#include "util/common.h"
 
 enum { LEAST_SAMPLES = 11, MOST_SAMPLES = 2000, WARMUP = 20 };
 enum { START_DELAY_NS = 2000, BUDGET_NS = 40000000, SPINS_PER_YIELD = 4096 };
@@ -70,9 +71,7 @@ const timing_side timing_linked = {
 
 static int64_t now(void)
 {
-    struct timespec t;
-    clock_gettime(CLOCK_MONOTONIC, &t);
-    return t.tv_sec * 1000000000LL + t.tv_nsec;
+    return (int64_t) shmcoll_now_ns();
 }
 
 /* Returns the instant at which the last rank arrived. A rank that waits long drives the MPI, since

@@ -213,11 +213,6 @@ uint32_t shmcoll_probe_poll(const shmcoll_word *word, uint32_t wanted)
 
 /* ---- Data ---- */
 
-static uintptr_t lines_below(uintptr_t address)
-{
-    return (address + SHMCOLL_LINE_BYTES - 1) / SHMCOLL_LINE_BYTES;
-}
-
 static void count_read(const void *data, size_t bytes)
 {
     const int32_t peer = owner_of_data(data);
@@ -235,10 +230,10 @@ static void count_read(const void *data, size_t bytes)
     if (to <= self->cached_to)
         return;
     const uintptr_t first_line =
-        continues ? lines_below(self->cached_to) : from / SHMCOLL_LINE_BYTES;
+        continues ? howmany(self->cached_to, SHMCOLL_LINE_BYTES) : from / SHMCOLL_LINE_BYTES;
     /* Data in the ring of lines shares its line with a flag, whose transfer is counted already. */
     fetch(peer, to - self->cached_to,
-          owner_of_cell(data) != NOBODY ? lines_below(to) - first_line : 0);
+          owner_of_cell(data) != NOBODY ? howmany(to, SHMCOLL_LINE_BYTES) - first_line : 0);
     self->cached_to = to;
 }
 

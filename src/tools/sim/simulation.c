@@ -38,7 +38,6 @@ static shmcoll_status set_up(shmcoll_simulation *simulation, hwloc_topology_t to
         status = shmcoll_setup_join(simulation->teams[rank], &host, cards, 0);
     }
     for (int32_t rank = 0; rank < size && status == SHMCOLL_OK; rank++) {
-        shmcoll_setup_admit(simulation->teams[rank], 0);
         /* The real CPU's streaming stores and reduction loops would bypass the meter. */
         simulation->teams[rank]->channel.writer.setting = SHMCOLL_STREAMING_OFF;
         simulation->teams[rank]->kernels = simulation->kernels;
