@@ -67,7 +67,7 @@ shmcoll_status shmcoll_call_init(shmcoll_call *call, shmcoll_team *team,
         return SHMCOLL_REFUSE("there is no operation %d", (int) collective->operation);
     const shmcoll_operation_info *info = &shmcoll_operations[collective->operation];
     const int root = info->rooted ? collective->root : 0;
-    shmcoll_status status = shmcoll_check_team(team, root);
+    shmcoll_status status = shmcoll_validate_team(team, root);
     if (status != SHMCOLL_OK)
         return status;
 

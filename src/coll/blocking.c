@@ -90,7 +90,7 @@ SHMCOLL_INLINE bool bcast_lines(shmcoll_team *team, void *buffer, size_t bytes, 
     if (links->parent.count &&
         !shmcoll_fast_path_length_matches(team, links->parent.rank[0], bytes))
         return false;
-    while (!shmcoll_release(&step, links, buffer, buffer))
+    while (!shmcoll_step_release(&step, links, buffer, buffer))
         if (!shmcoll_team_wait(team, &wait))
             return false;
     return true;
@@ -112,7 +112,7 @@ SHMCOLL_INLINE bool gather_lines(shmcoll_team *team, const void *in, void *work,
                          .combiner = combiner};
     shmcoll_wait wait = {0};
 
-    while (!shmcoll_gather(&step, &team->peers.nearest_first.up[root], in, work))
+    while (!shmcoll_step_gather(&step, &team->peers.nearest_first.up[root], in, work))
         if (!shmcoll_team_wait(team, &wait))
             return false;
     return true;
@@ -135,7 +135,7 @@ SHMCOLL_INLINE shmcoll_status reduce(shmcoll_team *team, shmcoll_operation opera
     size_t bytes;
     shmcoll_status status;
 
-    if ((status = shmcoll_check_team(team, root)) ||
+    if ((status = shmcoll_validate_team(team, root)) ||
         (status = shmcoll_combiner_init(&combiner, team->kernels, reduction)) ||
         (status = count_to_bytes(&combiner, count, &bytes)))
         return status;

@@ -36,7 +36,7 @@ static int begin_chunks(shmcoll_call *call)
     ++*shmcoll_call_tally(call);
     call->combiner.spare = team->scratch.spare;
     call->offset = 0;
-    /* A barrier and an empty bcast still move one span. */
+    /* A barrier and an empty bcast, the first two operations, still move one span. */
     const bool empty = call->bytes == 0 && call->args.operation > SHMCOLL_BCAST;
     /* A gather's sender with an empty block cannot know whether the others' are empty too. */
     if (!empty || call->args.operation == SHMCOLL_GATHER)
@@ -141,7 +141,8 @@ static int start(shmcoll_call *call)
 
 /* ---- The chunk loop ---- */
 
-/* The output of a reduce_scatter may lie over blocks that have yet to be sent. */
+/* Whether the algorithm may write straight to the caller's buffer. An in-place reduce_scatter may
+ * not, because its output lies over blocks that have yet to be sent. */
 static bool sinks_directly(const shmcoll_call *call, const shmcoll_piece *piece)
 {
     return piece->bytes && !piece->block.layout &&
@@ -172,12 +173,12 @@ static int open_chunk(shmcoll_call *call)
     return MOVE_CHUNK;
 }
 
-static void close_packers(shmcoll_call *call)
+static void free_packers(shmcoll_call *call)
 {
     if (call->packer.holds_elements)
-        shmcoll_packer_close(&call->packer, call->team->size);
+        shmcoll_packer_free(&call->packer, call->team->size);
     if (call->unpacker.holds_elements)
-        shmcoll_packer_close(&call->unpacker, call->team->size);
+        shmcoll_packer_free(&call->unpacker, call->team->size);
 }
 
 static int move_chunk(shmcoll_call *call)
@@ -231,13 +232,13 @@ bool shmcoll_call_advance(shmcoll_call *call)
             return false;
         call->stage = next;
     }
-    close_packers(call);
+    free_packers(call);
     return true;
 }
 
 void shmcoll_call_abandon(shmcoll_call *call)
 {
-    close_packers(call);
+    free_packers(call);
     call->status = SHMCOLL_ERR_PEER; /* shmcoll_watchdog_failure knows the cause */
     call->stage = OVER;
 }

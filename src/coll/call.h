@@ -38,10 +38,10 @@ typedef struct {
     const char *source; /* if the input is one block */
     char *sink;         /* if the output is one block; private memory on a rank that has none */
     shmcoll_step step;
-    /* The algorithm keeps its place in these. The first two are 0 at the start of a chunk. */
+    /* Where the algorithm resumes. `phase` and `round` are 0 at the start of a chunk. */
     int phase;
     int32_t round;
-    uint64_t saved_position;
+    uint64_t chunk_start; /* for `sliced`: the ring's position at the chunk's first span */
 
     int stage;    /* see call.c */
     size_t bytes; /* the longest block of any rank */
@@ -102,7 +102,7 @@ SHMCOLL_INLINE void shmcoll_call_size_step(shmcoll_call *call, size_t bytes)
 
 /* ---- Checks of arguments, which fail with SHMCOLL_ERR_ARGUMENT ---- */
 
-SHMCOLL_INLINE shmcoll_status shmcoll_check_team(const shmcoll_team *team, int root)
+SHMCOLL_INLINE shmcoll_status shmcoll_validate_team(const shmcoll_team *team, int root)
 {
     if (!team)
         return SHMCOLL_REFUSE("the team is NULL");
@@ -189,7 +189,7 @@ struct shmcoll_check *shmcoll_check_create(int32_t size);
 /* Whether the call is the alltoall that the check itself makes. */
 bool shmcoll_check_owns(const shmcoll_call *call);
 
-/* The second resumes like a step. When it is done, all ranks have the same finding. */
+/* Call shmcoll_check_advance until it returns true. All ranks then have the same finding. */
 void shmcoll_check_begin(shmcoll_call *call);
 bool shmcoll_check_advance(shmcoll_call *call);
 

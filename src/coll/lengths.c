@@ -69,7 +69,7 @@ static void move_own_block_now(shmcoll_call *call)
             &call->packer, (shmcoll_piece){from, rank, offset, bytes}, call->team->scratch.source);
         shmcoll_piece_write(&call->unpacker, (shmcoll_piece){to, rank, offset, bytes}, data);
     }
-    /* The input may go on with a block of another layout, whose elements need other room. */
+    /* The input may be replaced by a block with larger elements, which this buffer cannot hold. */
     free(call->packer.split_elements[rank]);
     call->packer.split_elements[rank] = NULL;
 }
@@ -104,7 +104,7 @@ static shmcoll_links links_from_root(const shmcoll_call *call)
         return team->peers.down[call->args.root];
     if (team->rank == call->args.root)
         return (shmcoll_links){.children = {team->peers.ascending, team->size}};
-    return (shmcoll_links){.parent = shmcoll_team_only(team, call->args.root)};
+    return (shmcoll_links){.parent = shmcoll_one_rank(team, call->args.root)};
 }
 
 /* Whether a message of the call's length is one span of lines, whose header gives the length. */
@@ -171,7 +171,7 @@ static shmcoll_step *begin_announcement(shmcoll_call *call)
 
 static bool send_to_root(shmcoll_call *call)
 {
-    const shmcoll_ranks root = shmcoll_team_only(call->team, call->args.root);
+    const shmcoll_ranks root = shmcoll_one_rank(call->team, call->args.root);
     if (goes_in_lines(call))
         return true;
     call->agreed_bytes = call->bytes;

@@ -16,7 +16,7 @@ bool shmcoll_packer_reserve(shmcoll_packer *packer, int32_t rank, size_t element
     return *element != NULL;
 }
 
-void shmcoll_packer_close(shmcoll_packer *packer, int32_t size)
+void shmcoll_packer_free(shmcoll_packer *packer, int32_t size)
 {
     for (int32_t rank = 0; rank < size; rank++) {
         free(packer->split_elements[rank]);

@@ -49,8 +49,7 @@ SHMCOLL_INLINE shmcoll_piece shmcoll_piece_of(const shmcoll_data *data, int32_t 
 /* Finds room for a split element of that rank's block now, and not when it is first needed. */
 bool shmcoll_packer_reserve(shmcoll_packer *packer, int32_t rank, size_t element_bytes);
 
-/* Frees the room for split elements. */
-void shmcoll_packer_close(shmcoll_packer *packer, int32_t size);
+void shmcoll_packer_free(shmcoll_packer *packer, int32_t size);
 
 void shmcoll_piece_pack(shmcoll_packer *packer, shmcoll_piece piece, char *packed);
 

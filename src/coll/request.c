@@ -1,4 +1,4 @@
-/* Starts, tests and frees requests: nonblocking calls, batches and persistent requests. */
+/* Starts, tests and frees requests: nonblocking, persistent, and those of shmcoll_start_batch. */
 #include "coll/request.h"
 
 enum { HANDLE_REFERENCE = 1, RUN_REFERENCE = 2 };
@@ -34,7 +34,7 @@ static shmcoll_status find_spare(shmcoll_team *team, shmcoll_request **handle)
     if (handle)
         *handle = NULL;
     if (!team)
-        return shmcoll_check_team(team, 0);
+        return shmcoll_validate_team(team, 0);
     shmcoll_queue *queue = &team->queue;
     if (!queue->spare && !(queue->spare = shmcoll_requests_take_all(&queue->returned)))
         queue->spare = calloc(1, sizeof *queue->spare);
@@ -177,7 +177,7 @@ shmcoll_status shmcoll_start(shmcoll_team *team, const shmcoll_collective *colle
     return SHMCOLL_OK;
 }
 
-/* ---- Batches ---- */
+/* ---- Lists of messages, run as an alltoallv; unrelated to transport/batch.h ---- */
 
 static shmcoll_status list_by_peer(shmcoll_block *blocks, int32_t size,
                                    const shmcoll_message *messages, size_t count)

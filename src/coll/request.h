@@ -30,7 +30,7 @@ shmcoll_status shmcoll_team_dup(shmcoll_team *team, shmcoll_team **copy);
 
 /* ---- The progress engine, in progress.c ---- */
 
-/* By the team's user. The request is the engine's from here on. */
+/* Called by the thread that starts the team's calls. From here on the poller owns the request. */
 void shmcoll_progress_submit(shmcoll_request *request);
 
 /* Advances all pending calls, but runs no completion, which could hold up a blocking call. */

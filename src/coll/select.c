@@ -2,7 +2,7 @@
  * the tuning file, then alg/algs.def. A choice that cannot serve the call is skipped. */
 #include "coll/alg/algs.h"
 
-/* Up to here, stamping each line costs less than the transfer of a counter that it saves. */
+/* Up to this many, a stamp in each line costs less than fetching the `filled` counter of cells. */
 enum { MOST_LINES = 8 };
 
 #define NOT_FORCED SHMCOLL_ALGORITHM_COUNT

@@ -76,7 +76,7 @@ shmcoll_status shmcoll_team_accept_shorter_bcasts(shmcoll_team *team)
 {
     if (team)
         team->accepts_shorter_bcasts = true;
-    return shmcoll_check_team(team, 0);
+    return shmcoll_validate_team(team, 0);
 }
 
 bool shmcoll_team_tally(const shmcoll_team *team, size_t index, shmcoll_tally *tally)

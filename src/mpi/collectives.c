@@ -59,7 +59,7 @@ SHMCOLL_INLINE shmcoll_mpi_comm *with_team(MPI_Comm handle, int root)
     return comm && (unsigned) root < comm->fast_path_roots ? comm : NULL;
 }
 
-/* The limit on the count keeps the number of bytes from overflowing. */
+/* No predefined type has more than 64 bytes, so the bound on the count rules out an overflow. */
 SHMCOLL_INLINE const shmcoll_mpi_type *plain_type(MPI_Datatype datatype, MPI_Count count)
 {
     const shmcoll_mpi_type *type = *shmcoll_mpi_type_slot(datatype);

@@ -60,7 +60,7 @@ extern shmcoll_word shmcoll_mpi_progress_thread_state;
 
 void shmcoll_mpi_progress_thread_wake(void);
 
-/* Has the thread wake soon. It then advances requests, unless this has been called again. */
+/* Marks the program as active. The thread advances requests once a sleep passes without this. */
 static inline void shmcoll_mpi_progress_thread_defer(void)
 {
     if (shmcoll_load_relaxed(&shmcoll_mpi_progress_thread_state) != SHMCOLL_MPI_THREAD_ACTIVE)

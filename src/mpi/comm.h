@@ -1,4 +1,4 @@
-/* The state of one communicator: its warm-up, its team, and its counts.
+/* The state of one communicator: its team, its counts, and its warm-up (the calls before set-up).
  *
  * Every rank counts the valid collective calls on the communicator, so all reach the call that
  * sets the team up together. MPI lets one thread at a time call collectives on a communicator,
@@ -79,8 +79,7 @@ int64_t shmcoll_mpi_setting(const char *name);
 
 bool shmcoll_mpi_set_to_host(shmcoll_operation operation);
 
-/* SHMCOLL_WARM_UP as this process has it. There is no warm-up while calls
- * are to be checked or reproducible. */
+/* SHMCOLL_WARM_UP, or 0 if SHMCOLL_CHECK or SHMCOLL_REPRODUCIBLE is set. */
 int64_t shmcoll_mpi_warm_up_setting(void);
 
 /* ---- The state's life, and the steps of a call: comm.c ---- */
@@ -107,7 +106,7 @@ int shmcoll_mpi_comm_admit(shmcoll_mpi_comm *comm, shmcoll_mpi_form form,
                            const shmcoll_mpi_args *args, shmcoll_mpi_plan *plan,
                            shmcoll_team **team);
 
-/* Makes the host's progress, and decides after how many calls to do so again. */
+/* Drives the host's progress engine, and decides after how many calls to do so again. */
 void shmcoll_mpi_comm_drive_host(shmcoll_mpi_comm *comm);
 
 /* Counts a call in shared memory. The host's own collective would have served the rank's pending

@@ -150,7 +150,7 @@ _Static_assert(4 * NAMED_COUNT <= SHMCOLL_MPI_TYPE_SLOTS, "most look-ups should 
 const shmcoll_mpi_type *shmcoll_mpi_predefined[SHMCOLL_MPI_TYPE_SLOTS];
 MPI_Op shmcoll_mpi_ops[SHMCOLL_MPI_OP_COUNT];
 
-/* The handles are not constants in every ABI. */
+/* The tables are filled at run time, because the handles are not constants in every ABI. */
 void shmcoll_mpi_types_init(void)
 {
     static shmcoll_mpi_type described[NAMED_COUNT];

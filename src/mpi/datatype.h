@@ -29,7 +29,7 @@ typedef enum {
 typedef struct {
     shmcoll_mpi_family family;
     uint32_t allowed;  /* by the standard */
-    uint32_t looped;   /* those of them that the engine has a loop for */
+    uint32_t has_loop; /* those of them that the engine has a loop for */
     shmcoll_type type; /* for those loops */
 } shmcoll_mpi_element;
 

@@ -56,7 +56,7 @@ shmcoll_mpi_element shmcoll_mpi_element_of(shmcoll_mpi_family family, MPI_Count 
         element.type = families[family].types[i].type;
         for (int op = SHMCOLL_SUM; op <= SHMCOLL_MAXLOC; op++)
             if (shmcoll_op_supported((shmcoll_op) op, element.type))
-                element.looped |= element.allowed & 1U << op;
+                element.has_loop |= element.allowed & 1U << op;
         break;
     }
     return element;

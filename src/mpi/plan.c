@@ -104,7 +104,7 @@ SHMCOLL_INLINE bool repeat(shmcoll_mpi_plan *plan, shmcoll_data *data, MPI_Count
     data->stride = (ptrdiff_t) stride;
     if (stride != 0 || data->bytes == 0)
         return true;
-    /* The engine has no way to say that all blocks are the same memory. */
+    /* The engine reads a stride of 0 as adjacent blocks, so a type of extent 0 needs a list. */
     const shmcoll_block only = shmcoll_block_of(data, 0);
     shmcoll_block *blocks = list_blocks(plan, data);
     for (int rank = 0; blocks && rank < plan->size; rank++)

@@ -69,7 +69,8 @@ static inline bool shmcoll_mpi_reduction_init(shmcoll_mpi_reduction *reduction, 
         if (++which == SHMCOLL_MPI_OP_COUNT)
             return shmcoll_mpi_reduction_init_user(reduction, op, type, count);
 
-    if (!(type->element.looped >> which & 1) || type->element.family == SHMCOLL_MPI_FORTRAN_LOGICAL)
+    if (!(type->element.has_loop >> which & 1) ||
+        type->element.family == SHMCOLL_MPI_FORTRAN_LOGICAL)
         return shmcoll_mpi_reduction_init_rare(reduction, (shmcoll_op) which, type, count);
     shmcoll_mpi_reduction_init_loop(reduction, (shmcoll_op) which, type);
     return true;

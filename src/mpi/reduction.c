@@ -132,7 +132,7 @@ bool shmcoll_mpi_reduction_init_rare(shmcoll_mpi_reduction *reduction, shmcoll_o
 {
     if (!(type->element.allowed >> op & 1))
         return false;
-    if (type->element.looped >> op & 1 && fortran_true_is_one())
+    if (type->element.has_loop >> op & 1 && fortran_true_is_one())
         shmcoll_mpi_reduction_init_loop(reduction, op, type);
     else
         leave_to_host(reduction, shmcoll_mpi_ops[op], true, type, count);

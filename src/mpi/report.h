@@ -83,15 +83,13 @@ typedef struct {
 
 /* ---- This process's totals. Any thread may call these. ---- */
 
-/* Adds the counts of a communicator that is going away, and those of its team. Either may be
- * NULL. */
+/* Adds a communicator's counts and its team's to the totals. Either may be NULL. */
 void shmcoll_mpi_report_add(const shmcoll_mpi_counts *counts, const shmcoll_team *team);
 
-/* Counts a call that goes to the host. */
 void shmcoll_mpi_report_host_call(shmcoll_mpi_counts *counts, shmcoll_mpi_function function,
                                   shmcoll_mpi_reason reason);
 
-/* The same for a communicator that has no state. */
+/* Counts a call that goes to the host on a communicator that has no state. */
 void shmcoll_mpi_report_stateless_call(shmcoll_mpi_function function, shmcoll_mpi_reason reason);
 
 /* Writes the report if the settings ask for one. The next report counts from here. */

@@ -22,7 +22,7 @@ shmcoll_status shmcoll_board_create(shmcoll_team *team, size_t count, shmcoll_bo
         return SHMCOLL_REFUSE("the place for the new board is NULL");
     *board = NULL;
     if (!team)
-        return shmcoll_check_team(team, 0);
+        return shmcoll_validate_team(team, 0);
     if (count < 1 || count > MOST_WORDS)
         return SHMCOLL_REFUSE("a board has 1 to %d words, not %zu", MOST_WORDS, count);
 

@@ -29,7 +29,7 @@ shmcoll_status shmcoll_signals_create(shmcoll_team *team, shmcoll_signals **sign
         return SHMCOLL_REFUSE("the place for the new signals is NULL");
     *signals = NULL;
     if (!team)
-        return shmcoll_check_team(team, 0);
+        return shmcoll_validate_team(team, 0);
 
     const size_t ranks = (size_t) team->size;
     const shmcoll_aux_plan plan = {"signals and boards",

@@ -26,7 +26,7 @@ bool shmcoll_bulk_wanted(shmcoll_team *team, size_t bytes)
     return powerof2(bulk->wanted_by);
 }
 
-/* What the team can take and still leave room for others: with its small region, no more than a
+/* What the team can take and still leave room for others: with its first region, no more than a
  * quarter of the limit, and no more than half of what is left. */
 static uint64_t fair_ring_bytes(const shmcoll_team *team)
 {

@@ -17,7 +17,7 @@ static shmcoll_step *step_of(shmcoll_control *control, shmcoll_team *team, size_
 bool shmcoll_control_bcast(shmcoll_control *control, shmcoll_team *team, const shmcoll_links *links,
                            void *value, size_t bytes)
 {
-    return shmcoll_release(step_of(control, team, bytes), links, value, value);
+    return shmcoll_step_release(step_of(control, team, bytes), links, value, value);
 }
 
 bool shmcoll_control_max(shmcoll_control *control, shmcoll_team *team, uint64_t *words,

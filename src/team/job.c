@@ -1,5 +1,4 @@
-/* shmcoll_job_agree: gives a job one set of settings, one tuning table and one copy of each
- * warning.
+/* shmcoll_job_agree: gives all ranks the same settings and tuning table, and warns only once.
  *
  * The ranks first exchange a hash of all three, and usually that is all. If the hashes differ they
  * exchange the data itself, a few words at a time so that nothing has to be allocated. Whether

@@ -11,7 +11,7 @@
 #include "team/team.h"
 #include "util/error.h"
 
-/* What is opaque in a shmcoll_card. */
+/* The contents of shmcoll_card.opaque: what each rank tells the others at set-up. */
 typedef struct {
     shmcoll_segment_id segment_id; /* the leader's only */
     shmcoll_place place;

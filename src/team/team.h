@@ -100,8 +100,8 @@ struct shmcoll_team {
     struct shmcoll_check *check; /* NULL without SHMCOLL_CHECK */
 };
 
-/* coll/team_state.c defines these two, which make and free that part; this folder calls nothing
- * else there. The first is false if out of memory. The second accepts a zeroed part. */
+/* Make and free the fields that belong to src/coll; the only calls from this folder into that one.
+ * Attaching returns false if out of memory. Detaching accepts zeroed fields. */
 bool shmcoll_coll_attach(shmcoll_team *team);
 void shmcoll_coll_detach(shmcoll_team *team);
 
@@ -150,7 +150,7 @@ SHMCOLL_INLINE bool shmcoll_team_wait(shmcoll_team *team, shmcoll_wait *wait)
 }
 
 /* The list of that one rank, which is empty if the team has no such rank. */
-static inline shmcoll_ranks shmcoll_team_only(const shmcoll_team *team, int64_t rank)
+static inline shmcoll_ranks shmcoll_one_rank(const shmcoll_team *team, int64_t rank)
 {
     const bool exists = rank >= 0 && rank < team->size;
     return (shmcoll_ranks){team->peers.ascending + (exists ? rank : 0), exists};

@@ -31,7 +31,7 @@ void shmcoll_watchdog_begin(shmcoll_team *team, shmcoll_rank_status *statuses)
     const uint64_t seconds = (uint64_t) team->config.settings.value[SHMCOLL_SETTING_TIMEOUT];
     team->watchdog = (shmcoll_watchdog){.statuses = statuses,
                                         .timeout_ns = seconds * SECOND_NS,
-                                        .mark = UINT64_MAX,
+                                        .wait_id = UINT64_MAX,
                                         .suspect = team->rank,
                                         .name = "a team"};
     statuses[team->rank].process = shmcoll_process_self();
@@ -195,11 +195,11 @@ bool shmcoll_watchdog_check(shmcoll_team *team)
     shmcoll_watchdog *watchdog = &team->watchdog;
     const uint64_t now = coarse_now_ns();
     /* It changes whenever a step begins or ends. */
-    const uint64_t mark =
+    const uint64_t wait_id =
         team->channel.lines.position + team->channel.cells.position + drained_by(team, team->rank);
 
-    if (mark != watchdog->mark) {
-        watchdog->mark = mark;
+    if (wait_id != watchdog->wait_id) {
+        watchdog->wait_id = wait_id;
         watchdog->since_ns = now;
         watchdog->next_check_ns = now + CHECK_EVERY_NS;
         watchdog->reported = false;

@@ -10,8 +10,8 @@ typedef struct {
     int32_t count;
 } run;
 
-/* A run of one group stands for that group's members. */
-static run opened(run whole)
+/* Replaces a run of a single group by that group's members. */
+static run expand(run whole)
 {
     if (whole.count == 1 && whole.members->member_count > 0)
         return (run){whole.members->members, whole.members->member_count};
@@ -42,7 +42,7 @@ static run part_of(run whole, int32_t parts, int32_t part)
 {
     const int32_t first = shmcoll_even_cut(whole.count, parts, part);
     const int32_t end = shmcoll_even_cut(whole.count, parts, part + 1);
-    return opened((run){&whole.members[first], end - first});
+    return expand((run){&whole.members[first], end - first});
 }
 
 static run part_holding(run whole, int32_t parts, int32_t position)
@@ -75,11 +75,11 @@ shmcoll_forest *shmcoll_forest_create(const shmcoll_hierarchy *hierarchy, int32_
     for (size_t each = 0; each < size; each++)
         positions[each] = hierarchy->alone[each]->first;
     forest->position = positions;
-    forest->reach = 1;
+    forest->subtree_size = 1;
     forest->links.parent.rank = parent;
 
     const int32_t *order = hierarchy->order;
-    run level = opened((run){hierarchy->groups, 1});
+    run level = expand((run){hierarchy->groups, 1});
     int32_t parts = count_parts(level, width);
     int32_t *clique = prepend_leaders(parent + 1 + hierarchy->size, order, level, parts, 0);
     forest->clique = (shmcoll_ranks){clique, parts};
@@ -93,7 +93,7 @@ shmcoll_forest *shmcoll_forest_create(const shmcoll_hierarchy *hierarchy, int32_
         if (level.members->first == position) {
             const shmcoll_group *last = &level.members[level.count - 1];
             if (children == clique)
-                forest->reach = last->first + last->size - position;
+                forest->subtree_size = last->first + last->size - position;
             children = prepend_leaders(children, order, level, parts, 1);
         } else {
             *parent = order[level.members->first];

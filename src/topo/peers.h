@@ -49,7 +49,7 @@ typedef struct {
     /* By rank, an order in which each subtree is a run that its leader starts. Children and the
      * clique are listed in this order. */
     const int32_t *position;
-    int32_t reach; /* the ranks in this rank's subtree */
+    int32_t subtree_size; /* the ranks under this one, counting itself */
 } shmcoll_forest;
 
 /* No clique, and no rank with its children of one level, has more than `width` (2 or more)

@@ -5,7 +5,7 @@ enum {
     /* Below this the fence after streaming costs more than the stores can save. */
     STREAMING_LEAST_BYTES = 2048,
     /* In a longer copy the hardware soon fetches ahead by itself. */
-    PREPARED_MOST_BYTES = 8192,
+    PREFETCH_MOST_BYTES = 8192,
     /* A probe takes about a microsecond, so a settled choice is tested this rarely. */
     CELLS_PER_PROBE = 64,
     /* Hysteresis: one disturbed probe must not reverse the choice. */
@@ -58,11 +58,11 @@ void shmcoll_cells_write(shmcoll_cell_writer *writer, const shmcoll_ring *ring, 
         shmcoll_copy(cell, data, bytes);
 }
 
-void shmcoll_cells_prepare(const shmcoll_cell_writer *writer, const shmcoll_ring *ring,
-                           size_t bytes)
+void shmcoll_cells_prefetch(const shmcoll_cell_writer *writer, const shmcoll_ring *ring,
+                            size_t bytes)
 {
     const uint32_t lines = (uint32_t) (bytes / SHMCOLL_LINE_BYTES);
-    if (bytes < STREAMING_LEAST_BYTES || bytes > PREPARED_MOST_BYTES || streams(writer) ||
+    if (bytes < STREAMING_LEAST_BYTES || bytes > PREFETCH_MOST_BYTES || streams(writer) ||
         ring->offset + lines > ring->capacity || ring->position + lines > ring->free_below)
         return;
     for (uint32_t i = 0; i < lines; i++)

@@ -53,8 +53,8 @@ void shmcoll_cells_write(shmcoll_cell_writer *writer, const shmcoll_ring *ring, 
                          const void *data, size_t bytes);
 
 /* Prefetches the lines of the next cell for writing, on the guess that it also has `bytes`. */
-void shmcoll_cells_prepare(const shmcoll_cell_writer *writer, const shmcoll_ring *ring,
-                           size_t bytes);
+void shmcoll_cells_prefetch(const shmcoll_cell_writer *writer, const shmcoll_ring *ring,
+                            size_t bytes);
 
 SHMCOLL_INLINE bool shmcoll_cells_claim(shmcoll_ring *ring, const shmcoll_span *span)
 {
@@ -68,7 +68,7 @@ SHMCOLL_INLINE char *shmcoll_cells_own(const shmcoll_ring *ring, const shmcoll_s
     return shmcoll_ring_at(ring, ring->rank, span->offset);
 }
 
-/* Mixed into a header, so that a stale header of another span does not match. */
+/* XORed into a header, so that one left by an earlier span of the same call does not match. */
 SHMCOLL_INLINE uint32_t shmcoll_cells_salt(const shmcoll_span *span)
 {
     return (uint32_t) span->start << SHMCOLL_LENGTH_BITS;

@@ -68,7 +68,7 @@ SHMCOLL_INLINE bool shmcoll_step_end(shmcoll_step *step)
     } else {
         shmcoll_cells_finish(&step->channel->cells);
         if (step->posted)
-            shmcoll_cells_prepare(&step->channel->writer, &step->channel->cells, step->bytes);
+            shmcoll_cells_prefetch(&step->channel->writer, &step->channel->cells, step->bytes);
     }
     step->begun = false;
     return true;
@@ -147,8 +147,8 @@ SHMCOLL_INLINE void shmcoll_step_deliver(const shmcoll_step *step, void *sink, c
 }
 
 /* Down a tree: the root's `source` reaches every other rank's `sink`. */
-SHMCOLL_INLINE bool shmcoll_release(shmcoll_step *step, const shmcoll_links *links,
-                                    const void *source, void *sink)
+SHMCOLL_INLINE bool shmcoll_step_release(shmcoll_step *step, const shmcoll_links *links,
+                                         const void *source, void *sink)
 {
     shmcoll_step_begin(step, source);
     const void *data = source;
@@ -164,8 +164,8 @@ SHMCOLL_INLINE bool shmcoll_release(shmcoll_step *step, const shmcoll_links *lin
 
 /* Up a tree: each rank combines its `source` with its children's results, in `work`, which may be
  * the same memory. Lower ranks stay on the left. The root's `work` ends up with the result. */
-SHMCOLL_INLINE bool shmcoll_gather(shmcoll_step *step, const shmcoll_links *links,
-                                   const void *source, void *work)
+SHMCOLL_INLINE bool shmcoll_step_gather(shmcoll_step *step, const shmcoll_links *links,
+                                        const void *source, void *work)
 {
     shmcoll_step_begin(step, source);
     for (; step->peers_read < links->children.count; step->peers_read++) {
@@ -185,8 +185,8 @@ SHMCOLL_INLINE bool shmcoll_gather(shmcoll_step *step, const shmcoll_links *link
 
 /* Within a clique: every member combines all members' `source` into `sink`, in the clique's order,
  * and so gets the same bits. If the two are the same memory, `spare` is used too. */
-SHMCOLL_INLINE bool shmcoll_exchange(shmcoll_step *step, const shmcoll_ranks *clique,
-                                     const void *source, void *sink, void *spare)
+SHMCOLL_INLINE bool shmcoll_step_exchange(shmcoll_step *step, const shmcoll_ranks *clique,
+                                          const void *source, void *sink, void *spare)
 {
     const int32_t rank = shmcoll_step_ring(step)->rank;
     shmcoll_step_begin(step, source);
@@ -228,19 +228,19 @@ SHMCOLL_INLINE bool shmcoll_exchange_over_forest(shmcoll_step *step, int *phase,
     const shmcoll_links *links = &forest->links;
 
     if (*phase == UP && !forest->flat) {
-        if (!shmcoll_gather(step, links, source, sink))
+        if (!shmcoll_step_gather(step, links, source, sink))
             return false;
         *phase = ACROSS;
     }
     if (*phase != DOWN) {
         if (links->parent.count)
             shmcoll_step_skip(step);
-        else if (!shmcoll_exchange(step, &forest->clique, forest->flat ? source : sink, sink,
-                                   spare))
+        else if (!shmcoll_step_exchange(step, &forest->clique, forest->flat ? source : sink, sink,
+                                        spare))
             return false;
         *phase = DOWN;
     }
-    if (!forest->flat && !shmcoll_release(step, links, sink, sink))
+    if (!forest->flat && !shmcoll_step_release(step, links, sink, sink))
         return false;
     *phase = UP;
     return true;

@@ -31,8 +31,8 @@ static int32_t check_runs(shmcoll_forest *const *forests, shmcoll_ranks leaders,
         const shmcoll_forest *leader = forests[leaders.rank[i]];
         assert_int_equal(forests[0]->position[leaders.rank[i]], position);
         assert_int_equal(check_runs(forests, leader->links.children, position + 1),
-                         position + leader->reach);
-        position += leader->reach;
+                         position + leader->subtree_size);
+        position += leader->subtree_size;
     }
     return position;
 }

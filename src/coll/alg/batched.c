@@ -43,7 +43,7 @@ SHMCOLL_INLINE bool send_pieces(shmcoll_call *call, const shmcoll_batch *batch)
 SHMCOLL_INLINE void post_receives(shmcoll_call *call, const shmcoll_batch *batch)
 {
     shmcoll_team *team = call->team;
-    /* From the last, since each goes in front. */
+    /* Backwards, because posting prepends and a reduction takes the pieces in list order. */
     for (int32_t round = batch->end - 1; round >= batch->first; round--) {
         const shmcoll_piece piece =
             shmcoll_call_piece(call, &call->args.out, batch->partner[round]);

@@ -18,7 +18,7 @@ static bool pass_up(shmcoll_call *call, int32_t lowest, int32_t distance, const 
                     bool combines)
 {
     const shmcoll_team *team = call->team;
-    const shmcoll_ranks reader = shmcoll_team_only(team, (int64_t) team->rank + distance);
+    const shmcoll_ranks reader = shmcoll_one_rank(team, (int64_t) team->rank + distance);
     shmcoll_step *step = &call->step;
 
     shmcoll_step_begin(step, mine);

@@ -5,6 +5,7 @@
 /* OUT is the phase after the chain; shmcoll_reduce_to_each uses the earlier ones. */
 enum { OUT = 2, NOBODY = -1 };
 
+/* Only a setting or a tuning rule chooses it. */
 bool shmcoll_fold_suits(const shmcoll_call *call)
 {
     (void) call;
@@ -15,9 +16,9 @@ bool shmcoll_fold_suits(const shmcoll_call *call)
 static bool fold_along(shmcoll_call *call, void *work)
 {
     const shmcoll_team *team = call->team;
-    const shmcoll_links chain = {shmcoll_team_only(team, team->rank + 1),
-                                 shmcoll_team_only(team, team->rank - 1)};
-    if (call->phase != OUT && !shmcoll_gather(&call->step, &chain, call->source, work))
+    const shmcoll_links chain = {shmcoll_one_rank(team, team->rank + 1),
+                                 shmcoll_one_rank(team, team->rank - 1)};
+    if (call->phase != OUT && !shmcoll_step_gather(&call->step, &chain, call->source, work))
         return false;
     call->phase = OUT;
     return true;
@@ -33,9 +34,9 @@ static bool fold_to(shmcoll_call *call, int32_t root)
         return false;
     if (root == last)
         return true;
-    const shmcoll_links hop = {shmcoll_team_only(team, team->rank == root ? last : NOBODY),
-                               shmcoll_team_only(team, team->rank == last ? root : NOBODY)};
-    return shmcoll_release(&call->step, &hop, work, call->sink);
+    const shmcoll_links hop = {shmcoll_one_rank(team, team->rank == root ? last : NOBODY),
+                               shmcoll_one_rank(team, team->rank == last ? root : NOBODY)};
+    return shmcoll_step_release(&call->step, &hop, work, call->sink);
 }
 
 bool shmcoll_fold_move(shmcoll_call *call)
@@ -46,5 +47,6 @@ bool shmcoll_fold_move(shmcoll_call *call)
     if (call->args.operation != SHMCOLL_ALLREDUCE)
         return shmcoll_reduce_to_each(call, fold_to);
     return fold_along(call, call->sink) &&
-           shmcoll_release(&call->step, &team->peers.down[team->size - 1], call->sink, call->sink);
+           shmcoll_step_release(&call->step, &team->peers.down[team->size - 1], call->sink,
+                                call->sink);
 }

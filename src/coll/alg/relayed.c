@@ -2,8 +2,8 @@
  * roots and released together, so no rank polls every peer and each block enters a package once. */
 #include "coll/alg/algs.h"
 
-/* It packs several blocks into a line and polls a few peers where `batched` polls all. But every
- * level passes the whole result on. */
+/* Packing blocks together and polling a few peers beats `batched`, which polls all. But each level
+ * copies the whole result, so that holds only for short blocks on many ranks. */
 bool shmcoll_relayed_suits(const shmcoll_call *call)
 {
     return call->bytes <= SHMCOLL_LINE_BYTES / 2 && call->team->size >= 8 * SHMCOLL_CLIQUE_WIDTH &&
@@ -45,11 +45,11 @@ static bool collect(shmcoll_step *step, const slot_array *all)
 {
     const shmcoll_forest *forest = all->forest;
     const shmcoll_ranks children = forest->links.children;
-    const int32_t end = forest->position[all->rank] + forest->reach;
+    const int32_t end = forest->position[all->rank] + forest->subtree_size;
     const bool in_clique = forest->links.parent.count == 0;
 
-    step->bytes = (size_t) forest->reach * all->slot_bytes;
-    step->slack = (size_t) (all->size - forest->reach) * all->slot_bytes;
+    step->bytes = (size_t) forest->subtree_size * all->slot_bytes;
+    step->slack = (size_t) (all->size - forest->subtree_size) * all->slot_bytes;
     shmcoll_step_begin(step, NULL);
     for (; step->peers_read < children.count; step->peers_read++)
         if (!take_subtree(step, all, children, step->peers_read, end))
@@ -94,7 +94,7 @@ bool shmcoll_relayed_move(shmcoll_call *call)
         if (call->phase == UP && !collect(&call->step, &all))
             return false;
         call->phase = DOWN;
-        if (!shmcoll_release(&call->step, &all.forest->links, all.slots, all.slots))
+        if (!shmcoll_step_release(&call->step, &all.forest->links, all.slots, all.slots))
             return false;
         for (int32_t rank = 0; rank < team->size; rank++)
             shmcoll_piece_write(&call->unpacker, piece_of(call, &call->args.out, &all, rank),

@@ -10,15 +10,15 @@ bool shmcoll_release_gather_suits(const shmcoll_call *call)
 
 static bool release_from(shmcoll_call *call, int32_t root, const char *source)
 {
-    return shmcoll_release(&call->step, &call->team->peers.down[root], source, call->sink);
+    return shmcoll_step_release(&call->step, &call->team->peers.down[root], source, call->sink);
 }
 
 static bool reduce_to(shmcoll_call *call, int32_t root)
 {
     /* In a reduce_scatter the sink is for this rank's own block alone. */
     const bool for_another = call->info->in.per_rank && root != call->team->rank;
-    return shmcoll_gather(&call->step, &shmcoll_call_peers(call)->up[root], call->source,
-                          for_another ? call->team->scratch.source : call->sink);
+    return shmcoll_step_gather(&call->step, &shmcoll_call_peers(call)->up[root], call->source,
+                               for_another ? call->team->scratch.source : call->sink);
 }
 
 /* With no bytes, a barrier. */
@@ -54,7 +54,7 @@ bool shmcoll_reduce_to_each(shmcoll_call *call, bool (*reduce)(shmcoll_call *cal
 static bool scan(shmcoll_call *call)
 {
     const shmcoll_team *team = call->team;
-    const shmcoll_ranks next = shmcoll_team_only(team, team->rank + 1);
+    const shmcoll_ranks next = shmcoll_one_rank(team, team->rank + 1);
     const bool inclusive = call->args.operation == SHMCOLL_SCAN;
     shmcoll_step *step = &call->step;
     const void *below = NULL;

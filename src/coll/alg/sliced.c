@@ -120,14 +120,14 @@ static bool finish_across_cliques(shmcoll_call *call, const slicing *slices)
     shmcoll_step *step = &call->step;
 
     if (call->phase == UP) {
-        if (!shmcoll_gather(step, tree, own, own))
+        if (!shmcoll_step_gather(step, tree, own, own))
             return false;
         if (call->info->rooted && tree->parent.count)
             return shmcoll_step_skip(step);
         call->phase = call->info->rooted ? COLLECT : DOWN;
     }
     if (call->phase == DOWN) {
-        if (!shmcoll_release(step, tree, own, own))
+        if (!shmcoll_step_release(step, tree, own, own))
             return false;
         call->phase = COLLECT;
     }
@@ -135,7 +135,7 @@ static bool finish_across_cliques(shmcoll_call *call, const slicing *slices)
         return false;
     /* The result depends on every rank, so all have begun this chunk and drained all before it. */
     if (call->has_output)
-        step->channel->cells.drained_by_all = call->saved_position;
+        step->channel->cells.drained_by_all = call->chunk_start;
     return true;
 }
 
@@ -147,7 +147,7 @@ bool shmcoll_sliced_move(shmcoll_call *call)
     if (call->phase == COMBINE) {
         if (!reduce_own_slice(&call->step, &slices, call->source, call->sink))
             return false;
-        call->saved_position = call->step.span.start;
+        call->chunk_start = call->step.span.start;
         call->phase = UP;
     }
     return trees->flat ? collect_slices(&call->step, &slices, call->sink, call->has_output)

@@ -15,11 +15,11 @@
 
 #include "util/atomic.h"
 
-/* A function that every MPI has, and that no tool has a reason to take over. */
-static const char mpi_mark[] = "PMPI_Get_version";
+/* Its address identifies an MPI library: every MPI has it, and no tool has reason to wrap it. */
+static const char mpi_marker[] = "PMPI_Get_version";
 
 /* That function in the first MPI that was called. Set once. */
-static shmcoll_pointer chosen_mark;
+static shmcoll_pointer chosen_marker;
 
 /* Written once, under `once`. */
 static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -73,7 +73,7 @@ static void *find_anywhere(const char *name)
 static void *defined_by_mpi(const char *name)
 {
     void *symbol = dlsym(mpi, name);
-    return in_same_object(symbol, dlsym(mpi, mpi_mark)) ? symbol : NULL;
+    return in_same_object(symbol, dlsym(mpi, mpi_marker)) ? symbol : NULL;
 }
 
 /* Libraries of other ABIs have this function too, and answer -1. The standard fixes the name of a
@@ -206,7 +206,7 @@ static void open_backend(const char *mpi_path, const char *abi, const char *dire
 static void load(void)
 {
     Dl_info library;
-    dladdr(shmcoll_pointer_load_acquire(&chosen_mark), &library);
+    dladdr(shmcoll_pointer_load_acquire(&chosen_marker), &library);
     mpi = dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
     if (!mpi)
         return;
@@ -247,33 +247,33 @@ static void *find_in(void *scope, const char *name)
  * caller to it. An MPI may have become global only after the caller was loaded. */
 static void *find_stub(void *scope, const char *name)
 {
-    void *own = find_in(scope, mpi_mark) ? NULL : find_in(scope, name);
+    void *own = find_in(scope, mpi_marker) ? NULL : find_in(scope, name);
     void *global = dlsym(RTLD_NEXT, name);
     return own && (!global || loaded_before(own, global)) ? own : NULL;
 }
 
-/* Loads the back end if that has not been done. False if the mark is another MPI's, or none. */
-static bool is_ours(void *mark)
+/* Loads the back end if that has not been done. False if the marker is another MPI's, or none. */
+static bool is_ours(void *marker)
 {
-    if (!mark)
+    if (!marker)
         return false;
-    shmcoll_pointer_compare_and_swap(&chosen_mark, NULL, mark);
+    shmcoll_pointer_compare_and_swap(&chosen_marker, NULL, marker);
     pthread_once(&once, load);
-    return mpi && shmcoll_pointer_load_acquire(&chosen_mark) == mark;
+    return mpi && shmcoll_pointer_load_acquire(&chosen_marker) == marker;
 }
 
 static void *find_in_mpi(void *scope, const char *name, const void *caller)
 {
-    void *mark = dlsym(RTLD_NEXT, mpi_mark);
-    if (!mark && !(mark = find_in(scope, mpi_mark)))
-        mark = find_anywhere(mpi_mark);
-    if (!is_ours(mark)) {
+    void *marker = dlsym(RTLD_NEXT, mpi_marker);
+    if (!marker && !(marker = find_in(scope, mpi_marker)))
+        marker = find_anywhere(mpi_marker);
+    if (!is_ours(marker)) {
         void *own = find_in(scope, name);
         return own ? own : find_anywhere(name);
     }
     /* When the MPI itself calls PMPI_X, that is part of a call that has passed us already. Not so
      * for MPI_X: a tail call in one of the program's callbacks only seems to come from the MPI. */
-    if (name[0] == 'P' && in_same_object(caller, mark))
+    if (name[0] == 'P' && in_same_object(caller, marker))
         return host_function(name);
     char ours[64];
     snprintf(ours, sizeof ours, "shmcoll_%s", name);
@@ -287,7 +287,7 @@ void *shmcoll_loader_resolve(const char *name, const void *caller, const char *p
     void *function = find_stub(scope, name);
     /* The answer is remembered by the caller's address. So keep the caller from being unloaded,
      * unless any object that is later loaded at that address would get the same answer. */
-    const bool same_for_all = !function && dlsym(RTLD_NEXT, mpi_mark);
+    const bool same_for_all = !function && dlsym(RTLD_NEXT, mpi_marker);
     if (!function)
         function = find_in_mpi(scope, name, caller);
     if (scope && same_for_all)
@@ -303,8 +303,8 @@ void *shmcoll_loader_resolve(const char *name, const void *caller, const char *p
 /* True for MPI_X if the MPI's symbols are global, and no stub was loaded before it. */
 bool shmcoll_loader_is_for_all(const char *name)
 {
-    void *mark = dlsym(RTLD_NEXT, mpi_mark);
-    const bool for_all = name[0] != 'P' && mark && in_same_object(find_anywhere(name), mark);
+    void *marker = dlsym(RTLD_NEXT, mpi_marker);
+    const bool for_all = name[0] != 'P' && marker && in_same_object(find_anywhere(name), marker);
     dlerror();
     return for_all;
 }

@@ -7,7 +7,7 @@
 #include "mpi/preload/backend.h"
 #include "team/agree.h"
 
-/* The largest element that every team can reduce, however little memory its node could spare. */
+/* One line's payload: the largest element that a team can reduce whatever its settings. */
 enum { MOST_ELEMENT_BYTES = 56 };
 
 typedef struct {

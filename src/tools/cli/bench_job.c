@@ -2,7 +2,7 @@
  *
  * usage: bench-ABI auto|single|stream ROUNDS [OPERATION BYTES]...
  *
- * Rank 0 prints, with one "round" line for each round of each pair of arguments in i:
+ * Rank 0 prints, with one "round" line for each round of each OPERATION BYTES pair:
  *   job RANKS MODE MPI'S NAME
  *   round HOST_NS SHMCOLL_NS HOP_NS */
 #include <dlfcn.h>

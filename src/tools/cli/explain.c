@@ -1,5 +1,5 @@
 /* shmcoll explain: names the algorithm for a call and counts its cost in a simulation. This is a
- * program of its own, linked with the counting build of the engine. */
+ * program of its own, linked with an engine that reports to tools/sim/meter.c. */
 #include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>

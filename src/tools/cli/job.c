@@ -1,5 +1,4 @@
-/* What bench and tune share: their common options, and launching their MPI job and reading from it.
- */
+/* What bench and tune share: their options, and launching their MPI job and reading from it. */
 #include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>

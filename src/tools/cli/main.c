@@ -33,7 +33,7 @@ cli_home cli_home_find(void)
                       programs};
 }
 
-/* explain.c is a program of its own, because it needs the counting build of the engine and the
+/* explain.c is a program of its own, because it needs the engine built with the meter and the
  * other subcommands need the ordinary one. */
 static int explain(int argc, char **argv)
 {

@@ -1,5 +1,4 @@
-/* Replaces a file atomically, by renaming a finished draft over it. Streams are written in place.
- */
+/* Replaces a file atomically, by renaming a draft over it. Streams are written in place. */
 #include <errno.h>
 #include <fnmatch.h>
 #include <libgen.h>

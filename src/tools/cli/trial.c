@@ -13,9 +13,8 @@ const char *trial_name(timed_op op)
 
 /* ---- Before the first round ---- */
 
-/* Where the range of `bytes` ends: half-way to the next length, unless the built-in choice changes
- * between them: then there, so that a win over one algorithm is not taken for a win over the next.
- */
+/* The range of `bytes` ends half-way to the next length, or where the built-in choice changes
+ * between the two, so that a win over one algorithm is not taken for a win over the next. */
 static uint32_t border_after(shmcoll_operation operation, uint32_t bytes,
                              int (*built_in)(shmcoll_operation, uint32_t))
 {

@@ -1,6 +1,5 @@
 /* A tuning trial: how shmcoll tune decides for one operation. At each of a series of lengths, the
- * other algorithms challenge the built-in choice for a number of rounds. Nothing here reads a
- * clock. */
+ * other algorithms challenge the built-in choice for some rounds. The caller does the timing. */
 #ifndef SHMCOLL_TOOLS_CLI_TRIAL_H
 #define SHMCOLL_TOOLS_CLI_TRIAL_H
 

@@ -1,7 +1,7 @@
 /* The meter: counts the waits, polls and cache-line transfers of one simulated call.
  *
- * A flag is a value written to a shared word that peers poll: a counter or a line's sequence
- * number. Each rank has a logical (Lamport) clock, and each flag carries its writer's. A poll waits
+ * A flag is a value written to a shared word that peers poll: a counter or a line's stamp.
+ * Each rank has a logical (Lamport) clock, and each flag carries its writer's. A poll waits
  * for the earliest value of the word that satisfies it, and sees no value from the reader's future.
  * So a rank gains nothing from a peer that the one thread happened to run further ahead.
  *
@@ -44,7 +44,7 @@ static struct {
     uintptr_t dummy, dummy_bytes;
     int32_t current; /* the rank that is running */
     rank_state *ranks;
-    history *words; /* by line of the small region */
+    history *words; /* by line of the team's first region */
     size_t word_count;
     uint64_t flags;
     bool out_of_memory;
