@@ -6,7 +6,7 @@ engine_sources += src/config/operations.h src/config/setting_info.c src/config/s
 	src/config/tuning_file.c
 engine_sources += src/kernel/combine.c src/kernel/copy.c src/kernel/copy.h \
 	src/kernel/probe.h src/kernel/reduce.c src/kernel/reduce.h src/kernel/reduce_loops.h src/kernel/types.def
-engine_sources += src/sys/cpus.c src/sys/cpus.h src/sys/ledger.c src/sys/ledger.h \
+engine_sources += src/sys/cpus.c src/sys/cpus.h src/sys/ledger.c \
 	src/sys/names.c src/sys/process.c src/sys/process.h src/sys/quota.c src/sys/region.c \
 	src/sys/region.h src/sys/rendezvous.c src/sys/rendezvous.h src/sys/segment.c \
 	src/sys/segment.h

@@ -276,7 +276,7 @@ shmcoll_status shmcoll_call_run(shmcoll_call *call)
 {
     shmcoll_wait wait = {0};
     if (SHMCOLL_RARELY(!shmcoll_progress_idle(call->team)))
-        shmcoll_progress_wait_for(call->team);
+        shmcoll_progress_until_idle(call->team);
     for (size_t done = 0; !shmcoll_call_advance(call); done = call->offset) {
         /* A chunk that ends restarts the back-off. Not when yielding, where only a wait of several
          * back-offs drives the host's progress, which a long call must still do. */

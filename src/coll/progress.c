@@ -144,7 +144,7 @@ bool shmcoll_advance(void)
     return poll_teams(false);
 }
 
-void shmcoll_progress_wait_for(shmcoll_team *team)
+void shmcoll_progress_until_idle(shmcoll_team *team)
 {
     shmcoll_wait wait = {0};
     for (shmcoll_progress_poll(); !shmcoll_progress_idle(team); shmcoll_progress_poll())

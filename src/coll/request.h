@@ -43,7 +43,6 @@ SHMCOLL_INLINE bool shmcoll_progress_idle(const shmcoll_team *team)
     return shmcoll_load_acquire(&team->queue.pending) == 0;
 }
 
-/* Polls until the team has no call pending. */
-void shmcoll_progress_wait_for(shmcoll_team *team);
+void shmcoll_progress_until_idle(shmcoll_team *team);
 
 #endif

@@ -108,7 +108,8 @@ const shmcoll_rule *shmcoll_select_rule(const shmcoll_call *call)
     const shmcoll_selection *selection = &call->team->selection[call->args.operation];
     const shmcoll_rule *rule = &call->team->config.rules.rule[selection->first_rule];
     for (int left = selection->rule_count; left > 0; left--, rule++)
-        if (shmcoll_rule_covers(rule, call->bytes))
+        if (call->bytes >= rule->from &&
+            (call->bytes < rule->below || rule->below == SHMCOLL_RULE_NO_END))
             return can_serve(rule->algorithm, call) ? rule : NULL;
     return NULL;
 }

@@ -50,11 +50,6 @@ shmcoll_rules shmcoll_tuning_table_rules_for(const shmcoll_tuning_table *table, 
 /* `bytes` as the file spells it. Adds to the string in `text`. */
 void shmcoll_tuning_table_append_size(char *text, size_t capacity, uint32_t bytes);
 
-static inline bool shmcoll_rule_covers(const shmcoll_rule *rule, size_t bytes)
-{
-    return bytes >= rule->from && (bytes < rule->below || rule->below == SHMCOLL_RULE_NO_END);
-}
-
 /* ---- This process's table ----
  *
  * It comes from the file that SHMCOLL_TUNING_FILE names, which is read when the table is first

@@ -4,8 +4,6 @@
 #include <limits.h>
 #include <stdlib.h>
 
-/* ---- Operations that the host applies ---- */
-
 enum { ALIGNMENT = _Alignof(max_align_t), STACK_SCRATCH = 4096 /* bytes for each operand */ };
 
 /* How many elements to unpack at a time: as many as fit on the stack. If not even one does, allow
@@ -47,15 +45,12 @@ static int apply_unpacked(void *context, const void *left, void *right, size_t c
     shmcoll_mpi_room plan = plan_scratch(&reduction->type->bounds, MIN((MPI_Count) count, INT_MAX));
 
     _Alignas(ALIGNMENT) char stack[2 * STACK_SCRATCH];
-    char *heap = NULL;
-    if (plan.bytes > STACK_SCRATCH) {
-        heap = calloc(2, (size_t) plan.bytes);
-        if (!heap)
-            return -1;
-    }
-    int failed =
-        apply_in_scratch(reduction, left, right, (MPI_Count) count, plan, heap ? heap : stack);
-    free(heap);
+    char *scratch = plan.bytes > STACK_SCRATCH ? calloc(2, (size_t) plan.bytes) : stack;
+    if (!scratch)
+        return -1;
+    int failed = apply_in_scratch(reduction, left, right, (MPI_Count) count, plan, scratch);
+    if (scratch != stack)
+        free(scratch);
     return failed;
 }
 

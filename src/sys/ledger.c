@@ -1,12 +1,11 @@
 /* Charges shared memory against the node's limit, in the node's ledger or in a private one. */
-#include "sys/ledger.h"
+#include "sys/region.h"
 
 #include <pthread.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "config/settings.h"
-#include "sys/segment.h"
 
 static shmcoll_ledger private_ledger;
 static pthread_once_t private_ledger_named = PTHREAD_ONCE_INIT;

@@ -38,7 +38,7 @@ size_t shmcoll_page_bytes(void)
 uint64_t shmcoll_round_to_pages(uint64_t bytes)
 {
     const uint64_t page = shmcoll_page_bytes();
-    return (bytes + page - 1) / page * page;
+    return roundup(bytes, page);
 }
 
 void shmcoll_make_nonce(uint64_t nonce[2])

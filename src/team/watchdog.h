@@ -31,8 +31,7 @@ typedef struct {
     shmcoll_rank_status *statuses; /* by rank; never changes */
     uint64_t timeout_ns;           /* never changes; 0 for no reports */
     uint32_t calls;                /* counted only for reports */
-    /* The present wait. `wait_id` sums the rings' positions, so a change in it starts a new wait.
-     */
+    /* The present wait. `wait_id` sums the rings' positions, so it changes with each new wait. */
     uint64_t wait_id, since_ns, next_check_ns;
     bool reported;
     /* The peer last checked for death, round-robin. One that is gone stays here for good. */

@@ -5,13 +5,11 @@
 
 #include <stdlib.h>
 
-enum { KINDS = SHMCOLL_KINDS };
-
 /* The groups that hold a rank, outermost first and each named by its lowest rank. Unused entries,
  * which the last always is, name the rank itself. */
 typedef struct {
-    int32_t group[KINDS + 1];
-    int32_t size[KINDS]; /* of each group; 0 if unused */
+    int32_t group[SHMCOLL_KINDS + 1];
+    int32_t size[SHMCOLL_KINDS]; /* of each group; 0 if unused */
 } path;
 
 typedef struct {
@@ -36,7 +34,7 @@ static int compare_located(const void *left, const void *right)
 static int fork_of(const path *one, const path *other)
 {
     int depth = 0;
-    while (depth < KINDS && one->group[depth] == other->group[depth])
+    while (depth < SHMCOLL_KINDS && one->group[depth] == other->group[depth])
         depth++;
     return depth;
 }
@@ -51,7 +49,7 @@ static int compare_paths(const void *left, const void *right)
 
 static void insert_group(path *into, int32_t lowest, int32_t size)
 {
-    int depth = KINDS - 1;
+    int depth = SHMCOLL_KINDS - 1;
     for (; depth > 0 && into->size[depth - 1] < size; depth--) {
         into->group[depth] = into->group[depth - 1];
         into->size[depth] = into->size[depth - 1];
@@ -85,7 +83,7 @@ static path *trace_paths(const shmcoll_place *places, int32_t size)
         return NULL;
     }
     for (int32_t rank = 0; rank < size; rank++)
-        for (int depth = 0; depth <= KINDS; depth++)
+        for (int depth = 0; depth <= SHMCOLL_KINDS; depth++)
             paths[rank].group[depth] = rank;
     for (shmcoll_kind kind = 0; places != NULL && kind < SHMCOLL_KINDS; kind++) {
         for (int32_t rank = 0; rank < size; rank++)
@@ -119,7 +117,7 @@ static void nest_groups(shmcoll_hierarchy *hierarchy, const path *paths)
             find_members(group, paths, unused);
             unused += group->member_count;
         } else {
-            const int32_t rank = paths[group->first].group[KINDS];
+            const int32_t rank = paths[group->first].group[SHMCOLL_KINDS];
             hierarchy->order[group->first] = rank;
             hierarchy->alone[rank] = group;
         }

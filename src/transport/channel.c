@@ -21,10 +21,12 @@ bool shmcoll_channel_init(shmcoll_channel *channel, int32_t rank, int32_t size,
     for (int32_t i = 0; i + 1 < size; i++)
         pool[i].next = &pool[i + 1];
     channel->receives = (shmcoll_receives){.pool = pool, .spare = pool};
-    shmcoll_ring_init(&channel->lines, rank, FIELD_OF(slabs, lines_head), seen);
+    channel->lines = (shmcoll_ring){
+        .heads = FIELD_OF(slabs, lines_head), .rank = rank, .awaited = -1, .seen = seen};
     shmcoll_ring_place(&channel->lines, FIELD_OF(slabs, first_bank),
                        SHMCOLL_LINES * sizeof(shmcoll_line));
-    shmcoll_ring_init(&channel->cells, rank, FIELD_OF(slabs, cells_head), seen + size);
+    channel->cells = (shmcoll_ring){
+        .heads = FIELD_OF(slabs, cells_head), .rank = rank, .awaited = -1, .seen = seen + size};
     shmcoll_ring_place(&channel->cells, FIELD_OF(slabs, small_cells), SHMCOLL_SMALL_CELLS_BYTES);
     channel->writer = (shmcoll_cell_writer){.setting = streaming};
     return true;

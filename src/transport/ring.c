@@ -1,12 +1,6 @@
 /* The set-up of a ring, and the slow path of a claim. ring.h describes the protocol. */
 #include "transport/ring.h"
 
-void shmcoll_ring_init(shmcoll_ring *ring, int32_t rank, shmcoll_strided heads,
-                       shmcoll_ring_seen *seen)
-{
-    *ring = (shmcoll_ring){.heads = heads, .rank = rank, .awaited = -1, .seen = seen};
-}
-
 void shmcoll_ring_place(shmcoll_ring *ring, shmcoll_strided memory, size_t bytes)
 {
     ring->memory = memory;

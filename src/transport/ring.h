@@ -110,10 +110,6 @@ typedef struct {
     shmcoll_unacked_span unacked[SHMCOLL_RING_MOST_UNACKED];
 } shmcoll_ring;
 
-/* `seen` is zeroed, with an entry for each rank. */
-void shmcoll_ring_init(shmcoll_ring *ring, int32_t rank, shmcoll_strided heads,
-                       shmcoll_ring_seen *seen);
-
 /* Gives the ring its memory. Any earlier memory must have been drained by all. */
 void shmcoll_ring_place(shmcoll_ring *ring, shmcoll_strided memory, size_t bytes);
 

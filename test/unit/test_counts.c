@@ -234,7 +234,7 @@ static void four_teams_of_256_have_bulk_cells_within_the_default_limit(void **st
         for (size_t i = 0; i < LENGTH(teams); i++) {
             count(&teams[i], SHMCOLL_ALLREDUCE, 64 * KIB, 0);
             assert_non_null(teams[i].teams[255]->bulk.region.slabs);
-            held += shmcoll_simulation_bytes(&teams[i]);
+            held += shmcoll_simulation_shm_bytes(&teams[i]);
         }
         assert_int_equal(shmcoll_node_query().used_bytes, held);
         assert_int_equal(shmcoll_node_query().limit_bytes, 64 * MIB);

@@ -148,10 +148,8 @@ bool shmcoll_front_contents_get(MPI_Datatype type, shmcoll_mpi_contents *content
                 read_contents(type, &sizes, integers, addresses, contents);
     free(integers);
     free(addresses);
-    if (!read) {
-        free(contents->numbers);
-        free(contents->types);
-    }
+    if (!read)
+        shmcoll_front_contents_release(contents);
     return read;
 }
 

@@ -91,7 +91,7 @@ static void print_counts(const shmcoll_simulation *simulation, const shmcoll_cou
     if (chunk)
         printf(LABEL "%zu of up to %zu bytes\n", "Chunks:", (call->bytes - 1) / chunk + 1, chunk);
     printf(LABEL "%" PRIu64 " KiB of the limit of %" PRIu64 " KiB\n",
-           "Shared memory:", shmcoll_simulation_bytes(simulation) / 1024,
+           "Shared memory:", shmcoll_simulation_shm_bytes(simulation) / 1024,
            shmcoll_node_query().limit_bytes / 1024);
 
     puts("\nCritical path");

@@ -95,10 +95,8 @@ static void print_tuning(void)
 static void print_settings(void)
 {
     int width = 0;
-    for (shmcoll_setting setting = 0; setting < SHMCOLL_SETTING_COUNT; setting++) {
-        const int length = (int) strlen(shmcoll_setting_info_of(setting)->name);
-        width = length > width ? length : width;
-    }
+    for (shmcoll_setting setting = 0; setting < SHMCOLL_SETTING_COUNT; setting++)
+        width = MAX(width, (int) strlen(shmcoll_setting_info_of(setting)->name));
     printf("\n%-*s  %-14s  %s\n", width, "Setting", "Value", "From");
     for (shmcoll_setting setting = 0; setting < SHMCOLL_SETTING_COUNT; setting++) {
         const char *name = shmcoll_setting_info_of(setting)->name;

@@ -33,8 +33,7 @@ static void preload(const char *library)
     const char *before = "", *after = "";
     char *others = cli_format("%s", variable_or("LD_PRELOAD", ""));
     for (const char *other = strtok(others, " :"); other; other = strtok(NULL, " :")) {
-        const char *slash = strrchr(other, '/');
-        const char *name = slash ? slash + 1 : other;
+        const char *name = basename(cli_format("%s", other));
         if (shmcoll_starts_with(name, "libasan.") || shmcoll_starts_with(name, "libclang_rt.asan"))
             before = cli_format("%s%s:", before, other);
         else if (strcmp(name, CLI_PRELOAD_NAME) != 0)

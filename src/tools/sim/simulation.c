@@ -64,7 +64,7 @@ shmcoll_status shmcoll_simulation_open(shmcoll_simulation *simulation, hwloc_top
     return status;
 }
 
-uint64_t shmcoll_simulation_bytes(const shmcoll_simulation *simulation)
+uint64_t shmcoll_simulation_shm_bytes(const shmcoll_simulation *simulation)
 {
     const shmcoll_team *leader = simulation->teams[0];
     return leader->region.segment.segment_id.bytes + leader->bulk.region.segment.segment_id.bytes;

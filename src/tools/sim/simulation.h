@@ -45,8 +45,7 @@ shmcoll_status shmcoll_simulation_open(shmcoll_simulation *simulation, hwloc_top
 shmcoll_status shmcoll_simulate(shmcoll_simulation *simulation, shmcoll_operation operation,
                                 size_t bytes, int32_t root, shmcoll_counts *counts);
 
-/* The shared memory that the team holds. */
-uint64_t shmcoll_simulation_bytes(const shmcoll_simulation *simulation);
+uint64_t shmcoll_simulation_shm_bytes(const shmcoll_simulation *simulation);
 
 void shmcoll_simulation_close(shmcoll_simulation *simulation);
 
