@@ -215,7 +215,10 @@ typedef enum {
     SHMCOLL_PAIR_DOUBLE_INT32,
     SHMCOLL_PAIR_LONG_DOUBLE_INT32,
     SHMCOLL_PAIR_FLOAT_FLOAT,
-    SHMCOLL_PAIR_DOUBLE_DOUBLE
+    SHMCOLL_PAIR_DOUBLE_DOUBLE,
+    /* Each step is computed in float, and rounded to nearest even. */
+    SHMCOLL_FLOAT16, /* IEEE binary16 */
+    SHMCOLL_BFLOAT16
 } shmcoll_type;
 
 typedef enum {

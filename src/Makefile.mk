@@ -4,7 +4,7 @@ engine_sources = src/util/atomic.h src/util/common.h src/util/error.c src/util/e
 engine_sources += src/config/operations.h src/config/setting_info.c src/config/settings.c \
 	src/config/settings.def src/config/settings.h src/config/tuning.c src/config/tuning.h \
 	src/config/tuning_file.c
-engine_sources += src/kernel/combine.c src/kernel/copy.c src/kernel/copy.h \
+engine_sources += src/kernel/combine.c src/kernel/copy.c src/kernel/copy.h src/kernel/half.h \
 	src/kernel/probe.h src/kernel/reduce.c src/kernel/reduce.h src/kernel/reduce_loops.h src/kernel/types.def
 engine_sources += src/sys/cpus.c src/sys/cpus.h src/sys/ledger.c src/sys/ledger.h \
 	src/sys/names.c src/sys/process.c src/sys/process.h src/sys/quota.c src/sys/region.c \

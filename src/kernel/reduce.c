@@ -56,13 +56,14 @@ PAIR_LOOPS(double_double, double, double)
     INTEGER_LOOPS(isa, bits, int##bits##_t, uint##bits##_t) \
     ORDER_LOOPS(isa, uint##bits, uint##bits##_t)
 
-#define VECTOR_LOOPS(isa)  \
-    WORD_LOOPS(isa, 8)     \
-    WORD_LOOPS(isa, 16)    \
-    WORD_LOOPS(isa, 32)    \
-    WORD_LOOPS(isa, 64)    \
-    REAL_LOOPS(isa, float) \
-    REAL_LOOPS(isa, double)
+#define VECTOR_LOOPS(isa)   \
+    WORD_LOOPS(isa, 8)      \
+    WORD_LOOPS(isa, 16)     \
+    WORD_LOOPS(isa, 32)     \
+    WORD_LOOPS(isa, 64)     \
+    REAL_LOOPS(isa, float)  \
+    REAL_LOOPS(isa, double) \
+    HALF_LOOPS(isa, bfloat16)
 
 /* ---- The tables ---- */
 
@@ -84,6 +85,7 @@ PAIR_LOOPS(double_double, double, double)
 #define TYPE(NAME, name, ...) ROW(SHMCOLL_##NAME, __VA_ARGS__)
 
 VECTOR_LOOPS(baseline)
+HALF_LOOPS(baseline, float16)
 static const shmcoll_kernels baseline = {
     .name = "baseline",
 #define ISA baseline
@@ -94,8 +96,10 @@ static const shmcoll_kernels baseline = {
 /* The counting build computes nothing, and need not spend the time to compile these. */
 #if defined(__x86_64__) && !defined(SHMCOLL_COUNTING)
 #define WIDER_VERSIONS
+#include <immintrin.h>
 
 VECTOR_LOOPS(avx2)
+F16C_LOOPS(avx2)
 static const shmcoll_kernels avx2 = {
     .name = "avx2",
 #define ISA avx2
@@ -104,6 +108,7 @@ static const shmcoll_kernels avx2 = {
 };
 
 VECTOR_LOOPS(avx512)
+F16C_LOOPS(avx512)
 static const shmcoll_kernels avx512 = {
     .name = "avx512",
 #define ISA avx512

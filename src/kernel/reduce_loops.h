@@ -5,6 +5,8 @@
 
 #include <stddef.h>
 
+#include "kernel/half.h"
+
 /* ---- Operations on one element ---- */
 
 /* For unsigned types. 1U keeps the narrow ones from being promoted to int, which could overflow. */
@@ -44,8 +46,9 @@
  */
 #define TARGET_scalar
 #define TARGET_baseline
-#define TARGET_avx2 __attribute__((target("avx2")))
-#define TARGET_avx512 __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl")))
+/* Every CPU with AVX2 has F16C too. */
+#define TARGET_avx2 __attribute__((target("avx2,f16c")))
+#define TARGET_avx512 __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,f16c")))
 #define HINT_scalar
 #define HINT_baseline VECTORISED
 #define HINT_avx2 VECTORISED
@@ -137,6 +140,52 @@
     {                                                  \
         isa##_sum_##type(out, left, right, 2 * count); \
     }
+
+/* A 16-bit float is computed on as a float. MIN and MAX return an operand's own bits. */
+#define HALF_LOOPS(isa, type)                   \
+    LOOP(isa, min_##type, type, lesser_##type)  \
+    LOOP(isa, max_##type, type, greater_##type) \
+    LOOP(isa, sum_##type, type, add_##type)     \
+    LOOP(isa, prod_##type, type, multiply_##type)
+
+#define HALF_OPERATION(name, type, result)                           \
+    SHMCOLL_INLINE type name##_##type(type left, type right)         \
+    {                                                                \
+        const float l = widen_##type(left), r = widen_##type(right); \
+        return result;                                               \
+    }
+#define HALF_OPERATIONS(type)                                      \
+    HALF_OPERATION(lesser, type, BELOW(r, l) ? right : left)       \
+    HALF_OPERATION(greater, type, ABOVE(r, l) ? right : left)      \
+    HALF_OPERATION(add, type, narrow_##type(l + unless_nan(l, r))) \
+    HALF_OPERATION(multiply, type, narrow_##type(l *unless_nan(l, r)))
+HALF_OPERATIONS(float16)
+HALF_OPERATIONS(bfloat16)
+
+/* F16C converts eight float16 in one instruction, with the same results as half.h. Compilers do not
+ * use it in loops by themselves. `result` is made from the operands, or from their floats. */
+#define F16C_LOOP(isa, name, result)                                        \
+    TARGET_##isa LOOP_HEAD(isa##_##name)                                    \
+    {                                                                       \
+        size_t i = 0;                                                       \
+        for (; i < count / 8; i++) {                                        \
+            const __m128i a = _mm_loadu_si128((const __m128i *) left + i);  \
+            const __m128i b = _mm_loadu_si128((const __m128i *) right + i); \
+            const __m256 l = _mm256_cvtph_ps(a), r = _mm256_cvtph_ps(b);    \
+            _mm_storeu_si128((__m128i *) out + i, result);                  \
+        }                                                                   \
+        baseline_##name((__m128i *) out + i, (const __m128i *) left + i,    \
+                        (const __m128i *) right + i, count % 8);            \
+    }
+#define F16C_NARROW(floats) _mm256_cvtps_ph(floats, _MM_FROUND_TO_NEAREST_INT)
+#define F16C_UNLESS_NAN(l, r) _mm256_and_ps(r, _mm256_cmp_ps(l, l, _CMP_EQ_OQ))
+/* A comparison gives NaNs with all bits set, which stay so when narrowed. */
+#define F16C_PICK(a, b, takes_b) _mm_blendv_epi8(a, b, F16C_NARROW(takes_b))
+#define F16C_LOOPS(isa)                                                               \
+    F16C_LOOP(isa, min_float16, F16C_PICK(a, b, _mm256_cmp_ps(r, l, _CMP_LT_OQ)))     \
+    F16C_LOOP(isa, max_float16, F16C_PICK(a, b, _mm256_cmp_ps(r, l, _CMP_GT_OQ)))     \
+    F16C_LOOP(isa, sum_float16, F16C_NARROW(_mm256_add_ps(l, F16C_UNLESS_NAN(l, r)))) \
+    F16C_LOOP(isa, prod_float16, F16C_NARROW(_mm256_mul_ps(l, F16C_UNLESS_NAN(l, r))))
 
 #define PAIR_LOOPS(name, value_type, index_type)                             \
     typedef struct {                                                         \

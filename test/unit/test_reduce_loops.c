@@ -134,6 +134,66 @@ static double random_real(void)
         PUT(type, expected, sizeof(type), op == SHMCOLL_SUM ? l[1] + r[1] : terms[2] + terms[3]); \
     }
 
+/* ---- 16-bit floats, from their definition ---- */
+
+/* Infinity's pattern counts as the next power of two, which is where rounding puts the border. */
+static double magnitude_of(uint32_t bits, int mantissa_bits)
+{
+    const int exponent = (int) (bits >> mantissa_bits), bias = (1 << (14 - mantissa_bits)) - 1;
+    const uint32_t mantissa = bits % (1U << mantissa_bits) + (exponent ? 1U << mantissa_bits : 0);
+    return ldexp(mantissa, (exponent ? exponent : 1) - bias - mantissa_bits);
+}
+
+static uint16_t infinity_of(int mantissa_bits)
+{
+    return (uint16_t) (0x7fff >> mantissa_bits << mantissa_bits);
+}
+
+static float value_of(uint16_t bits, int mantissa_bits)
+{
+    const uint16_t rest = bits & 0x7fff, infinity = infinity_of(mantissa_bits);
+    const float magnitude = rest > infinity    ? NAN
+                            : rest == infinity ? INFINITY
+                                               : (float) magnitude_of(rest, mantissa_bits);
+    return bits >> 15 ? -magnitude : magnitude;
+}
+
+/* Searches the patterns, which are in order of magnitude. */
+static uint16_t nearest_to(float value, int mantissa_bits)
+{
+    const double wanted = fabsf(value);
+    uint32_t below = 0, above = infinity_of(mantissa_bits);
+    while (above - below > 1)
+        *(magnitude_of((below + above) / 2, mantissa_bits) <= wanted ? &below : &above) =
+            (below + above) / 2;
+    const double middle =
+        (magnitude_of(below, mantissa_bits) + magnitude_of(above, mantissa_bits)) / 2;
+    const uint32_t nearest = wanted > middle || (wanted == middle && below % 2) ? above : below;
+    return (uint16_t) (nearest | (signbit(value) ? 0x8000 : 0));
+}
+
+static uint16_t half_result(shmcoll_op op, uint16_t left, uint16_t right, int mantissa_bits)
+{
+    const volatile float l = value_of(left, mantissa_bits), r = value_of(right, mantissa_bits);
+    const uint16_t quiet = (uint16_t) (1U << (mantissa_bits - 1));
+    if (op == SHMCOLL_MIN || op == SHMCOLL_MAX)
+        return (op == SHMCOLL_MIN ? l > r : l < r) ? right : left;
+    if (isnan(l) || isnan(r))
+        return (isnan(l) ? left : right) | quiet;
+    const float result = op == SHMCOLL_SUM ? l + r : l * r;
+    return nearest_to(isnan(result) ? copysignf(INFINITY, result) : result, mantissa_bits) |
+           (isnan(result) ? quiet : 0);
+}
+
+#define HALF_MAKER(name, mantissa_bits)                                             \
+    static void make_##name(shmcoll_op op, void *left, void *right, void *expected) \
+    {                                                                               \
+        const uint16_t l = (uint16_t) random_bits(), r = (uint16_t) random_bits();  \
+        PUT(uint16_t, left, 0, l);                                                  \
+        PUT(uint16_t, right, 0, r);                                                 \
+        PUT(uint16_t, expected, 0, half_result(op, l, r, mantissa_bits));           \
+    }
+
 /* ---- Pairs, from so few values that ties are common ---- */
 
 #define PAIR_MAKER(name, value_type, index_type)                                                 \
@@ -178,6 +238,8 @@ REAL_MAKERS(long_double, long double)
 #ifdef HAVE_FLOAT128
 REAL_MAKERS(float128, float128)
 #endif
+HALF_MAKER(float16, 10)
+HALF_MAKER(bfloat16, 7)
 PAIR_MAKER(short_int, int16_t, int32_t)
 PAIR_MAKER(int_int, int32_t, int32_t)
 PAIR_MAKER(long_int, int64_t, int32_t)
@@ -241,6 +303,8 @@ static const struct {
     [SHMCOLL_PAIR_LONG_DOUBLE_INT32] = PAIR(long_double_int),
     [SHMCOLL_PAIR_FLOAT_FLOAT] = PAIR(float_float),
     [SHMCOLL_PAIR_DOUBLE_DOUBLE] = PAIR(double_double),
+    [SHMCOLL_FLOAT16] = REAL(float16, uint16_t),
+    [SHMCOLL_BFLOAT16] = REAL(bfloat16, uint16_t),
 };
 
 static bool allowed(shmcoll_op op, shmcoll_type type)
@@ -311,6 +375,45 @@ static void every_version_gives_the_expected_bits(void **state)
     }
 }
 
+/* Every pattern meets zeros, infinities, the least values, and some that make ties and overflow. */
+static void check_all_halves(shmcoll_type type, shmcoll_op op, int mantissa_bits)
+{
+    enum { ALL = 1 << 16 };
+    static uint16_t left[ALL], right[ALL], expected[ALL], out[ALL];
+    const uint16_t infinity = infinity_of(mantissa_bits);
+    const uint16_t partners[] = {0,
+                                 0x8000,
+                                 1,
+                                 infinity,
+                                 infinity - 1,
+                                 infinity + 1,
+                                 nearest_to(0.5F, mantissa_bits),
+                                 nearest_to(-1.5F, mantissa_bits)};
+    for (size_t round = 0; round < LENGTH(partners); round++) {
+        for (uint32_t i = 0; i < ALL; i++) {
+            left[i] = (uint16_t) i;
+            right[i] = partners[round];
+            expected[i] = half_result(op, left[i], right[i], mantissa_bits);
+        }
+        for (shmcoll_isa isa = SHMCOLL_ISA_BASELINE; isa <= SHMCOLL_ISA_AVX512; isa++) {
+            shmcoll_kernels_select(isa)->loop[type][op](out, left, right, ALL);
+            assert_memory_equal(out, expected, sizeof out);
+        }
+    }
+}
+
+static void halves_round_to_nearest_even(void **state)
+{
+    (void) state;
+    assert_int_equal(nearest_to(1, 10), 0x3c00);
+    assert_int_equal(nearest_to(65520, 10), 0x7c00);
+    assert_int_equal(nearest_to(-2, 7), 0xc000);
+    for (shmcoll_op op = SHMCOLL_SUM; op <= SHMCOLL_MAX; op++) {
+        check_all_halves(SHMCOLL_FLOAT16, op, 10);
+        check_all_halves(SHMCOLL_BFLOAT16, op, 7);
+    }
+}
+
 static void only_what_mpi_allows_is_supported(void **state)
 {
     (void) state;
@@ -336,6 +439,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_version_gives_the_expected_bits),
+        cmocka_unit_test(halves_round_to_nearest_even),
         cmocka_unit_test(only_what_mpi_allows_is_supported),
         cmocka_unit_test(selection_respects_the_limit),
     };
