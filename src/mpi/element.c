@@ -33,7 +33,9 @@ static const struct {
     FAMILY(BYTE,            BITS,               UINTS),
     FAMILY(BOOL,            LOGIC,              UINTS),
     FAMILY(FORTRAN_LOGICAL, LOGIC,              INTS),
-    FAMILY(REAL,            ARITHMETIC | ORDER, {AS(4, FLOAT), AS(8, DOUBLE), AS(16, FLOAT128)}),
+    FAMILY(REAL,            ARITHMETIC | ORDER, {AS(2, FLOAT16), AS(4, FLOAT), AS(8, DOUBLE),
+                                                 AS(16, FLOAT128)}),
+    FAMILY(BFLOAT,          ARITHMETIC | ORDER, {AS(2, BFLOAT16)}),
     FAMILY(LONG_REAL,       ARITHMETIC | ORDER, {AS(sizeof(long double), LONG_DOUBLE)}),
     FAMILY(COMPLEX,         ARITHMETIC,         {AS(8, COMPLEX_FLOAT), AS(16, COMPLEX_DOUBLE),
                                                  AS(32, COMPLEX_FLOAT128)}),
@@ -63,22 +65,31 @@ shmcoll_mpi_element shmcoll_mpi_element_of(shmcoll_mpi_family family, MPI_Count 
 }
 
 /* The host may be newer than the mpi.h that we were built with, and have more of Fortran's sized
- * types, such as MPI_INTEGER16. */
+ * types, such as MPI_INTEGER16. Open MPI's MPIX_SHORT_FLOAT is not in mpi.h at all, and its
+ * name has no X. */
 static shmcoll_mpi_family family_by_name(MPI_Datatype type)
 {
     static const struct {
         const char *prefix;
         shmcoll_mpi_family family;
-    } kinds[] = {{"MPI_INTEGER", SHMCOLL_MPI_FORTRAN_INTEGER},
-                 {"MPI_LOGICAL", SHMCOLL_MPI_FORTRAN_LOGICAL},
-                 {"MPI_REAL", SHMCOLL_MPI_REAL},
-                 {"MPI_COMPLEX", SHMCOLL_MPI_COMPLEX}};
+    } kinds[] = {
+        {"MPI_INTEGER", SHMCOLL_MPI_FORTRAN_INTEGER},
+        {"MPI_LOGICAL", SHMCOLL_MPI_FORTRAN_LOGICAL},
+        {"MPI_REAL", SHMCOLL_MPI_REAL},
+        {"MPI_COMPLEX", SHMCOLL_MPI_COMPLEX},
+        {"MPIX_C_FLOAT16", SHMCOLL_MPI_REAL},
+        {"MPI_SHORT_FLOAT", SHMCOLL_MPI_REAL},
+        {"MPIX_BFLOAT16", SHMCOLL_MPI_BFLOAT},
+    };
 
     char name[MPI_MAX_OBJECT_NAME] = "";
     shmcoll_front_type_name(type, name);
-    for (size_t i = 0; i < sizeof kinds / sizeof kinds[0]; i++)
-        if (strncmp(name, kinds[i].prefix, strlen(kinds[i].prefix)) == 0)
+    for (size_t i = 0; i < sizeof kinds / sizeof kinds[0]; i++) {
+        const char *size = name + strlen(kinds[i].prefix);
+        if (strncmp(name, kinds[i].prefix, strlen(kinds[i].prefix)) == 0 &&
+            size[strspn(size, "0123456789")] == '\0')
             return kinds[i].family;
+    }
     return SHMCOLL_MPI_OPAQUE;
 }
 

@@ -1,6 +1,10 @@
 /* Every predefined operation on every type that allows it, against a scalar model. */
 #include "harness.h"
 
+#ifdef OPEN_MPI
+#include <mpi-ext.h>
+#endif
+
 /* Fortran's REAL*16 is IEEE binary128, which x86's long double is not. */
 #ifdef __SIZEOF_FLOAT128__
 typedef __float128 quad;
@@ -306,6 +310,60 @@ static void fortran_kinds(void)
         reduce_with_each_op(&types[i]);
 }
 
+/* ---- 16-bit floats ---- */
+
+/* Patterns of the first power of two above which odd numbers are not exact, and of 1. */
+typedef struct {
+    const char *name;
+    MPI_Datatype handle;
+    uint16_t large, one;
+} half_row;
+
+/* Rank 0 has large + 2 * i. The last rank has 1, so every sum is a tie. The others have 0. */
+static void reduce_halves(const half_row *type, int count)
+{
+    const int rank = rank_in(MPI_COMM_WORLD), last = size_of(MPI_COMM_WORLD) - 1;
+    uint16_t *in = untouched_memory(3 * sizeof *in * count), *sum = in + count, *most = sum + count;
+    for (int i = 0; i < count; i++)
+        in[i] = rank == 0 ? type->large + i % 100 : rank == last ? type->one : 0;
+    IN_SHM(MPI_Allreduce(in, sum, count, type->handle, MPI_SUM, MPI_COMM_WORLD));
+    IN_SHM(MPI_Allreduce(in, most, count, type->handle, MPI_MAX, MPI_COMM_WORLD));
+    for (int i = 0; i < count; i++)
+        REQUIRE(sum[i] == type->large + i % 100 + i % 2 && most[i] == type->large + i % 100,
+                "element %d of %d %s has sum %#x and maximum %#x", i, count, type->name, sum[i],
+                most[i]);
+    free(in);
+}
+
+static void halves(void)
+{
+    const half_row types[] = {
+#ifdef MPIX_C_FLOAT16
+        {"MPIX_C_FLOAT16", MPIX_C_FLOAT16, 0x6800, 0x3c00},
+#endif
+#ifdef MPIX_SHORT_FLOAT
+        {"MPIX_SHORT_FLOAT", MPIX_SHORT_FLOAT, 0x6800, 0x3c00},
+#endif
+#ifdef MPI_REAL2
+        {"MPI_REAL2", MPI_REAL2, 0x6800, 0x3c00},
+#endif
+#ifdef MPIX_BFLOAT16
+        {"MPIX_BFLOAT16", MPIX_BFLOAT16, 0x4380, 0x3f80},
+#endif
+        {"none", MPI_DATATYPE_NULL, 0, 0}};
+    bool any = false;
+    for (size_t i = 0; i < LENGTH(types); i++) {
+        int bytes = 0;
+        if (types[i].handle != MPI_DATATYPE_NULL)
+            MPI_Type_size(types[i].handle, &bytes);
+        for (int count = 3; bytes == 2 && count < 100000; count *= 29)
+            reduce_halves(&types[i], count);
+        any |= bytes == 2;
+    }
+    if (!any)
+        shmcoll_test_skip("the MPI has no 16-bit float");
+}
+
 /* ---- The same bits everywhere ---- */
 
 /* Numbers whose sum depends on the order, zeros of either sign, and NaNs with different payloads.
@@ -362,6 +420,7 @@ int main(int argc, char **argv)
     static const scenario scenarios[] = {
         {"predefined", predefined, MPI_THREAD_SINGLE},
         {"fortran-kinds", fortran_kinds, MPI_THREAD_SINGLE},
+        {"halves", halves, MPI_THREAD_SINGLE},
         {"same-bits", same_bits, MPI_THREAD_SINGLE},
     };
     return shmcoll_test_main(argc, argv, scenarios, LENGTH(scenarios));

@@ -11,6 +11,7 @@ add("predefined operations on 3 ranks", verify, "arithmetic predefined", 3)
 add("predefined operations without vectors", verify, "arithmetic predefined", 2,
     {"SHMCOLL_CPU": "baseline"})
 add("Fortran's kinds", verify, "arithmetic fortran-kinds", 3)
+add("16-bit floats", verify, "arithmetic halves", 3)
 add("same bits on all ranks", verify, "arithmetic same-bits", 5)
 add("bcast between different datatypes", verify, "datatypes bcast", 3)
 add("bcast between different datatypes in small cells", verify, "datatypes bcast", 2, SMALL_CELLS)
