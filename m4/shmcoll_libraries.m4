@@ -8,6 +8,7 @@ AC_DEFUN([SHMCOLL_CHECK_LIBRARIES], [
 that holds hwloc.pc to PKG_CONFIG_PATH.])])
 
     AC_SEARCH_LIBS([shm_open], [rt], [], [AC_MSG_ERROR([the C library has no shm_open])])
+    AC_SEARCH_LIBS([fegetmode], [m], [], [AC_MSG_ERROR([the C library has no fegetmode])])
     AC_SEARCH_LIBS([dlopen], [dl], [], [AC_MSG_ERROR([the C library has no dlopen])])
 
     PKG_CHECK_MODULES([CMOCKA], [cmocka],

@@ -28,6 +28,8 @@ static struct {
 void shmcoll_progress_submit(shmcoll_request *request)
 {
     SHMCOLL_ASSERT(shmcoll_load_relaxed(&request->references) > 0);
+    if (request->call.info->combines)
+        fegetmode(&request->mode);
     shmcoll_fetch_add(&request->team->queue.pending, 1);
     shmcoll_fetch_add(&engine.outstanding, 1);
     shmcoll_requests_push(&engine.submitted, request);
@@ -63,11 +65,25 @@ static void queue_submitted(void)
     }
 }
 
-static bool ends(shmcoll_call *call)
+/* Any thread may be the poller, and the result must not depend on which. */
+static bool advance_in_own_mode(shmcoll_request *request)
 {
+    if (!request->call.info->combines)
+        return shmcoll_call_advance(&request->call);
+    femode_t pollers;
+    fegetmode(&pollers);
+    fesetmode(&request->mode);
+    const bool over = shmcoll_call_advance(&request->call);
+    fesetmode(&pollers);
+    return over;
+}
+
+static bool ends(shmcoll_request *request)
+{
+    shmcoll_call *call = &request->call;
     const size_t offset = call->offset;
     const int stage = call->stage;
-    const bool over = shmcoll_call_advance(call);
+    const bool over = advance_in_own_mode(request);
     engine.moved |= call->offset != offset || call->stage != stage;
     if (over)
         return true;
@@ -80,7 +96,7 @@ static bool ends(shmcoll_call *call)
 static void advance_queue(shmcoll_queue *queue, bool may_call_back)
 {
     while (queue->first && (may_call_back || !queue->first->call.calls_back) &&
-           ends(&queue->first->call)) {
+           ends(queue->first)) {
         shmcoll_request *request = queue->first;
         SHMCOLL_ASSERT(&request->team->queue == queue && shmcoll_load_relaxed(&queue->pending) > 0);
         queue->first = request->next;

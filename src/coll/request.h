@@ -2,6 +2,8 @@
 #ifndef SHMCOLL_COLL_REQUEST_H
 #define SHMCOLL_COLL_REQUEST_H
 
+#include <fenv.h>
+
 #include "coll/call.h"
 
 struct shmcoll_request {
@@ -13,6 +15,7 @@ struct shmcoll_request {
      * value 1 always means a handle with no run. */
     shmcoll_word references;
     shmcoll_word running; /* from a start until just before its completion */
+    femode_t mode; /* the starting thread's rounding and flushing to zero, if the call combines */
     bool persistent;
     shmcoll_collective collective; /* if persistent */
     shmcoll_block *blocks;         /* of a batch: each rank's going out, then each's coming in */

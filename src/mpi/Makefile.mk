@@ -33,7 +33,7 @@ $(libbackend_la_OBJECTS): config.h
 # privately, and it finds the engine in the directory above its own.
 backenddir = $(libdir)/shmcoll
 backend_LTLIBRARIES =
-backend_libadd = libbackend.la libshmcoll.la -ldl -lm
+backend_libadd = libbackend.la libshmcoll.la -ldl
 backend_ldflags = -module -shared -avoid-version -Wl,--no-undefined -Wl,-rpath,'$$ORIGIN/..'
 
 if ABI_MPICH

@@ -67,9 +67,6 @@ static inline void shmcoll_mpi_progress_thread_defer(void)
         shmcoll_mpi_progress_thread_wake();
 }
 
-/* Gives the thread the calling one's floating-point mode: its rounding and its flushing to zero. */
-void shmcoll_mpi_progress_thread_share_rounding(void);
-
 /* Waits for it to end. No other thread may be using MPI. */
 void shmcoll_mpi_progress_thread_stop(void);
 

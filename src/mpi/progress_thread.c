@@ -6,16 +6,10 @@
  *
  * The thread moves data and never calls the host, so it needs no thread level. Completions are left
  * to the hook. It starts with the first request that does not end at once. */
-
-/* For fegetmode, which MPICH's own flags may not ask for. */
-#define __STDC_WANT_IEC_60559_BFP_EXT__ 1 /* NOLINT(bugprone-reserved-identifier, cert-*) */
-
 #include "mpi/collectives.h"
 
-#include <fenv.h>
 #include <pthread.h>
 #include <signal.h>
-#include <string.h>
 
 enum {
     BUSY_SLEEP_NS = 100000,    /* after the thread itself has moved data */
@@ -30,8 +24,6 @@ static struct {
     pthread_cond_t wake;
     pthread_t id;
     bool exists, stopping;
-    bool has_mode;
-    femode_t mode; /* the floating-point mode that was last shared */
 } thread = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static uint64_t next_sleep_ns(uint64_t sleep_ns)
@@ -56,8 +48,6 @@ static bool sleep_for(uint64_t ns)
     const struct timespec deadline = {(time_t) (until / 1000000000), (long) (until % 1000000000)};
     if (!thread.stopping)
         pthread_cond_timedwait(&thread.wake, &thread.lock, &deadline);
-    if (thread.has_mode)
-        fesetmode(&thread.mode);
     const bool goes_on = !thread.stopping;
     pthread_mutex_unlock(&thread.lock);
     return goes_on;
@@ -99,25 +89,6 @@ void shmcoll_mpi_progress_thread_wake(void)
         create();
     else
         pthread_cond_signal(&thread.wake);
-    pthread_mutex_unlock(&thread.lock);
-}
-
-void shmcoll_mpi_progress_thread_share_rounding(void)
-{
-    static _Thread_local struct {
-        bool valid;
-        femode_t mode;
-    } shared;
-    femode_t mode = {0};
-    fegetmode(&mode);
-    /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison, cert-*): at worst it takes the lock. */
-    if (shared.valid && memcmp(&mode, &shared.mode, sizeof mode) == 0)
-        return;
-    shared.valid = true;
-    shared.mode = mode;
-    pthread_mutex_lock(&thread.lock);
-    thread.has_mode = true;
-    thread.mode = mode;
     pthread_mutex_unlock(&thread.lock);
 }
 

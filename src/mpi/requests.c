@@ -191,8 +191,6 @@ static int start(const shmcoll_mpi_args *args, MPI_Comm handle, MPI_Request *use
     if (result == SHMCOLL_MPI_USE_TEAM)
         result = pack(request, handle);
     if (result == SHMCOLL_MPI_USE_TEAM) {
-        if (plan->collective.reduction)
-            shmcoll_mpi_progress_thread_share_rounding();
         const shmcoll_status status =
             shmcoll_start(team, &plan->collective, &(shmcoll_completion){on_end, request}, NULL);
         result = shmcoll_mpi_comm_finish_call(comm, function, status, plan->empty);
@@ -255,7 +253,6 @@ int shmcoll_mpi_persistent_start(shmcoll_mpi_request *request, MPI_Request *inne
         error = shmcoll_front_request_create(request->comm, inner, &request->token);
     if (error != MPI_SUCCESS)
         return error;
-    shmcoll_mpi_progress_thread_share_rounding();
     shmcoll_mpi_progress_thread_defer();
     const shmcoll_status status =
         request->prepared ? shmcoll_request_start(request->prepared) : SHMCOLL_OK;

@@ -74,8 +74,10 @@ def explain_says_who_chose(_: pathlib.Path) -> None:
     for variable, value, algorithm, reason in (
             ("SHMCOLL_BCAST_ALGORITHM", "release_gather", "release_gather", "BCAST_ALGORITHM"),
             ("MPIR_CVAR_SHMCOLL_BCAST_ALGORITHM", "host", "host", "MPIR_CVAR_"),
+            ("SHMCOLL_REPRODUCIBLE", "1", "fold", "SHMCOLL_REPRODUCIBLE"),
             ("SHMCOLL_LIMIT", "4K", "host", "limit")):
-        job = shmcoll("explain", "bcast", 8, status=0, says="", HWLOC_SYNTHETIC=SMALL,
+        operation = "reduce" if algorithm == "fold" else "bcast"
+        job = shmcoll("explain", operation, 8, status=0, says="", HWLOC_SYNTHETIC=SMALL,
                       **{variable: value})
         job.require(field(job, "Algorithm") == algorithm, f"the algorithm is not {algorithm}")
         job.require(reason in field(job, "Why"), f"the reason is not {reason}")

@@ -1,7 +1,6 @@
 unit_tests += test/unit/test_clique test/unit/test_cpus test/unit/test_node test/unit/test_place \
 	test/unit/test_reduce_loops test/unit/test_segment test/unit/test_settings test/unit/test_tree \
 	test/unit/test_tuning test/unit/test_wait
-test_unit_test_reduce_loops_LDADD = $(LDADD) -lm
 test_unit_test_wait_LDFLAGS = -Wl,--wrap=sched_yield,--wrap=nanosleep
 noinst_HEADERS += test/unit/machines.h test/unit/private_shm.h test/unit/processes.h \
 	test/unit/scratch_file.h

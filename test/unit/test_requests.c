@@ -1,4 +1,5 @@
 /* Requests, batches and the progress engine. */
+#include <fenv.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdatomic.h>
@@ -349,9 +350,34 @@ static void batches_deliver_every_message(member *self)
     free(lists);
 }
 
+/* Rank 0's request cannot end when it starts, and rank 1's thread then does all the polling. */
+static void a_request_keeps_its_rounding_mode(member *self)
+{
+    static const shmcoll_reduction sum = {.op = SHMCOLL_SUM, .type = SHMCOLL_DOUBLE};
+    double value = self->rank == 0 ? 1 : 0x1p-60;
+    const shmcoll_data data = {.buffer = &value, .bytes = sizeof value};
+    const shmcoll_collective allreduce = {SHMCOLL_ALLREDUCE, .in = data, .out = data, &sum};
+    const int mode = self->rank == 0 ? FE_UPWARD : FE_TONEAREST;
+    shmcoll_request *request = NULL;
+
+    fesetround(mode);
+    for (int rank = 0; rank < 2; rank++) {
+        REQUIRE(rank != self->rank ||
+                shmcoll_start(self->team, &allreduce, NULL, &request) == SHMCOLL_OK);
+        meet_all(self);
+    }
+    while (self->rank == 1 && shmcoll_progress())
+        continue;
+    meet_all(self);
+    REQUIRE(shmcoll_request_wait(request) == SHMCOLL_OK && fegetround() == mode);
+    REQUIRE(value == (self->rank == 0 ? 1 + 0x1p-52 : 1));
+    shmcoll_request_free(request);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        TEAM_TEST(2, a_request_keeps_its_rounding_mode, NULL),
         TEAM_TEST(1, many_requests_end_in_any_order, NULL),
         TEAM_TEST(2, many_requests_end_in_any_order, NULL),
         TEAM_TEST(11, many_requests_end_in_any_order, NULL),

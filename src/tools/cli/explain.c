@@ -65,7 +65,10 @@ static void print_choice(const shmcoll_call *call)
 {
     printf(LABEL "%s\n", "Algorithm:", shmcoll_algorithms[call->algorithm].name);
     if (call->algorithm == call->team->selection[call->args.operation].forced) {
-        print_setting_as_reason((shmcoll_setting) call->args.operation);
+        const bool folds =
+            call->info->combines && call->team->config.settings.value[SHMCOLL_SETTING_REPRODUCIBLE];
+        print_setting_as_reason(folds ? SHMCOLL_SETTING_REPRODUCIBLE
+                                      : (shmcoll_setting) call->args.operation);
         return;
     }
     const shmcoll_rule *rule = shmcoll_select_rule(call);
