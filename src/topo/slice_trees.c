@@ -54,7 +54,7 @@ static int32_t usual_size(const shmcoll_hierarchy *hierarchy, int32_t width)
         for (int32_t member = 0; member < group->member_count; member++)
             ranks += group->members[member].size == 1;
         if (ranks > 0)
-            sum += (int64_t) ranks * howmany(ranks, howmany(ranks, width));
+            sum += (int64_t) ranks * howmany(ranks, howmany(ranks, MIN(width, ranks)));
         counted += ranks;
     }
     if (counted == 0)
