@@ -148,8 +148,10 @@ bool shmcoll_front_contents_get(MPI_Datatype type, shmcoll_mpi_contents *content
                 read_contents(type, &sizes, integers, addresses, contents);
     free(integers);
     free(addresses);
-    if (!read)
-        shmcoll_front_contents_release(contents);
+    if (!read) {
+        free(contents->numbers);
+        free(contents->types);
+    }
     return read;
 }
 
