@@ -72,6 +72,14 @@ shmcoll_status shmcoll_job_agree(const shmcoll_host *host);
  * called, each process limits only the teams that it leads. */
 shmcoll_status shmcoll_node_attach(const shmcoll_host *host);
 
+/* Collective over the same ranks, after shmcoll_node_attach. They map a pool of shared memory, for
+ * shmcoll_team_open. */
+shmcoll_status shmcoll_pool_attach(const shmcoll_host *host);
+
+/* Local. Says that this one of those ranks will make no more calls, so that a call that needs it
+ * fails, and gives back the memory of freed teams that was kept for new ones. */
+void shmcoll_pool_leave(int rank);
+
 typedef struct {
     uint64_t used_bytes;
     uint64_t peak_bytes;
@@ -96,6 +104,9 @@ shmcoll_status shmcoll_setting_text(const char *name, char *text, size_t capacit
 /* Affects the teams that this process leads from now on. NULL restores the default. */
 shmcoll_status shmcoll_setting_set(const char *name, const char *text);
 
+/* A hash of all settings, for a caller that caches some. It is cheap, and never 0. */
+uint64_t shmcoll_settings_stamp(void);
+
 /* ---- Teams ---- */
 
 /* Ranks on one node that call the same collectives in the same order. One thread at a time may
@@ -107,7 +118,15 @@ typedef struct shmcoll_team shmcoll_team;
  * held. */
 shmcoll_status shmcoll_team_create(const shmcoll_host *host, shmcoll_team **team);
 
-/* The same in local steps, for a caller that must never wait. Each rank begins, the caller brings
+/* Makes a team in the pool. It waits for nobody and does not use `host->exchange` or `host->cpus`.
+ * members[i] is the rank that the team's rank i gave to shmcoll_pool_attach. All give the same
+ * members and `identity`, which no other team of those members may have until all have made this
+ * call. The team has the settings of the first to call. All are declined alike; SHMCOLL_ERR_MEMORY
+ * is this rank's alone, and the others' calls then fail with SHMCOLL_ERR_PEER. */
+shmcoll_status shmcoll_team_open(const shmcoll_host *host, uint64_t identity, const int *members,
+                                 shmcoll_team **team);
+
+/* shmcoll_team_create in local steps, for a caller that must never wait. Each rank begins, the caller brings
  * all cards to all ranks, and each rank joins. Meanwhile the caller does its collectives in another
  * way, numbering them from 1, until shmcoll_setup_admit() lets them in. `host->exchange` is not
  * used. Whatever these return, *team is for shmcoll_team_free() in the end, and may be NULL. */
@@ -142,6 +161,10 @@ shmcoll_status shmcoll_team_rename(shmcoll_team *team, const char *name);
 /* Local, while no request is pending. From now on a bcast that is shorter than this rank's buffer
  * is no error, and leaves the rest of the buffer untouched. */
 shmcoll_status shmcoll_team_accept_shorter_bcasts(shmcoll_team *team);
+
+/* Local, and on every rank before the same call. From now on a long blocking call is declined with
+ * SHMCOLL_DECLINED_LIMIT if the team can get only its smallest rings, through which it would crawl. */
+shmcoll_status shmcoll_team_decline_long_calls(shmcoll_team *team);
 
 /* Local. Says that this rank will do no more on the team, not even for its pending requests, so
  * that a rank that needs it gets SHMCOLL_ERR_PEER. The team must still be freed. Accepts NULL. */

@@ -7,7 +7,7 @@ engine_sources += src/config/operations.h src/config/setting_info.c src/config/s
 engine_sources += src/kernel/combine.c src/kernel/copy.c src/kernel/copy.h src/kernel/half.h \
 	src/kernel/probe.h src/kernel/reduce.c src/kernel/reduce.h src/kernel/reduce_loops.h src/kernel/types.def
 engine_sources += src/sys/cpus.c src/sys/cpus.h src/sys/ledger.c \
-	src/sys/names.c src/sys/process.c src/sys/process.h src/sys/quota.c src/sys/region.c \
+	src/sys/names.c src/sys/pool.c src/sys/pool.h src/sys/process.c src/sys/process.h src/sys/quota.c src/sys/region.c \
 	src/sys/region.h src/sys/rendezvous.c src/sys/rendezvous.h src/sys/segment.c \
 	src/sys/segment.h
 engine_sources += src/topo/forest.c src/topo/hierarchy.c src/topo/hierarchy.h \
@@ -18,7 +18,7 @@ engine_sources += src/transport/batch.h src/transport/cells.c src/transport/cell
 	src/transport/ring.h src/transport/seqlock.h src/transport/signature.h src/transport/step.h \
 	src/transport/wait.c src/transport/wait.h
 engine_sources += src/team/agree.c src/team/agree.h src/team/bulk.c src/team/control.c \
-	src/team/hang.c src/team/job.c src/team/node.c src/team/team.c \
+	src/team/directory.c src/team/directory.h src/team/hang.c src/team/pooled.c src/team/job.c src/team/node.c src/team/team.c \
 	src/team/team.h src/team/watchdog.c src/team/watchdog.h
 engine_sources += src/coll/arguments.c src/coll/blocking.c src/coll/call.c src/coll/call.h \
 	src/coll/check.c src/coll/fast_path.h src/coll/lengths.c src/coll/ops.def src/coll/pack.c \

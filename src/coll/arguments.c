@@ -80,6 +80,7 @@ shmcoll_status shmcoll_call_init(shmcoll_call *call, shmcoll_team *team,
     call->has_input = info->in.who & role;
     call->has_output = info->out.who & role;
     call->own_bytes = 0;
+    call->may_decline = call->pins_bulk = false;
     call->offset = 0;
     call->stage = 0;
     call->status = SHMCOLL_OK;

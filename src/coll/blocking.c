@@ -14,6 +14,7 @@ static shmcoll_status run_as_call(shmcoll_team *team, const shmcoll_collective *
     const shmcoll_status status = shmcoll_call_init(&call, team, collective);
     if (status != SHMCOLL_OK)
         return status;
+    call.may_decline = true;
     return call.team->selection[call.args.operation].left_to_host ? SHMCOLL_DECLINED_SETTING
                                                                   : shmcoll_call_run(&call);
 }

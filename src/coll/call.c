@@ -43,6 +43,12 @@ static int begin_chunks(shmcoll_call *call)
         shmcoll_signature_count(&team->channel.signature);
     if (empty)
         return OVER;
+    /* A rank that is alone needs no ring, and so no bulk cells, to copy its own block. */
+    if (team->size == 1 && call->bytes > SHMCOLL_SMALL_SPAN_BYTES) {
+        if (call->has_input && call->has_output)
+            shmcoll_call_move_own_block(call);
+        return OVER;
+    }
     /* This rank found its own blocks to be of unequal length and sends less than its peers expect,
      * so they must get an error too. */
     if (SHMCOLL_RARELY(call->status != SHMCOLL_OK) && !shmcoll_senders_tell_length(call->info))
@@ -52,6 +58,10 @@ static int begin_chunks(shmcoll_call *call)
 
 static int cut_chunks(shmcoll_call *call)
 {
+    if (call->may_decline && shmcoll_bulk_lacking(call->team, call->bytes)) {
+        call->status = SHMCOLL_DECLINED_LIMIT;
+        return OVER;
+    }
     call->chunking = shmcoll_select_chunking(call);
     if (call->chunking.chunk_bytes > 0)
         return begin_chunks(call);
@@ -131,6 +141,9 @@ static int start(shmcoll_call *call)
         shmcoll_call_abandon(call);
         return OVER;
     }
+    if (call->team->listing.directory && !shmcoll_check_owns(call) &&
+        !(call->pins_bulk = shmcoll_bulk_pin(call->team)))
+        return START;
     if (SHMCOLL_RARELY(call->team->watchdog.timeout_ns) && !shmcoll_check_owns(call))
         shmcoll_watchdog_announce(call->team, call->args.operation, call->args.root);
     if (!SHMCOLL_RARELY(call->team->check) || shmcoll_check_owns(call))
@@ -233,6 +246,10 @@ bool shmcoll_call_advance(shmcoll_call *call)
         call->stage = next;
     }
     free_packers(call);
+    /* A lost team's peers may still be anywhere, so its cells stay pinned. */
+    if (call->pins_bulk && !call->team->watchdog.lost)
+        shmcoll_bulk_unpin(call->team);
+    call->pins_bulk = false;
     return true;
 }
 

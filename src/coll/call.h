@@ -27,6 +27,8 @@ typedef struct {
     shmcoll_collective args;
     const shmcoll_operation_info *info;
     bool has_input, has_output;
+    bool may_decline; /* it is a blocking call of the user's, who can still do it in another way */
+    bool pins_bulk;
     bool ordered;     /* the reduction does not commute */
     bool calls_back;  /* it has a layout or a reduction function of the caller's */
     size_t own_bytes; /* the longest block that this rank knows of */
@@ -174,6 +176,9 @@ SHMCOLL_INLINE void shmcoll_team_sign(shmcoll_team *team, shmcoll_operation oper
                             shmcoll_senders_tell_length(&shmcoll_operations[operation]) ? 0
                                                                                         : bytes);
 }
+
+/* Copies as much of this rank's own block as fits from the input to the output. */
+void shmcoll_call_move_own_block(shmcoll_call *call);
 
 /* Sets the call's length from this rank's own blocks, and its signature. */
 void shmcoll_lengths_begin(shmcoll_call *call);

@@ -53,7 +53,7 @@ static size_t own_input_bytes(const shmcoll_call *call)
 }
 
 /* For an own block that cannot be cut like the others, because its length is not the call's. */
-static void move_own_block_now(shmcoll_call *call)
+void shmcoll_call_move_own_block(shmcoll_call *call)
 {
     const int32_t rank = call->team->rank;
     shmcoll_block from = shmcoll_block_of(&call->args.in, rank),
@@ -63,8 +63,9 @@ static void move_own_block_now(shmcoll_call *call)
     if (shmcoll_same_memory(from, to))
         return;
     from.bytes = to.bytes = MIN(from.bytes, to.bytes);
-    for (size_t offset = 0; offset < to.bytes; offset += SHMCOLL_SMALL_SPAN_BYTES) {
-        const size_t bytes = MIN(to.bytes - offset, SHMCOLL_SMALL_SPAN_BYTES);
+    const size_t most_bytes = from.layout ? SHMCOLL_SMALL_SPAN_BYTES : to.bytes;
+    for (size_t offset = 0; offset < to.bytes; offset += most_bytes) {
+        const size_t bytes = MIN(to.bytes - offset, most_bytes);
         const char *data = shmcoll_piece_read(
             &call->packer, (shmcoll_piece){from, rank, offset, bytes}, call->team->scratch.source);
         shmcoll_piece_write(&call->unpacker, (shmcoll_piece){to, rank, offset, bytes}, data);
@@ -81,7 +82,7 @@ static void move_own_block_now(shmcoll_call *call)
 static void fit_allgather(shmcoll_call *call)
 {
     const shmcoll_block room = shmcoll_block_of(&call->args.out, call->team->rank);
-    move_own_block_now(call);
+    shmcoll_call_move_own_block(call);
     call->args.in = (shmcoll_data){.buffer = room.buffer, room.bytes, room.layout};
     call->bytes = 0;
     for (int32_t rank = 0; rank < call->team->size; rank++)
@@ -212,7 +213,7 @@ static bool receive_from_senders(shmcoll_call *call)
         shmcoll_step_end(begin_announcement(call));
     if (own_input_bytes(call) != call->bytes ||
         shmcoll_block_of(&call->args.out, team->rank).bytes != call->bytes) {
-        move_own_block_now(call);
+        shmcoll_call_move_own_block(call);
         call->args.in = (shmcoll_data){0};
         call->has_input = false;
     }

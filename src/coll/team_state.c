@@ -79,6 +79,13 @@ shmcoll_status shmcoll_team_accept_shorter_bcasts(shmcoll_team *team)
     return shmcoll_validate_team(team, 0);
 }
 
+shmcoll_status shmcoll_team_decline_long_calls(shmcoll_team *team)
+{
+    if (team)
+        team->declines_long_calls = true;
+    return shmcoll_validate_team(team, 0);
+}
+
 bool shmcoll_team_tally(const shmcoll_team *team, size_t index, shmcoll_tally *tally)
 {
     for (shmcoll_operation op = 0; team && tally && op < SHMCOLL_OPERATION_COUNT; op++) {

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "util/atomic.h"
 #include "util/error.h"
 
 /* Adds to the end of the list, or prints at once if there is no memory. */
@@ -45,9 +46,13 @@ static struct {
     shmcoll_warning *warnings;
 } state;
 
+/* 0 until it is asked for after a change. Written under `lock`; orders nothing. */
+static shmcoll_word stamp;
+
 /* Takes over `path`. */
 static void store(shmcoll_setting setting, int64_t value, char *path, const char *origin)
 {
+    shmcoll_store_relaxed(&stamp, 0);
     state.settings.value[setting] = value;
     free(state.path[setting]);
     state.path[setting] = path;
@@ -205,6 +210,23 @@ shmcoll_settings shmcoll_settings_current(void)
     const shmcoll_settings settings = state.settings;
     pthread_mutex_unlock(&lock);
     return settings;
+}
+
+uint64_t shmcoll_settings_stamp(void)
+{
+    uint32_t known = shmcoll_load_relaxed(&stamp);
+    if (known)
+        return known;
+    lock_state_for_use();
+    uint64_t hash = 0;
+    for (shmcoll_setting setting = 0; setting < SHMCOLL_SETTING_COUNT; setting++) {
+        hash = shmcoll_mix(hash, (uint64_t) state.settings.value[setting]);
+        for (const char *letter = state.path[setting]; letter && *letter; letter++)
+            hash = shmcoll_mix(hash, (unsigned char) *letter);
+    }
+    shmcoll_store_relaxed(&stamp, known = (uint32_t) hash | 1);
+    pthread_mutex_unlock(&lock);
+    return known;
 }
 
 void shmcoll_settings_origin(shmcoll_setting setting, char *text, size_t capacity)

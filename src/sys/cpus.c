@@ -163,3 +163,27 @@ bool shmcoll_masks_crowded(const uint64_t *masks, uint32_t words, int ranks)
     free(match.owner);
     return !matched;
 }
+
+static bool has_cpu(const shmcoll_mask *mask, uint32_t cpu)
+{
+    return cpu / WORD_BITS < mask->words && mask->bits[cpu / WORD_BITS] >> cpu % WORD_BITS & 1;
+}
+
+shmcoll_status shmcoll_cpus_describe(const char *list, char *text, size_t capacity)
+{
+    shmcoll_mask mask;
+    const shmcoll_status status = shmcoll_mask_read(&mask, list);
+    text[0] = '\0';
+    for (uint32_t first = 0, last; first < mask.words * WORD_BITS; first = last + 1) {
+        for (last = first; has_cpu(&mask, first) && has_cpu(&mask, last + 1);)
+            last++;
+        if (has_cpu(&mask, first))
+            shmcoll_text_append(text, capacity, "%s%u", text[0] ? "," : "", first);
+        if (last > first)
+            shmcoll_text_append(text, capacity, "-%u", last);
+    }
+    if (strlen(text) + 1 == capacity)
+        text[0] = '\0';
+    free(mask.bits);
+    return status;
+}

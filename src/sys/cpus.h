@@ -38,6 +38,9 @@ typedef struct {
  * frees `bits`, whatever the status. Declines with SYSTEM; a bad list is SHMCOLL_ERR_ARGUMENT. */
 shmcoll_status shmcoll_mask_read(shmcoll_mask *mask, const char *list);
 
+/* Writes the same CPUs as a list, or an empty one if that does not fit. Fails in the same ways. */
+shmcoll_status shmcoll_cpus_describe(const char *list, char *text, size_t capacity);
+
 /* Whether some rank must do without a CPU of its own, given a mask of `words` for each. Without
  * memory to work that out, the answer is the safe one: true. */
 bool shmcoll_masks_crowded(const uint64_t *masks, uint32_t words, int ranks);

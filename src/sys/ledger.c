@@ -38,16 +38,35 @@ shmcoll_ledger_id shmcoll_ledger_identify(const shmcoll_ledger *ledger)
     return (shmcoll_ledger_id){{ledger->id.word[0], ledger->id.word[1] ^ (uint64_t) getpid()}};
 }
 
-static uint64_t limit_setting(void)
+/* Unless the user has set it, there is room on each rank for full bulk cells and for 64 teams. */
+static uint64_t limit_for(uint32_t ranks)
 {
+    enum { BULK_BYTES = 2 << 20, TEAMS = 64, SLAB_BYTES = 12 << 10 };
     const uint64_t countable = (uint64_t) INT32_MAX * 1024;
-    const uint64_t wanted = (uint64_t) shmcoll_settings_current().value[SHMCOLL_SETTING_LIMIT];
-    return MIN(wanted, countable);
+    uint64_t limit = (uint64_t) shmcoll_settings_current().value[SHMCOLL_SETTING_LIMIT];
+    char origin[16];
+    shmcoll_settings_origin(SHMCOLL_SETTING_LIMIT, origin, sizeof origin);
+    if (strcmp(origin, "default") == 0) {
+        const uint64_t wanted = ranks * (BULK_BYTES + TEAMS * shmcoll_round_to_pages(SLAB_BYTES));
+        limit = wanted > limit ? MAX(limit, MIN(wanted, shmcoll_shm_capacity())) : limit;
+    }
+    return MIN(limit, countable);
+}
+
+/* Orders nothing. */
+static shmcoll_word most_ranks;
+
+void shmcoll_ledger_expect(int ranks)
+{
+    uint32_t known;
+    do
+        known = shmcoll_load_relaxed(&most_ranks);
+    while ((int) known < ranks && !shmcoll_compare_and_swap(&most_ranks, known, (uint32_t) ranks));
 }
 
 static uint64_t limit_of(const shmcoll_ledger *ledger)
 {
-    return ledger == &private_ledger ? limit_setting() : ledger->limit_bytes;
+    return ledger == &private_ledger ? limit_for(shmcoll_load_relaxed(&most_ranks)) : ledger->limit_bytes;
 }
 
 /* Rounds up, without overflow. */
@@ -81,10 +100,10 @@ void shmcoll_ledger_refund(shmcoll_ledger *ledger, uint64_t bytes)
     shmcoll_fetch_add(&ledger->used_kib, -(int32_t) to_kib(bytes));
 }
 
-void shmcoll_ledger_init(shmcoll_ledger *ledger)
+void shmcoll_ledger_init(shmcoll_ledger *ledger, int ranks)
 {
     shmcoll_make_nonce(ledger->id.word);
-    ledger->limit_bytes = limit_setting();
+    ledger->limit_bytes = limit_for((uint32_t) ranks);
 }
 
 bool shmcoll_ledger_adopt(shmcoll_ledger *ledger)

@@ -19,7 +19,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define FOLDER "/dev/shm"
 #define NAME_PREFIX "shmcoll-%ju-"
 #define LABEL_PREFIX "team-"
 
@@ -28,7 +27,7 @@ enum { NONCE_DIGITS = 32, OPEN_FLAGS = O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC };
 shmcoll_shm_path shmcoll_path_of_nonce(const uint64_t nonce[2])
 {
     shmcoll_shm_path path;
-    snprintf(path.text, sizeof path.text, FOLDER "/" NAME_PREFIX "%016" PRIx64 "%016" PRIx64,
+    snprintf(path.text, sizeof path.text, SHMCOLL_SHM_FOLDER "/" NAME_PREFIX "%016" PRIx64 "%016" PRIx64,
              (uintmax_t) geteuid(), nonce[0], nonce[1]);
     return path;
 }
@@ -36,14 +35,14 @@ shmcoll_shm_path shmcoll_path_of_nonce(const uint64_t nonce[2])
 shmcoll_shm_path shmcoll_path_of_label(const char *label)
 {
     shmcoll_shm_path path;
-    snprintf(path.text, sizeof path.text, FOLDER "/" NAME_PREFIX LABEL_PREFIX "%.*s",
+    snprintf(path.text, sizeof path.text, SHMCOLL_SHM_FOLDER "/" NAME_PREFIX LABEL_PREFIX "%.*s",
              (uintmax_t) geteuid(), SHMCOLL_LABEL_MOST_BYTES, label);
     return path;
 }
 
 const char *shmcoll_path_name(const shmcoll_shm_path *path)
 {
-    return path->text + strlen(FOLDER);
+    return path->text + strlen(SHMCOLL_SHM_FOLDER);
 }
 
 bool shmcoll_label_valid(const char *label)
@@ -129,7 +128,7 @@ static const char *after_prefix(const char *text, const char *prefix)
 
 void shmcoll_names_sweep(void)
 {
-    DIR *folder = opendir(FOLDER);
+    DIR *folder = opendir(SHMCOLL_SHM_FOLDER);
     if (!folder)
         return;
     char prefix[32];

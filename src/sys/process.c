@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -97,4 +98,24 @@ bool shmcoll_process_ended(const shmcoll_process *other, const shmcoll_process *
      * ended. The answer therefore counts only if this process's own identity is unchanged. */
     const shmcoll_process now = read_self();
     return memcmp(&now, self, sizeof now) == 0;
+}
+
+static pid_t own_id;
+
+static void read_own_id(void)
+{
+    own_id = getpid();
+}
+
+static void track_own_id(void)
+{
+    read_own_id();
+    pthread_atfork(NULL, NULL, read_own_id);
+}
+
+pid_t shmcoll_process_id(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, track_own_id);
+    return own_id;
 }

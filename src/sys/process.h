@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 typedef struct {
     /* The PID and time namespaces, which give the other two their meaning; 0 if unknown. */
@@ -13,6 +14,9 @@ typedef struct {
 } shmcoll_process;
 
 shmcoll_process shmcoll_process_self(void);
+
+/* getpid() without the system call. */
+pid_t shmcoll_process_id(void);
 
 /* True only if that is certain. `self` is what shmcoll_process_self gave at about the time when
  * `other` was taken. */

@@ -2,12 +2,13 @@
 #include "sys/region.h"
 
 #include <string.h>
-#include <unistd.h>
+
+#include "sys/process.h"
 
 #define REGION_MAGIC UINT32_C(0x73686d52)
 
 /* Raise it whenever the layout of the header, a common area or a slab changes. */
-enum { REGION_VERSION = 4 };
+enum { REGION_VERSION = 5 };
 
 /* The first pages. The leader writes all of it before it hands out the segment id. */
 typedef struct {
@@ -48,7 +49,7 @@ static void find_parts(shmcoll_region *region)
     region->slabs = region->segment.base + header_bytes(header->common_bytes);
     region->slab_bytes = (size_t) header->slab_bytes;
     region->common = header->common;
-    region->process = getpid();
+    region->process = shmcoll_process_id();
     SHMCOLL_ASSERT(region->slabs + header->ranks * region->slab_bytes ==
                    region->segment.base + region->segment.segment_id.bytes);
 }
@@ -59,6 +60,7 @@ shmcoll_status shmcoll_region_create(shmcoll_region *region, int ranks, size_t s
     memset(region, 0, sizeof *region);
     const uint64_t bytes = shmcoll_region_bytes(ranks, slab_bytes, common_bytes);
     shmcoll_ledger *ledger = shmcoll_ledger_current();
+    shmcoll_ledger_expect(ranks);
     if (!shmcoll_ledger_charge(ledger, bytes))
         return SHMCOLL_DECLINED_LIMIT;
 
@@ -145,7 +147,7 @@ shmcoll_status shmcoll_region_join(shmcoll_region *region, const shmcoll_segment
 
 bool shmcoll_region_inherited(const shmcoll_region *region)
 {
-    return region->process != 0 && region->process != getpid();
+    return region->process != 0 && region->process != shmcoll_process_id();
 }
 
 void shmcoll_region_leave(shmcoll_region *region)

@@ -38,7 +38,10 @@ bool shmcoll_ledger_charge(shmcoll_ledger *ledger, uint64_t bytes);
 void shmcoll_ledger_refund(shmcoll_ledger *ledger, uint64_t bytes);
 
 /* Prepares zeroed shared memory as a ledger with this process's limit. */
-void shmcoll_ledger_init(shmcoll_ledger *ledger);
+void shmcoll_ledger_init(shmcoll_ledger *ledger, int ranks);
+
+/* The private ledger's default limit is for the most ranks that it has been told of here. */
+void shmcoll_ledger_expect(int ranks);
 
 /* Makes `ledger` the current one; it must then stay mapped. False if another thread of this process
  * has already adopted it through a mapping of its own. */

@@ -58,13 +58,23 @@ static shmcoll_status decline_for(int error)
 
 /* Host MPIs map sparse files in /dev/shm, so the free space does not show what they will need, and
  * they die of SIGBUS if it runs out. So half of the mount, up to 512 MiB, stays free for them. */
+static uint64_t room_in(const struct statvfs *mount, uint64_t blocks)
+{
+    const uint64_t for_host = MIN((uint64_t) mount->f_blocks * mount->f_frsize / 2, MOST_LEFT_FOR_HOST);
+    /* With no known size, reserving will tell. */
+    return mount->f_blocks ? blocks * mount->f_frsize - MIN(for_host, blocks * mount->f_frsize) : UINT64_MAX;
+}
+
 static bool leaves_room(int descriptor, uint64_t bytes)
 {
     struct statvfs mount;
-    if (fstatvfs(descriptor, &mount) != 0 || mount.f_blocks == 0)
-        return true; /* no known size; reserving will tell */
-    const uint64_t half = (uint64_t) mount.f_blocks * mount.f_frsize / 2;
-    return (uint64_t) mount.f_bavail * mount.f_frsize >= MIN(half, MOST_LEFT_FOR_HOST) + bytes;
+    return fstatvfs(descriptor, &mount) != 0 || room_in(&mount, mount.f_bavail) >= bytes;
+}
+
+uint64_t shmcoll_shm_capacity(void)
+{
+    struct statvfs mount;
+    return statvfs(SHMCOLL_SHM_FOLDER, &mount) == 0 ? room_in(&mount, mount.f_blocks) : UINT64_MAX;
 }
 
 /* Growing a file past RLIMIT_FSIZE raises SIGXFSZ. Reserving pages inside it does not. */
@@ -113,14 +123,14 @@ static shmcoll_status claim_name(shmcoll_segment *segment)
     return SHMCOLL_DECLINED_SYSTEM;
 }
 
-static shmcoll_status create(shmcoll_segment *segment, size_t bytes)
+static shmcoll_status create(shmcoll_segment *segment, size_t bytes, size_t used_bytes)
 {
     if (!may_grow_to(bytes))
         return SHMCOLL_DECLINED_SYSTEM;
     const shmcoll_status status = claim_name(segment);
     if (status != SHMCOLL_OK)
         return status;
-    if (!leaves_room(segment->descriptor, bytes))
+    if (!leaves_room(segment->descriptor, used_bytes))
         return SHMCOLL_DECLINED_FULL;
     while (ftruncate(segment->descriptor, (off_t) bytes) != 0)
         if (errno != EINTR)
@@ -128,16 +138,21 @@ static shmcoll_status create(shmcoll_segment *segment, size_t bytes)
     return map(segment);
 }
 
-shmcoll_status shmcoll_segment_create(shmcoll_segment *segment, size_t bytes)
+static shmcoll_status sweep_and_create(shmcoll_segment *segment, size_t bytes, size_t used_bytes)
 {
     if (shmcoll_compare_and_swap(&swept, 0, 1))
         shmcoll_names_sweep();
 
     *segment = (shmcoll_segment){.segment_id.bytes = bytes};
-    const shmcoll_status status = create(segment, bytes);
+    const shmcoll_status status = create(segment, bytes, used_bytes);
     if (status != SHMCOLL_OK)
         shmcoll_segment_close(segment);
     return status;
+}
+
+shmcoll_status shmcoll_segment_create(shmcoll_segment *segment, size_t bytes)
+{
+    return sweep_and_create(segment, bytes, bytes);
 }
 
 static shmcoll_status open_by_name(shmcoll_segment *segment)
@@ -206,17 +221,39 @@ shmcoll_status shmcoll_segment_reserve(shmcoll_segment *segment, size_t offset, 
     return error == 0 || populated ? SHMCOLL_OK : SHMCOLL_DECLINED_SYSTEM;
 }
 
-void shmcoll_segment_map_ahead(const shmcoll_segment *segment)
+void shmcoll_pages_map_ahead(void *address, size_t bytes)
 {
-    madvise(segment->base, (size_t) segment->segment_id.bytes, MADV_POPULATE_READ);
+    madvise(address, bytes, MADV_POPULATE_READ);
 }
 
-shmcoll_status shmcoll_segment_create_whole(shmcoll_segment *segment, uint64_t bytes)
+shmcoll_status shmcoll_segment_create_sparse(shmcoll_segment *segment, uint64_t bytes, uint64_t reserved_bytes)
 {
     if (bytes > PTRDIFF_MAX)
         return SHMCOLL_DECLINED_SYSTEM;
-    const shmcoll_status status = shmcoll_segment_create(segment, (size_t) bytes);
-    return status == SHMCOLL_OK ? shmcoll_segment_reserve(segment, 0, (size_t) bytes) : status;
+    const shmcoll_status status = sweep_and_create(segment, (size_t) bytes, (size_t) reserved_bytes);
+    return status == SHMCOLL_OK ? shmcoll_segment_reserve(segment, 0, (size_t) reserved_bytes) : status;
+}
+
+/* Before Linux 5.14. A read that cannot get its pages fails, where a store would raise SIGBUS. */
+static bool fill_with_zeros(char *address, size_t bytes)
+{
+    const int zeros = open("/dev/zero", O_RDONLY | O_CLOEXEC);
+    ssize_t got = zeros < 0 ? 0 : 1;
+    for (size_t done = 0; got > 0 && done < bytes; done += (size_t) got)
+        got = TEMP_FAILURE_RETRY(read(zeros, address + done, bytes - done));
+    if (zeros >= 0)
+        close(zeros);
+    return got > 0;
+}
+
+shmcoll_status shmcoll_pages_reserve(void *address, size_t bytes)
+{
+    struct statvfs mount;
+    if (statvfs(SHMCOLL_SHM_FOLDER, &mount) == 0 && room_in(&mount, mount.f_bavail) < bytes)
+        return SHMCOLL_DECLINED_FULL;
+    const bool reserved = madvise(address, bytes, MADV_POPULATE_WRITE) == 0 ||
+                          (errno == EINVAL && fill_with_zeros(address, bytes));
+    return reserved ? SHMCOLL_OK : SHMCOLL_DECLINED_FULL;
 }
 
 void shmcoll_segment_drop_descriptor(shmcoll_segment *segment)

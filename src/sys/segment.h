@@ -3,6 +3,8 @@
 #define SHMCOLL_SYS_SEGMENT_H
 
 #include "shmcoll.h"
+
+#define SHMCOLL_SHM_FOLDER "/dev/shm"
 #include "util/common.h"
 
 /* All that another process needs to open a segment. */
@@ -32,8 +34,9 @@ void shmcoll_make_nonce(uint64_t nonce[2]);
  * leave the host room in /dev/shm, and with SYSTEM otherwise. */
 shmcoll_status shmcoll_segment_create(shmcoll_segment *segment, size_t bytes);
 
-/* The same with every page reserved. The caller must close it, whatever the status. */
-shmcoll_status shmcoll_segment_create_whole(shmcoll_segment *segment, uint64_t bytes);
+/* The same with the first `reserved_bytes` reserved, and room needed only for those. The caller must
+ * close it, whatever the status. */
+shmcoll_status shmcoll_segment_create_sparse(shmcoll_segment *segment, uint64_t bytes, uint64_t reserved_bytes);
 
 /* Maps a file that the caller has opened and checked, and takes over the descriptor. Declines with
  * SYSTEM; the caller must still close. */
@@ -47,7 +50,13 @@ shmcoll_status shmcoll_segment_open(shmcoll_segment *segment, const shmcoll_segm
 shmcoll_status shmcoll_segment_reserve(shmcoll_segment *segment, size_t offset, size_t bytes);
 
 /* Prefaults the whole mapping for reading. Every page must be reserved. */
-void shmcoll_segment_map_ahead(const shmcoll_segment *segment);
+void shmcoll_pages_map_ahead(void *address, size_t bytes);
+
+/* Reserves unused pages of a sparse segment, and needs no descriptor. Declines with FULL. */
+shmcoll_status shmcoll_pages_reserve(void *address, size_t bytes);
+
+/* The most that an empty /dev/shm could give, with room left for the host. */
+uint64_t shmcoll_shm_capacity(void);
 
 /* Closes the descriptor. The creator's flock stays, because the mapping keeps the file open. */
 void shmcoll_segment_drop_descriptor(shmcoll_segment *segment);

@@ -39,7 +39,7 @@ static uint64_t node_bytes(int ranks, uint32_t mask_words)
 static shmcoll_status create_node(shmcoll_segment *segment, int ranks, uint32_t mask_words)
 {
     const shmcoll_status status =
-        shmcoll_segment_create_whole(segment, node_bytes(ranks, mask_words));
+        shmcoll_segment_create_sparse(segment, node_bytes(ranks, mask_words), node_bytes(ranks, mask_words));
     if (status != SHMCOLL_OK)
         return status;
 
@@ -48,7 +48,7 @@ static shmcoll_status create_node(shmcoll_segment *segment, int ranks, uint32_t 
     node->version = NODE_VERSION;
     node->ranks = (uint32_t) ranks;
     node->mask_words = mask_words;
-    shmcoll_ledger_init(&node->ledger);
+    shmcoll_ledger_init(&node->ledger, ranks);
     return SHMCOLL_OK;
 }
 

@@ -20,21 +20,10 @@ typedef struct {
 
 _Static_assert(sizeof(card) <= sizeof(((shmcoll_card *) NULL)->opaque), "a card holds its fields");
 
-/* The region's common area. */
-typedef struct {
-    shmcoll_team_config config;
-    /* Ranks that have joined. Each adds itself, after it has raised `cutover`. */
-    shmcoll_word joined;
-    /* The last call that any rank leaves to the host; all may raise it. The last rank to join adds
-     * CUTOVER_FIXED, and from then on it never changes, so all ranks read the same number. */
-    shmcoll_word cutover;
-    shmcoll_rank_status statuses[];
-} team_header;
-
 #define CUTOVER_FIXED (UINT32_C(1) << 31)
 #define CUTOVER_NEVER (CUTOVER_FIXED - 1) /* the number has overflowed: no call is admitted */
 
-static team_header *header_of(const shmcoll_team *team)
+static shmcoll_team_header *header_of(const shmcoll_team *team)
 {
     return team->region.common;
 }
@@ -48,6 +37,29 @@ static card read_card(const shmcoll_card *from)
 
 /* ---- The local work of a set-up ---- */
 
+shmcoll_team *shmcoll_team_allocate(const shmcoll_host *host)
+{
+    shmcoll_team *team = aligned_alloc(_Alignof(shmcoll_team), sizeof *team);
+    if (team)
+        *team = (shmcoll_team){.rank = host->rank, .size = host->size, .fast_path_roots = (uint32_t) host->size, .listing.generation = 1};
+    return team;
+}
+
+void shmcoll_team_configure(shmcoll_team_config *config, int32_t size)
+{
+    const bool crowded = shmcoll_node_query().crowded || size > shmcoll_cpus_usable();
+    *config = (shmcoll_team_config){shmcoll_settings_current(), crowded, shmcoll_tuning_for(size)};
+}
+
+shmcoll_status shmcoll_team_create_region(shmcoll_region *region, int ranks, size_t slab_bytes, size_t common_bytes)
+{
+    shmcoll_status status;
+    do
+        status = shmcoll_region_create(region, ranks, slab_bytes, common_bytes);
+    while ((status == SHMCOLL_DECLINED_LIMIT || status == SHMCOLL_DECLINED_FULL) && shmcoll_directory_make_room());
+    return status;
+}
+
 static card fill_card(shmcoll_team *team, const shmcoll_host *host)
 {
     const shmcoll_settings settings = shmcoll_settings_current();
@@ -58,13 +70,9 @@ static card fill_card(shmcoll_team *team, const shmcoll_host *host)
         mine.place = shmcoll_place_locate(host->cpus);
     if (!team || team->rank != SHMCOLL_LEADER)
         return mine;
-    mine.status = shmcoll_region_create(&team->region, team->size, sizeof(shmcoll_channel_slab),
-                                        sizeof(team_header) +
-                                            (size_t) team->size * sizeof(shmcoll_rank_status));
+    mine.status = shmcoll_team_create_region(&team->region, team->size, sizeof(shmcoll_channel_slab), shmcoll_team_header_bytes(team->size));
     if (mine.status == SHMCOLL_OK) {
-        const bool crowded = shmcoll_node_query().crowded || team->size > shmcoll_cpus_usable();
-        header_of(team)->config =
-            (shmcoll_team_config){settings, crowded, shmcoll_tuning_for(team->size)};
+        shmcoll_team_configure(&header_of(team)->config, team->size);
         mine.segment_id = team->region.segment.segment_id;
         /* The cards may take long to come, and a program with many teams could run out of files. */
         shmcoll_segment_drop_descriptor(&team->region.segment);
@@ -78,20 +86,15 @@ static bool plan_peers(shmcoll_team *team, const shmcoll_card *cards)
     if (!places)
         return false;
     for (int32_t rank = 0; rank < team->size; rank++)
-        places[rank] = read_card(&cards[rank]).place;
+        places[rank] = cards ? read_card(&cards[rank]).place : header_of(team)->statuses[rank].place;
     const bool planned = shmcoll_peers_init(&team->peers, &team->config.settings,
                                             team->config.crowded, places, team->rank, team->size);
     free(places);
     return planned;
 }
 
-static shmcoll_status join(shmcoll_team *team, const shmcoll_host *host, const shmcoll_card *cards)
+bool shmcoll_team_join_region(shmcoll_team *team, const shmcoll_host *host, const shmcoll_card *cards)
 {
-    const shmcoll_segment_id segment_id = read_card(&cards[SHMCOLL_LEADER]).segment_id;
-    const shmcoll_status status = shmcoll_region_join(&team->region, &segment_id, team->rank);
-    if (status != SHMCOLL_OK)
-        return status;
-
     team->config = header_of(team)->config;
 
     const int64_t *value = team->config.settings.value;
@@ -99,16 +102,14 @@ static shmcoll_status join(shmcoll_team *team, const shmcoll_host *host, const s
         !shmcoll_channel_init(&team->channel, team->rank, team->size,
                               (shmcoll_strided){team->region.slabs, team->region.slab_bytes},
                               (shmcoll_streaming) value[SHMCOLL_SETTING_STREAMING]))
-        return SHMCOLL_DECLINED_SYSTEM;
+        return false;
 
     team->kernels = shmcoll_kernels_select((shmcoll_isa) value[SHMCOLL_SETTING_CPU]);
     team->progress = host->progress;
     team->context = host->context;
     team->cpus = host->cpus ? strdup(host->cpus) : NULL;
     team->scratch = shmcoll_scratch_create(SHMCOLL_SMALL_SPAN_BYTES);
-    return (team->cpus || !host->cpus) && team->scratch.source && shmcoll_coll_attach(team)
-               ? SHMCOLL_OK
-               : SHMCOLL_DECLINED_SYSTEM;
+    return (team->cpus || !host->cpus) && team->scratch.source && shmcoll_coll_attach(team);
 }
 
 /* The lowest rank's failure. */
@@ -138,10 +139,7 @@ shmcoll_status shmcoll_setup_begin(const shmcoll_host *host, shmcoll_team **team
         return status;
     if (!mine)
         return SHMCOLL_REFUSE("the place for the card is NULL");
-    *team = aligned_alloc(_Alignof(shmcoll_team), sizeof **team);
-    if (*team)
-        **team = (shmcoll_team){
-            .rank = host->rank, .size = host->size, .fast_path_roots = (uint32_t) host->size};
+    *team = shmcoll_team_allocate(host);
     const card fields = fill_card(*team, host);
     *mine = (shmcoll_card){0};
     memcpy(mine->opaque, &fields, sizeof fields);
@@ -175,11 +173,14 @@ shmcoll_status shmcoll_setup_join(shmcoll_team *team, const shmcoll_host *host,
         return status;
     if (!team || team->size != host->size || team->scratch.source)
         return SHMCOLL_REFUSE("only a team that shmcoll_setup_begin has just made can be joined");
-    if ((status = join(team, host, all)) != SHMCOLL_OK)
+    const shmcoll_segment_id segment_id = read_card(&all[SHMCOLL_LEADER]).segment_id;
+    if ((status = shmcoll_region_join(&team->region, &segment_id, team->rank)) != SHMCOLL_OK)
         return status;
+    if (!shmcoll_team_join_region(team, host, all))
+        return SHMCOLL_DECLINED_SYSTEM;
 
-    team_header *shared = header_of(team);
-    shmcoll_watchdog_begin(team, shared->statuses);
+    shmcoll_team_header *shared = header_of(team);
+    shmcoll_watchdog_begin(team);
     postpone_cutover(&shared->cutover, last_elsewhere);
     /* Pairs with the other ranks' additions: the last rank sees all that they did before. */
     if (shmcoll_fetch_add(&shared->joined, 1) == (uint32_t) team->size - 1) {
@@ -277,6 +278,14 @@ void shmcoll_team_free(shmcoll_team *team)
     if (!team || shmcoll_fetch_add(&team->extra_references, -1) != 0)
         return;
     shmcoll_team_leave(team);
+    if (team->listing.directory && !shmcoll_region_inherited(&team->region))
+        shmcoll_pooled_free(team);
+    else
+        shmcoll_team_destroy(team);
+}
+
+void shmcoll_team_destroy(shmcoll_team *team)
+{
     shmcoll_coll_detach(team);
     shmcoll_region_leave(&team->bulk.region);
     shmcoll_region_leave(&team->region);

@@ -7,6 +7,7 @@
 #include "config/tuning.h"
 #include "sys/region.h"
 #include "team/agree.h"
+#include "team/directory.h"
 #include "team/watchdog.h"
 #include "transport/step.h"
 
@@ -19,6 +20,22 @@ typedef struct {
     uint32_t crowded;
     shmcoll_rules rules; /* from the tuning file */
 } shmcoll_team_config;
+
+/* The region's common area. */
+typedef struct {
+    shmcoll_team_config config;
+    /* Ranks that have joined. Each adds itself, after it has raised `cutover`. */
+    shmcoll_word joined;
+    /* The last call that any rank leaves to the host; all may raise it. The last rank to join adds
+     * the top bit, and from then on it never changes, so all ranks read the same number. */
+    shmcoll_word cutover;
+    shmcoll_rank_status statuses[];
+} shmcoll_team_header;
+
+static inline size_t shmcoll_team_header_bytes(int32_t size)
+{
+    return sizeof(shmcoll_team_header) + (size_t) size * sizeof(shmcoll_rank_status);
+}
 
 /* A rank's private buffers, each as long as the longest span. One block, freed through `source`. */
 typedef struct {
@@ -36,7 +53,9 @@ typedef struct {
 /* Bulk cells: a second, larger region that replaces the small cells when a long message comes. */
 typedef struct {
     shmcoll_region region;
-    uint64_t wanted_by; /* the number of calls that wanted it */
+    uint64_t long_calls; /* all calls so far that were too long for the small cells */
+    uint64_t wanted_by;  /* those of them that have found no bulk cells */
+    size_t scratch_bytes; /* of each of the team's private buffers, once they have grown */
     /* While it is being set up. */
     int phase;
     shmcoll_status objection;
@@ -80,6 +99,7 @@ struct shmcoll_team {
     shmcoll_scratch scratch;
     shmcoll_bulk bulk;
     shmcoll_region region;
+    shmcoll_listing listing;
     shmcoll_team_config config;
     shmcoll_watchdog watchdog;
     /* Requests, boards and signals each add one. The last shmcoll_team_free frees the team. */
@@ -95,7 +115,7 @@ struct shmcoll_team {
     shmcoll_selection selection[SHMCOLL_OPERATION_COUNT];
     char **split_elements;           /* by rank for the input's blocks, then for the output's */
     shmcoll_block *shortened_blocks; /* the output, when peers send less than there is room for */
-    bool accepts_shorter_bcasts;
+    bool accepts_shorter_bcasts, declines_long_calls;
     uint64_t synchronised_at;    /* the rings' position when all ranks last waited for each other */
     struct shmcoll_check *check; /* NULL without SHMCOLL_CHECK */
 };
@@ -116,6 +136,19 @@ shmcoll_status shmcoll_team_set_up(const shmcoll_host *host, bool crowded, shmco
 /* For the leader, between shmcoll_setup_begin and the exchange of cards: overrides `crowded`. */
 void shmcoll_setup_assume_crowded(shmcoll_team *leader, bool crowded);
 
+/* The parts of a set-up that both kinds of team have. The first is NULL, and the last false, if out
+ * of memory. The last needs the region, and without `cards` takes the ranks' places from it. */
+shmcoll_team *shmcoll_team_allocate(const shmcoll_host *host);
+void shmcoll_team_configure(shmcoll_team_config *config, int32_t size);
+bool shmcoll_team_join_region(shmcoll_team *team, const shmcoll_host *host, const shmcoll_card *cards);
+
+/* shmcoll_region_create, for which the pool gives up what it does not need. */
+shmcoll_status shmcoll_team_create_region(shmcoll_region *region, int ranks, size_t slab_bytes, size_t common_bytes);
+
+/* The end of a team's last reference in this rank: in the pool, and for good. */
+void shmcoll_pooled_free(shmcoll_team *team);
+void shmcoll_team_destroy(shmcoll_team *team);
+
 /* All NULL if out of memory. */
 static inline shmcoll_scratch shmcoll_scratch_create(size_t span_bytes)
 {
@@ -130,6 +163,28 @@ bool shmcoll_bulk_wanted(shmcoll_team *team, size_t bytes);
 
 /* Collective. Returns false until it is done, like a step. If it fails, the small cells stay. */
 bool shmcoll_bulk_set_up(shmcoll_team *team);
+
+enum { SHMCOLL_LEAST_BULK_BYTES = 16384 }; /* for one rank */
+
+/* The longest ring for each of `ranks` that leaves half of the limit's rest to other teams. */
+uint64_t shmcoll_bulk_half_of_rest(int32_t ranks);
+
+/* Whether the team has been refused bulk cells, and a call with spans of `bytes` should not run. */
+bool shmcoll_bulk_lacking(const shmcoll_team *team, size_t bytes);
+
+/* Equal on two ranks that are between the same two uses of cells. */
+static inline uint64_t shmcoll_bulk_epoch(const shmcoll_team *team)
+{
+    return team->channel.cells.position + team->bulk.long_calls;
+}
+
+/* Around each call of a team in the pool that may use cells. The first is tried until it is true. */
+bool shmcoll_bulk_pin(shmcoll_team *team);
+void shmcoll_bulk_unpin(shmcoll_team *team);
+
+/* For any rank of the node, under the directory's lock. Succeeds if the team is idle, and the team
+ * then never touches its bulk cells again. */
+bool shmcoll_bulk_revoke(shmcoll_rank_status *statuses, int32_t size);
 
 /* ---- Control messages, in control.c. Like steps, they return false until they are done ---- */
 

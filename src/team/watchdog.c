@@ -26,15 +26,17 @@ static uint64_t coarse_now_ns(void)
     return (uint64_t) now.tv_sec * SECOND_NS + (uint64_t) now.tv_nsec + 1;
 }
 
-void shmcoll_watchdog_begin(shmcoll_team *team, shmcoll_rank_status *statuses)
+void shmcoll_watchdog_begin(shmcoll_team *team)
 {
+    shmcoll_rank_status *statuses = ((shmcoll_team_header *) team->region.common)->statuses;
     const uint64_t seconds = (uint64_t) team->config.settings.value[SHMCOLL_SETTING_TIMEOUT];
     team->watchdog = (shmcoll_watchdog){.statuses = statuses,
                                         .timeout_ns = seconds * SECOND_NS,
                                         .wait_id = UINT64_MAX,
                                         .suspect = team->rank,
                                         .name = "a team"};
-    statuses[team->rank].process = shmcoll_process_self();
+    if (!team->listing.directory)
+        statuses[team->rank].process = shmcoll_process_self();
     if (seconds)
         team->fast_path_roots = 0;
 }
@@ -43,17 +45,18 @@ void shmcoll_team_leave(shmcoll_team *team)
 {
     /* Pairs with the acquire in has_left. */
     if (team && team->watchdog.statuses && !shmcoll_region_inherited(&team->region))
-        shmcoll_store_release(&team->watchdog.statuses[team->rank].left, 1);
+        shmcoll_store_release(&team->watchdog.statuses[team->rank].left, team->listing.generation);
 }
 
 shmcoll_status shmcoll_team_rename(shmcoll_team *team, const char *name)
 {
     if (!team || !name)
         return SHMCOLL_REFUSE("the team or its name is NULL");
-    snprintf(team->watchdog.name, sizeof team->watchdog.name, "%s", name);
-    for (char *letter = team->watchdog.name; *letter; letter++)
-        if ((unsigned char) *letter < ' ')
-            *letter = '?'; /* a report stays one line */
+    size_t length = 0;
+    for (; name[length] && length + 1 < sizeof team->watchdog.name; length++)
+        /* A report stays one line. */
+        team->watchdog.name[length] = (char) ((unsigned char) name[length] < ' ' ? '?' : name[length]);
+    team->watchdog.name[length] = '\0';
     return SHMCOLL_OK;
 }
 
@@ -67,8 +70,11 @@ void shmcoll_watchdog_announce(shmcoll_team *team, shmcoll_operation operation, 
 
 static bool has_left(const shmcoll_team *team, int32_t rank)
 {
-    /* Pairs with the release in shmcoll_team_leave. */
-    return shmcoll_load_acquire(&team->watchdog.statuses[rank].left) != 0;
+    const shmcoll_rank_status *status = &team->watchdog.statuses[rank];
+    const shmcoll_directory *directory = team->listing.directory;
+    /* They pair with the releases in shmcoll_team_leave and shmcoll_pool_leave. */
+    return shmcoll_load_acquire(&status->left) == team->listing.generation ||
+           (directory && shmcoll_load_acquire(&directory->shared->ranks[status->node_rank].left));
 }
 
 static bool is_gone(const shmcoll_team *team, int32_t rank)

@@ -6,6 +6,7 @@
 
 #include "shmcoll.h"
 #include "sys/process.h"
+#include "topo/hierarchy.h"
 #include "transport/seqlock.h"
 #include "transport/signature.h"
 #include "transport/wait.h"
@@ -18,8 +19,13 @@ enum { SHMCOLL_STALL_DRAINED, SHMCOLL_STALL_SIGNATURE, SHMCOLL_STALL_WORDS };
 
 /* A rank's entry in the common area of the team's region. Only that rank writes it. */
 typedef struct {
-    _Alignas(64) shmcoll_process process; /* written before set-up ends */
-    shmcoll_word left; /* whoever sees 1 sees all that the rank did before it freed the team */
+    /* Written before set-up ends; in the pool, by the rank that makes the region. */
+    _Alignas(64) shmcoll_process process;
+    shmcoll_place place; /* in the pool only, like the next */
+    int32_t node_rank;
+    shmcoll_word bulk_use; /* see bulk.c, where other ranks write it too */
+    /* The team's generation once the rank has freed it. Whoever sees that sees all that it did. */
+    shmcoll_word left;
     shmcoll_word out_of_step; /* 1 once the rank has given up on the team; orders nothing */
     shmcoll_seqlock seqlock;
     shmcoll_word stall[SHMCOLL_STALL_WORDS]; /* under the seqlock */
@@ -44,7 +50,7 @@ typedef struct {
 } shmcoll_watchdog;
 
 /* During set-up, before the last exchange. */
-void shmcoll_watchdog_begin(shmcoll_team *team, shmcoll_rank_status *statuses);
+void shmcoll_watchdog_begin(shmcoll_team *team);
 
 /* Publishes the call that this rank begins, for hang reports. Only if `timeout_ns` is set. */
 void shmcoll_watchdog_announce(shmcoll_team *team, shmcoll_operation operation, int32_t root);

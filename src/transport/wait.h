@@ -42,11 +42,7 @@ SHMCOLL_INLINE bool shmcoll_wait_once(const shmcoll_wait_policy *policy, shmcoll
         return true;
     }
     wait->spins++;
-#if defined(__x86_64__) || defined(__i386__)
-    __builtin_ia32_pause();
-#elif defined(__aarch64__)
-    __asm__ volatile("yield");
-#endif
+    shmcoll_cpu_relax();
     return false;
 }
 

@@ -21,6 +21,25 @@
 #define SHMCOLL_ASSERT(condition) ((void) sizeof(!(condition)))
 #endif
 
+/* Hashes `value` into `hash`, with SplitMix64's finaliser. */
+static inline uint64_t shmcoll_mix(uint64_t hash, uint64_t value)
+{
+    hash = (hash ^ value) + UINT64_C(0x9e3779b97f4a7c15) + (hash << 6);
+    hash = (hash ^ hash >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    hash = (hash ^ hash >> 27) * UINT64_C(0x94d049bb133111eb);
+    return hash ^ hash >> 31;
+}
+
+/* Tells the CPU that this is a spin loop. */
+SHMCOLL_INLINE void shmcoll_cpu_relax(void)
+{
+#if defined(__x86_64__) || defined(__i386__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
 /* Nanoseconds since some fixed moment. Never goes back. */
 static inline uint64_t shmcoll_now_ns(void)
 {
