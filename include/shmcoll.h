@@ -126,10 +126,11 @@ shmcoll_status shmcoll_team_create(const shmcoll_host *host, shmcoll_team **team
 shmcoll_status shmcoll_team_open(const shmcoll_host *host, uint64_t identity, const int *members,
                                  shmcoll_team **team);
 
-/* shmcoll_team_create in local steps, for a caller that must never wait. Each rank begins, the caller brings
- * all cards to all ranks, and each rank joins. Meanwhile the caller does its collectives in another
- * way, numbering them from 1, until shmcoll_setup_admit() lets them in. `host->exchange` is not
- * used. Whatever these return, *team is for shmcoll_team_free() in the end, and may be NULL. */
+/* shmcoll_team_create in local steps, for a caller that must never wait. Each rank begins, the
+ * caller brings all cards to all ranks, and each rank joins. Meanwhile the caller does its
+ * collectives in another way, numbering them from 1, until shmcoll_setup_admit() lets them in.
+ * `host->exchange` is not used. Whatever these return, *team is for shmcoll_team_free() in the end,
+ * and may be NULL. */
 typedef struct {
     uint32_t note; /* the caller's own; 0 to begin with */
     uint32_t opaque[15];
@@ -163,7 +164,8 @@ shmcoll_status shmcoll_team_rename(shmcoll_team *team, const char *name);
 shmcoll_status shmcoll_team_accept_shorter_bcasts(shmcoll_team *team);
 
 /* Local, and on every rank before the same call. From now on a long blocking call is declined with
- * SHMCOLL_DECLINED_LIMIT if the team can get only its smallest rings, through which it would crawl. */
+ * SHMCOLL_DECLINED_LIMIT if the team can get only its smallest rings, through which it would crawl.
+ */
 shmcoll_status shmcoll_team_decline_long_calls(shmcoll_team *team);
 
 /* Local. Says that this rank will do no more on the team, not even for its pending requests, so

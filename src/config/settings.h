@@ -46,7 +46,7 @@ typedef struct {
 } shmcoll_settings;
 
 /* Named, because ranks that cannot agree on SHMCOLL_WARM_UP all use it. */
-enum { SHMCOLL_DEFAULT_WARM_UP = 5 };
+enum { SHMCOLL_DEFAULT_WARM_UP = 1 };
 
 /* An algorithm setting's first choices. The algorithms that serve the operation follow. */
 enum { SHMCOLL_CHOICE_AUTO, SHMCOLL_CHOICE_HOST, SHMCOLL_FIRST_ALGORITHM_CHOICE };

@@ -19,7 +19,8 @@ noinst_LTLIBRARIES += libbackend.la
 libbackend_la_SOURCES = $(mpi_sources) \
 	src/mpi/preload/backend.c src/mpi/preload/backend.h src/mpi/preload/errors.c \
 	src/mpi/preload/hook.c src/mpi/preload/host.c src/mpi/preload/host.def \
-	src/mpi/preload/large_count.c src/mpi/preload/lifetime.c src/mpi/preload/multi_node.c \
+	src/mpi/preload/large_count.c src/mpi/preload/lifetime.c src/mpi/preload/lineage.c \
+	src/mpi/preload/multi_node.c \
 	src/mpi/preload/multi_node_collectives.c src/mpi/preload/registry.c \
 	src/mpi/preload/requests.c src/mpi/preload/self_comm.c src/mpi/preload/types.c \
 	src/mpi/preload/world.c

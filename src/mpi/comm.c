@@ -22,39 +22,57 @@ bool shmcoll_mpi_set_to_host(shmcoll_operation operation)
     return shmcoll_mpi_setting(algorithm_settings[operation]) == SHMCOLL_CHOICE_HOST;
 }
 
-int64_t shmcoll_mpi_warm_up_setting(void)
+const shmcoll_mpi_settings *shmcoll_mpi_common_settings(void)
 {
-    const bool skipped =
-        shmcoll_mpi_setting("SHMCOLL_CHECK") || shmcoll_mpi_setting("SHMCOLL_REPRODUCIBLE");
-    return skipped ? 0 : shmcoll_mpi_setting("SHMCOLL_WARM_UP");
+    static _Thread_local struct {
+        uint64_t stamp;
+        shmcoll_mpi_settings settings;
+    } cached;
+    const uint64_t stamp = shmcoll_settings_stamp();
+    if (cached.stamp != stamp) {
+        const bool reproducible = shmcoll_mpi_setting("SHMCOLL_REPRODUCIBLE");
+        const bool at_once = reproducible || shmcoll_mpi_setting("SHMCOLL_CHECK");
+        cached.stamp = stamp;
+        cached.settings = (shmcoll_mpi_settings){
+            .warm_up = at_once ? 0 : shmcoll_mpi_setting("SHMCOLL_WARM_UP"),
+            .fallback = (shmcoll_mpi_fallback) shmcoll_mpi_setting("SHMCOLL_FALLBACK"),
+            .reproducible = reproducible,
+            .reports = shmcoll_mpi_setting("SHMCOLL_REPORT") ||
+                       shmcoll_mpi_setting("SHMCOLL_REPORT_FILE")};
+    }
+    return &cached.settings;
 }
 
 /* ---- The state's life ---- */
 
 void shmcoll_mpi_comm_init(shmcoll_mpi_comm *comm, MPI_Comm handle, int rank, int size,
-                           int64_t warm_up)
+                           int64_t warm_up, shmcoll_mpi_identity identity)
 {
+    /* Set-up by exchanges costs as much as a hundred calls, and most communicators see few. */
+    enum { WARM_UP_FOR_EXCHANGES = 5 };
+    if (warm_up == SHMCOLL_DEFAULT_WARM_UP && !identity.members && handle != MPI_COMM_WORLD)
+        warm_up = WARM_UP_FOR_EXCHANGES;
     *comm = (shmcoll_mpi_comm){.rank = rank,
                                .size = size,
                                .handle = handle,
                                .set_up_at = warm_up > 1 ? (uint64_t) warm_up : 1,
+                               .identity = identity,
                                .reason = SHMCOLL_MPI_WARM_UP};
 }
 
 void shmcoll_mpi_comm_bypass(shmcoll_mpi_comm *comm, shmcoll_mpi_reason reason)
 {
-    SHMCOLL_ASSERT(!comm->team && !comm->attempt);
+    SHMCOLL_ASSERT(!comm->team);
     comm->bypassed = true;
     comm->reason = reason;
-    if (reason != SHMCOLL_MPI_WARM_UP)
-        comm->fallback = (shmcoll_mpi_fallback) shmcoll_mpi_setting("SHMCOLL_FALLBACK");
+    comm->fallback = shmcoll_mpi_common_settings()->fallback;
 }
 
 void shmcoll_mpi_comm_retire(shmcoll_mpi_comm *comm)
 {
-    shmcoll_mpi_setup_abandon(comm);
     shmcoll_mpi_space_free(&comm->space);
-    shmcoll_mpi_report_add(&comm->counts, comm->team);
+    if (shmcoll_mpi_common_settings()->reports)
+        shmcoll_mpi_report_add(&comm->counts, comm->team);
     shmcoll_team_free(comm->team);
     if (comm->multi_node)
         comm->multi_node_functions->retire(comm->multi_node);
@@ -100,9 +118,7 @@ static int apply_fallback_setting(const shmcoll_mpi_comm *comm, shmcoll_mpi_func
     snprintf(message, sizeof message, "%s cannot use shared memory as %s asks: %s (%s)",
              shmcoll_mpi_function_names[function], named ? choice : comm->demanded_by,
              shmcoll_mpi_reasons[reason].sentence, shmcoll_mpi_reasons[reason].word);
-    /* While an attempt is open, only this rank may know that it failed. Its peers then go to the
-     * host, and would wait there for ever if this rank returned an error. */
-    if (comm->fallback == SHMCOLL_MPI_FALLBACK_ERROR && !comm->attempt)
+    if (comm->fallback == SHMCOLL_MPI_FALLBACK_ERROR)
         return shmcoll_front_raise(comm->handle, MPI_ERR_OTHER, message);
     if (comm->rank == 0 && shmcoll_compare_and_swap(&printed[function][reason], 0, 1))
         fprintf(stderr, "shmcoll: %s\n", message);
@@ -148,13 +164,10 @@ __attribute__((noinline)) static int warm_up(shmcoll_mpi_comm *comm, shmcoll_mpi
                                              shmcoll_team **team)
 {
     const shmcoll_mpi_function function = form + operation;
-    const shmcoll_mpi_reason before = comm->reason;
-    const bool due = comm->calls + 1 == comm->set_up_at;
-    const int error = shmcoll_mpi_setup_advance(comm, form, team);
+    const int error = shmcoll_mpi_setup_advance(comm, form);
     if (error != MPI_SUCCESS)
         return error;
-    if (due || comm->reason != before || comm->team)
-        comm->fallback = (shmcoll_mpi_fallback) shmcoll_mpi_setting("SHMCOLL_FALLBACK");
+    *team = comm->team;
     if (*team)
         return SHMCOLL_MPI_USE_TEAM;
 
@@ -174,7 +187,7 @@ int shmcoll_mpi_comm_admit(shmcoll_mpi_comm *comm, shmcoll_mpi_form form,
                            shmcoll_team **team)
 {
     const shmcoll_mpi_function function = form + args->operation;
-    SHMCOLL_ASSERT(!comm->bypassed && !(comm->team && (comm->attempt || comm->multi_node)));
+    SHMCOLL_ASSERT(!comm->bypassed && !(comm->team && comm->multi_node));
     /* The arrays have an entry for each rank. Do not read them if there will never be a team. */
     if (!comm->team && (args->in.arrays || args->out.arrays) && comm->set_up_at == 0 &&
         !comm->reproducible)

@@ -34,7 +34,11 @@ typedef struct {
     void (*retire)(shmcoll_mpi_multi_node *multi_node);
 } shmcoll_mpi_multi_node_functions;
 
-typedef struct shmcoll_mpi_attempt shmcoll_mpi_attempt;
+/* What a communicator's ranks meet under in the pool: the arguments of shmcoll_team_open. */
+typedef struct {
+    uint64_t number;
+    const int *members; /* NULL, on all ranks alike, if they cannot meet there */
+} shmcoll_mpi_identity;
 
 struct shmcoll_mpi_comm {
     shmcoll_team *team;
@@ -51,10 +55,9 @@ struct shmcoll_mpi_comm {
     MPI_Comm handle;
     uint64_t progress_at_ns; /* when a call last drove the host without waiting */
     int32_t calls_per_progress;
-    uint64_t calls;                /* made while there was no team */
-    uint64_t set_up_at;            /* the call that makes the next attempt, or 0 for none */
-    shmcoll_mpi_attempt *attempt;  /* begun by a nonblocking call, and not yet agreed */
-    bool may_block;                /* whether the call that begins the attempt may wait */
+    uint64_t calls;     /* made while there was no team */
+    uint64_t set_up_at; /* the call that makes the next attempt, or 0 for none */
+    shmcoll_mpi_identity identity;
     shmcoll_mpi_reason reason;     /* why there is no team */
     shmcoll_mpi_fallback fallback; /* silent until the warm-up is over */
     /* The host's variable that asks for shmcoll for this call, as NAME=value; or NULL. */
@@ -64,7 +67,7 @@ struct shmcoll_mpi_comm {
     bool reproducible;
     shmcoll_host host;
 
-    /* For the report of a hang. shmcoll_front_comm_host() may fill it in. */
+    /* For the report of a hang. shmcoll_front_comm_host() fills it in. */
     char name[MPI_MAX_OBJECT_NAME];
 
     const shmcoll_mpi_multi_node_functions
@@ -79,20 +82,28 @@ int64_t shmcoll_mpi_setting(const char *name);
 
 bool shmcoll_mpi_set_to_host(shmcoll_operation operation);
 
-/* SHMCOLL_WARM_UP, or 0 if SHMCOLL_CHECK or SHMCOLL_REPRODUCIBLE is set. */
-int64_t shmcoll_mpi_warm_up_setting(void);
+/* Those that every communicator needs, which are too slow to look up by name each time. */
+typedef struct {
+    int64_t warm_up; /* 0 if SHMCOLL_CHECK or SHMCOLL_REPRODUCIBLE is set */
+    shmcoll_mpi_fallback fallback;
+    bool reproducible;
+    bool reports;
+} shmcoll_mpi_settings;
+
+/* This thread's copy. */
+const shmcoll_mpi_settings *shmcoll_mpi_common_settings(void);
 
 /* ---- The state's life, and the steps of a call: comm.c ---- */
 
-/* Call number `warm_up`, which must be the same on all ranks, will set the team up. */
+/* `warm_up` is the value of SHMCOLL_WARM_UP, and must be the same on all ranks. The identity's
+ * members must last until the state is retired. */
 void shmcoll_mpi_comm_init(shmcoll_mpi_comm *comm, MPI_Comm handle, int rank, int size,
-                           int64_t warm_up);
+                           int64_t warm_up, shmcoll_mpi_identity identity);
 
 /* Leaves every call to the host, for this reason. There must be no team. */
 void shmcoll_mpi_comm_bypass(shmcoll_mpi_comm *comm, shmcoll_mpi_reason reason);
 
-/* Hands the counts to the report and frees the team. Later calls go to the host. Waits only for an
- * exchange that a nonblocking call started. */
+/* Hands the counts to the report and frees the team. Later calls go to the host. Local. */
 void shmcoll_mpi_comm_retire(shmcoll_mpi_comm *comm);
 
 /* Finds or makes the communicator's state. If it can have none or is bypassed, this counts the
@@ -132,19 +143,22 @@ int shmcoll_mpi_error_class(shmcoll_status status);
 
 /* ---- Set-up: setup.c ---- */
 
-/* Counts a valid call on a communicator with no team, and takes set-up as far as this form of call
- * may. Sets `team` to the one that serves the call, or to NULL with the communicator's `reason`
- * saying why. Returns an MPI error code, which has been raised. */
-int shmcoll_mpi_setup_advance(shmcoll_mpi_comm *comm, shmcoll_mpi_form form, shmcoll_team **team);
+/* What the job's ranks on one node agree on when MPI starts. */
+typedef struct {
+    int rank; /* among them */
+    bool has_pool;
+    bool *may_get_gpu_buffers; /* by rank */
+} shmcoll_mpi_node;
 
-/* Waits until no request of the host is open for an attempt. */
-void shmcoll_mpi_setup_await(shmcoll_mpi_comm *comm);
+/* Collective over those ranks. `node` starts zeroed. Only a negative status is a failure. */
+shmcoll_status shmcoll_mpi_node_attach(const shmcoll_host *host, shmcoll_mpi_node *node);
 
-/* For MPI_Finalize: tells the peers that this rank will take part in no further collective. */
-void shmcoll_mpi_comm_leave_team(shmcoll_mpi_comm *comm);
+/* Whether one of these ranks may get buffers in a GPU's memory. `members` may be NULL. */
+bool shmcoll_mpi_node_has_gpu(const shmcoll_mpi_node *node, const int *members, int size);
 
-/* Waits as shmcoll_mpi_setup_await() does, and frees the attempt. */
-void shmcoll_mpi_setup_abandon(shmcoll_mpi_comm *comm);
+/* Counts a valid call on a communicator with no team, and sets the team up if that is due. If there
+ * is still none, `reason` says why. Returns an MPI error code, which has been raised. */
+int shmcoll_mpi_setup_advance(shmcoll_mpi_comm *comm, shmcoll_mpi_form form);
 
 /* Names the team after the communicator. `part` is put in front of that. */
 void shmcoll_mpi_name_team(const shmcoll_mpi_comm *comm, shmcoll_team *team, const char *part);

@@ -47,15 +47,12 @@ shmcoll_mpi_comm *shmcoll_front_comm_find(MPI_Comm handle);
  * call is not for this host at all. */
 int shmcoll_front_comm_add(MPI_Comm handle, shmcoll_mpi_comm **comm, shmcoll_mpi_reason *reason);
 
-/* Fills in `host`, or says why the ranks cannot be a team. It may be collective only if the
- * communicator's `may_block` is set. */
-shmcoll_status shmcoll_front_comm_host(shmcoll_mpi_comm *comm, shmcoll_host *host);
+/* Fills in the communicator's `host` and `name`. Local. The host's exchange is a blocking
+ * collective: Open MPI may match a nonblocking one with a step of the program's MPI_Comm_idup. */
+void shmcoll_front_comm_host(shmcoll_mpi_comm *comm);
 
-/* The host's own nonblocking allgather of bytes. It is started inside the user's collective call on
- * this communicator, and finished at the latest when the communicator's state is retired. */
-int shmcoll_front_exchange_start(MPI_Comm handle, const void *mine, void *all, size_t bytes,
-                                 MPI_Request *request);
-int shmcoll_front_exchange_finish(MPI_Request *request, bool wait, bool *done);
+/* For one without an identity: SHMCOLL_OK if its ranks are on one node. May be collective. */
+shmcoll_status shmcoll_front_comm_locate(const shmcoll_mpi_comm *comm);
 
 /* One round of the host's progress engine, while some communicator has a state. The parameter lets
  * it be a shmcoll_host's `progress`. */

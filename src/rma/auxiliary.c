@@ -19,7 +19,8 @@ static shmcoll_status share(shmcoll_team *team, const shmcoll_aux_plan *plan,
     shmcoll_vote vote = {.size = plan->common_bytes,
                          .inverted_size = ~(uint64_t) plan->common_bytes};
     if (region && team->rank == SHMCOLL_LEADER) {
-        status = shmcoll_team_create_region(region, team->size, plan->slab_bytes, plan->common_bytes);
+        status =
+            shmcoll_team_create_region(region, team->size, plan->slab_bytes, plan->common_bytes);
         vote.segment_id = region->segment.segment_id;
     }
     status = shmcoll_agree(team->rank, status, &vote, allreduce_on_team, team);

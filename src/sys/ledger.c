@@ -66,7 +66,8 @@ void shmcoll_ledger_expect(int ranks)
 
 static uint64_t limit_of(const shmcoll_ledger *ledger)
 {
-    return ledger == &private_ledger ? limit_for(shmcoll_load_relaxed(&most_ranks)) : ledger->limit_bytes;
+    return ledger == &private_ledger ? limit_for(shmcoll_load_relaxed(&most_ranks))
+                                     : ledger->limit_bytes;
 }
 
 /* Rounds up, without overflow. */

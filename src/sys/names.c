@@ -27,8 +27,9 @@ enum { NONCE_DIGITS = 32, OPEN_FLAGS = O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC };
 shmcoll_shm_path shmcoll_path_of_nonce(const uint64_t nonce[2])
 {
     shmcoll_shm_path path;
-    snprintf(path.text, sizeof path.text, SHMCOLL_SHM_FOLDER "/" NAME_PREFIX "%016" PRIx64 "%016" PRIx64,
-             (uintmax_t) geteuid(), nonce[0], nonce[1]);
+    snprintf(path.text, sizeof path.text,
+             SHMCOLL_SHM_FOLDER "/" NAME_PREFIX "%016" PRIx64 "%016" PRIx64, (uintmax_t) geteuid(),
+             nonce[0], nonce[1]);
     return path;
 }
 

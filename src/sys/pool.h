@@ -20,8 +20,8 @@ typedef struct {
     shmcoll_ledger *ledger;
 } shmcoll_pool;
 
-/* Takes zeroed pages: `head` of them, and then `each` for each of `ranks`. Rank r's lie on NUMA node
- * numa[r], unless that is negative or `numa` is NULL. Declines with LIMIT or FULL. */
+/* Takes zeroed pages: `head` of them, and then `each` for each of `ranks`. Rank r's lie on NUMA
+ * node numa[r], unless that is negative or `numa` is NULL. Declines with LIMIT or FULL. */
 shmcoll_status shmcoll_pool_take(const shmcoll_pool *pool, uint32_t head, uint32_t each,
                                  int32_t ranks, const int32_t *numa, shmcoll_extent *extent);
 

@@ -117,7 +117,8 @@ static void remove_label(shmcoll_rendezvous *rendezvous)
 static shmcoll_status create(shmcoll_rendezvous *rendezvous)
 {
     const shmcoll_status status =
-        shmcoll_segment_create_sparse(&rendezvous->segment, rendezvous_bytes(rendezvous->host.size), rendezvous_bytes(rendezvous->host.size));
+        shmcoll_segment_create_sparse(&rendezvous->segment, rendezvous_bytes(rendezvous->host.size),
+                                      rendezvous_bytes(rendezvous->host.size));
     if (status != SHMCOLL_OK)
         return refuse_file(rendezvous, shmcoll_status_text(status));
     rendezvous_header *header = header_of(rendezvous);

@@ -60,9 +60,11 @@ static shmcoll_status decline_for(int error)
  * they die of SIGBUS if it runs out. So half of the mount, up to 512 MiB, stays free for them. */
 static uint64_t room_in(const struct statvfs *mount, uint64_t blocks)
 {
-    const uint64_t for_host = MIN((uint64_t) mount->f_blocks * mount->f_frsize / 2, MOST_LEFT_FOR_HOST);
+    const uint64_t for_host =
+        MIN((uint64_t) mount->f_blocks * mount->f_frsize / 2, MOST_LEFT_FOR_HOST);
     /* With no known size, reserving will tell. */
-    return mount->f_blocks ? blocks * mount->f_frsize - MIN(for_host, blocks * mount->f_frsize) : UINT64_MAX;
+    return mount->f_blocks ? blocks * mount->f_frsize - MIN(for_host, blocks * mount->f_frsize)
+                           : UINT64_MAX;
 }
 
 static bool leaves_room(int descriptor, uint64_t bytes)
@@ -226,12 +228,15 @@ void shmcoll_pages_map_ahead(void *address, size_t bytes)
     madvise(address, bytes, MADV_POPULATE_READ);
 }
 
-shmcoll_status shmcoll_segment_create_sparse(shmcoll_segment *segment, uint64_t bytes, uint64_t reserved_bytes)
+shmcoll_status shmcoll_segment_create_sparse(shmcoll_segment *segment, uint64_t bytes,
+                                             uint64_t reserved_bytes)
 {
     if (bytes > PTRDIFF_MAX)
         return SHMCOLL_DECLINED_SYSTEM;
-    const shmcoll_status status = sweep_and_create(segment, (size_t) bytes, (size_t) reserved_bytes);
-    return status == SHMCOLL_OK ? shmcoll_segment_reserve(segment, 0, (size_t) reserved_bytes) : status;
+    const shmcoll_status status =
+        sweep_and_create(segment, (size_t) bytes, (size_t) reserved_bytes);
+    return status == SHMCOLL_OK ? shmcoll_segment_reserve(segment, 0, (size_t) reserved_bytes)
+                                : status;
 }
 
 /* Before Linux 5.14. A read that cannot get its pages fails, where a store would raise SIGBUS. */

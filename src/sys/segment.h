@@ -34,9 +34,10 @@ void shmcoll_make_nonce(uint64_t nonce[2]);
  * leave the host room in /dev/shm, and with SYSTEM otherwise. */
 shmcoll_status shmcoll_segment_create(shmcoll_segment *segment, size_t bytes);
 
-/* The same with the first `reserved_bytes` reserved, and room needed only for those. The caller must
- * close it, whatever the status. */
-shmcoll_status shmcoll_segment_create_sparse(shmcoll_segment *segment, uint64_t bytes, uint64_t reserved_bytes);
+/* The same with the first `reserved_bytes` reserved, and room needed only for those. The caller
+ * must close it, whatever the status. */
+shmcoll_status shmcoll_segment_create_sparse(shmcoll_segment *segment, uint64_t bytes,
+                                             uint64_t reserved_bytes);
 
 /* Maps a file that the caller has opened and checked, and takes over the descriptor. Declines with
  * SYSTEM; the caller must still close. */

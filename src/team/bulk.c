@@ -24,7 +24,8 @@ bool shmcoll_bulk_wanted(shmcoll_team *team, size_t bytes)
     if (bytes <= SHMCOLL_SMALL_SPAN_BYTES)
         return false;
     bulk->long_calls++;
-    if (bulk->region.slabs || team->size == 1 || ring_bytes_asked(team) <= sizeof(shmcoll_channel_slab))
+    if (bulk->region.slabs || team->size == 1 ||
+        ring_bytes_asked(team) <= sizeof(shmcoll_channel_slab))
         return false;
     /* After a refusal, try again each time the number of such calls has doubled. */
     bulk->wanted_by++;
@@ -48,7 +49,8 @@ static uint64_t ring_bytes_within(uint64_t budget, int32_t ranks)
 uint64_t shmcoll_bulk_half_of_rest(int32_t ranks)
 {
     const shmcoll_node_state node = shmcoll_node_query();
-    return ring_bytes_within((node.limit_bytes - MIN(node.used_bytes, node.limit_bytes)) / 2, ranks);
+    return ring_bytes_within((node.limit_bytes - MIN(node.used_bytes, node.limit_bytes)) / 2,
+                             ranks);
 }
 
 /* With its first region, a team takes no more than a quarter of the limit. A region of its own is
@@ -57,7 +59,8 @@ static shmcoll_status create_region(shmcoll_team *team)
 {
     shmcoll_bulk *bulk = &team->bulk;
     const uint64_t share = shmcoll_node_query().limit_bytes / TEAMS_PER_LIMIT;
-    const uint64_t fair = ring_bytes_within(share - MIN(team->region.segment.segment_id.bytes, share), team->size);
+    const uint64_t fair =
+        ring_bytes_within(share - MIN(team->region.segment.segment_id.bytes, share), team->size);
     uint64_t bytes = MIN(MAX(ring_bytes_asked(team), SHMCOLL_LEAST_BULK_BYTES), fair);
     shmcoll_status status = SHMCOLL_DECLINED_LIMIT;
     if (team->listing.directory && bytes >= SHMCOLL_LEAST_BULK_BYTES) {
@@ -83,7 +86,8 @@ static shmcoll_status join_region(shmcoll_team *team)
     if (team->listing.directory) {
         const shmcoll_pool *pool = &team->listing.directory->pool;
         bulk->region.slabs = shmcoll_pool_at(pool, (uint32_t) bulk->vote.figure[FIRST_PAGE]);
-        bulk->region.slab_bytes = (size_t) bulk->vote.figure[PAGES] / (size_t) team->size * pool->page_bytes;
+        bulk->region.slab_bytes =
+            (size_t) bulk->vote.figure[PAGES] / (size_t) team->size * pool->page_bytes;
     } else {
         status = shmcoll_region_join(&bulk->region, &bulk->vote.segment_id, team->rank);
     }
@@ -102,7 +106,8 @@ static void switch_cells(shmcoll_team *team)
     SHMCOLL_ASSERT(region->slab_bytes > SHMCOLL_SMALL_CELLS_BYTES);
     shmcoll_segment_seal(&bulk->region.segment);
     shmcoll_pages_map_ahead(region->slabs, (size_t) team->size * region->slab_bytes);
-    shmcoll_ring_place(&team->channel.cells, (shmcoll_strided){region->slabs, region->slab_bytes}, region->slab_bytes);
+    shmcoll_ring_place(&team->channel.cells, (shmcoll_strided){region->slabs, region->slab_bytes},
+                       region->slab_bytes);
     if (bulk->scratch.source) {
         free(team->scratch.source);
         team->scratch = bulk->scratch;
@@ -169,7 +174,9 @@ bool shmcoll_bulk_pin(shmcoll_team *team)
     if (seen == LOCKED || !shmcoll_compare_and_swap(word, seen, IN_CALL))
         return false;
     if (seen == REVOKED) {
-        const shmcoll_strided small = {team->region.slabs + offsetof(shmcoll_channel_slab, small_cells), team->region.slab_bytes};
+        const shmcoll_strided small = {team->region.slabs +
+                                           offsetof(shmcoll_channel_slab, small_cells),
+                                       team->region.slab_bytes};
         shmcoll_ring_place(&team->channel.cells, small, SHMCOLL_SMALL_CELLS_BYTES);
         team->bulk.region = (shmcoll_region){0};
         team->bulk.wanted_by = 0;

@@ -56,7 +56,8 @@ static shmcoll_entry *pop(const shmcoll_directory *directory, uint32_t *link)
     return entry;
 }
 
-static shmcoll_team_header *header_of(const shmcoll_directory *directory, const shmcoll_entry *entry)
+static shmcoll_team_header *header_of(const shmcoll_directory *directory,
+                                      const shmcoll_entry *entry)
 {
     return (shmcoll_team_header *) shmcoll_pool_at(&directory->pool, entry->region.first);
 }
@@ -168,7 +169,8 @@ bool shmcoll_directory_make_room(void)
         return false;
     const uint32_t drops = shmcoll_load_relaxed(&directory->shared->drops);
     collect_freed(directory);
-    const bool made = drops != shmcoll_load_relaxed(&directory->shared->drops) || make_room(directory);
+    const bool made =
+        drops != shmcoll_load_relaxed(&directory->shared->drops) || make_room(directory);
     unlock(directory);
     return made;
 }
@@ -207,7 +209,8 @@ static shmcoll_status take_pages(shmcoll_directory *directory, uint32_t head, ui
     /* The caller is a member, so if all share a NUMA node the pages come to lie there anyway. */
     shmcoll_status status;
     do
-        status = shmcoll_pool_take(&directory->pool, head, each, size, spread ? numa : NULL, extent);
+        status =
+            shmcoll_pool_take(&directory->pool, head, each, size, spread ? numa : NULL, extent);
     while (status != SHMCOLL_OK && make_room(directory));
     free(numa);
     return status;
@@ -252,7 +255,8 @@ shmcoll_status shmcoll_directory_take_bulk(const shmcoll_team *team, uint64_t by
            ledger->limit_bytes / 2) {
         const shmcoll_entry *owner = NULL;
         *extent = take_idle_bulk(directory, &owner);
-        if (extent->count == 0 || (owner->members == entry->members && extent->count == each * size))
+        if (extent->count == 0 ||
+            (owner->members == entry->members && extent->count == each * size))
             break;
         shmcoll_pool_return(&directory->pool, extent);
     }
@@ -364,8 +368,9 @@ shmcoll_status shmcoll_directory_enter(shmcoll_directory *directory, uint64_t id
 
     shmcoll_entry *entry = &directory->entries[*link];
     const shmcoll_status status = (shmcoll_status) entry->status;
-    *listing = (shmcoll_listing){directory, entry, shmcoll_load_relaxed(&entry->serial),
-                                 entry->generation, entry->region, NULL};
+    *listing =
+        (shmcoll_listing){directory,         entry,         shmcoll_load_relaxed(&entry->serial),
+                          entry->generation, entry->region, NULL};
     if (--entry->absent == 0) {
         pop(directory, link);
         if (status != SHMCOLL_OK)

@@ -6,8 +6,8 @@
  * records that there is no memory. The entry keeps that answer until the last has come.
  *
  * A freed team is kept whole: its region in the pool, and each rank's private state in its process.
- * Its next user goes on at the ring positions where the last one stopped, so no stamp or counter can
- * look new. That needs every rank to have stopped at the same place; otherwise the pages are
+ * Its next user goes on at the ring positions where the last one stopped, so no stamp or counter
+ * can look new. That needs every rank to have stopped at the same place; otherwise the pages are
  * dropped. Kept teams, and the bulk cells of idle ones, are given up when memory is short. */
 #ifndef SHMCOLL_TEAM_DIRECTORY_H
 #define SHMCOLL_TEAM_DIRECTORY_H
@@ -93,7 +93,8 @@ typedef struct {
 
 /* Looks the team up, or enters it. Every member gets the same status. */
 shmcoll_status shmcoll_directory_enter(shmcoll_directory *directory, uint64_t identity,
-                                       const int *members, int32_t rank, int32_t size, shmcoll_listing *listing);
+                                       const int *members, int32_t rank, int32_t size,
+                                       shmcoll_listing *listing);
 
 /* Drops this rank's reference. `position` says where it stopped, and `fit` whether it has kept its
  * private state. */

@@ -38,8 +38,8 @@ static uint64_t node_bytes(int ranks, uint32_t mask_words)
 
 static shmcoll_status create_node(shmcoll_segment *segment, int ranks, uint32_t mask_words)
 {
-    const shmcoll_status status =
-        shmcoll_segment_create_sparse(segment, node_bytes(ranks, mask_words), node_bytes(ranks, mask_words));
+    const shmcoll_status status = shmcoll_segment_create_sparse(
+        segment, node_bytes(ranks, mask_words), node_bytes(ranks, mask_words));
     if (status != SHMCOLL_OK)
         return status;
 

@@ -32,15 +32,16 @@ static layout layout_for(int ranks, uint64_t pool_bytes)
     parts.entries = parts.pages / 2 + SPARE_ENTRIES;
     parts.bits_at = sizeof(shmcoll_directory_header) + (uint64_t) ranks * sizeof(shmcoll_node_rank);
     parts.entries_at = shmcoll_round_to_pages(parts.bits_at + howmany(parts.pages, NBBY));
-    parts.pages_at = parts.entries_at + shmcoll_round_to_pages(parts.entries * sizeof(shmcoll_entry));
+    parts.pages_at =
+        parts.entries_at + shmcoll_round_to_pages(parts.entries * sizeof(shmcoll_entry));
     parts.bytes = parts.pages_at + parts.pages * page_bytes;
     return parts;
 }
 
 static shmcoll_status create_pool(shmcoll_segment *segment, layout parts)
 {
-    const shmcoll_status status =
-        shmcoll_segment_create_sparse(segment, parts.bytes, parts.entries_at + shmcoll_page_bytes());
+    const shmcoll_status status = shmcoll_segment_create_sparse(
+        segment, parts.bytes, parts.entries_at + shmcoll_page_bytes());
     if (status != SHMCOLL_OK)
         return status;
     pthread_mutexattr_t attributes;
@@ -67,7 +68,8 @@ static shmcoll_status join_pool(shmcoll_segment *segment, const shmcoll_segment_
 }
 
 /* False if another thread of this process is a rank too, and has adopted its own mapping. */
-static bool adopt(shmcoll_directory *directory, const shmcoll_segment *segment, layout parts, int ranks)
+static bool adopt(shmcoll_directory *directory, const shmcoll_segment *segment, layout parts,
+                  int ranks)
 {
     static shmcoll_segment_id adopted;
     pthread_mutex_lock(&adoption);
@@ -83,7 +85,8 @@ static bool adopt(shmcoll_directory *directory, const shmcoll_segment *segment, 
                      (uint8_t *) segment->base + parts.bits_at, shmcoll_ledger_current()},
             .kept_lock = PTHREAD_MUTEX_INITIALIZER,
             .earlier = shmcoll_directory_current()};
-        shmcoll_pointer_store_release(&current, directory); /* pairs with shmcoll_directory_current */
+        shmcoll_pointer_store_release(&current,
+                                      directory); /* pairs with shmcoll_directory_current */
     }
     pthread_mutex_unlock(&adoption);
     return is_new;
@@ -109,7 +112,8 @@ shmcoll_status shmcoll_pool_attach(const shmcoll_host *host)
     }
     status = shmcoll_exchanges_agree(&exchanges, status, &vote);
     if (status == SHMCOLL_OK)
-        status = shmcoll_exchanges_agree(&exchanges, join_pool(&segment, &vote.segment_id, host), &vote);
+        status =
+            shmcoll_exchanges_agree(&exchanges, join_pool(&segment, &vote.segment_id, host), &vote);
     shmcoll_exchanges_end(&exchanges);
     shmcoll_segment_seal(&segment);
     if (status != SHMCOLL_OK || !directory ||
@@ -246,10 +250,12 @@ shmcoll_status shmcoll_team_open(const shmcoll_host *host, uint64_t identity, co
     if (!directory)
         return SHMCOLL_REFUSE("there is no pool: shmcoll_pool_attach has not succeeded");
     if (!members || !are_node_ranks(directory, members, host->size))
-        return SHMCOLL_REFUSE("a team's members must be among the pool's %d ranks", (int) directory->ranks);
+        return SHMCOLL_REFUSE("a team's members must be among the pool's %d ranks",
+                              (int) directory->ranks);
 
     shmcoll_listing listing;
-    if ((status = shmcoll_directory_enter(directory, identity, members, host->rank, host->size, &listing)))
+    if ((status = shmcoll_directory_enter(directory, identity, members, host->rank, host->size,
+                                          &listing)))
         return status;
     *team = listing.generation > 1 ? take_over(&listing, host) : make_team(&listing, host);
     if (*team) {

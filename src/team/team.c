@@ -41,7 +41,10 @@ shmcoll_team *shmcoll_team_allocate(const shmcoll_host *host)
 {
     shmcoll_team *team = aligned_alloc(_Alignof(shmcoll_team), sizeof *team);
     if (team)
-        *team = (shmcoll_team){.rank = host->rank, .size = host->size, .fast_path_roots = (uint32_t) host->size, .listing.generation = 1};
+        *team = (shmcoll_team){.rank = host->rank,
+                               .size = host->size,
+                               .fast_path_roots = (uint32_t) host->size,
+                               .listing.generation = 1};
     return team;
 }
 
@@ -51,12 +54,14 @@ void shmcoll_team_configure(shmcoll_team_config *config, int32_t size)
     *config = (shmcoll_team_config){shmcoll_settings_current(), crowded, shmcoll_tuning_for(size)};
 }
 
-shmcoll_status shmcoll_team_create_region(shmcoll_region *region, int ranks, size_t slab_bytes, size_t common_bytes)
+shmcoll_status shmcoll_team_create_region(shmcoll_region *region, int ranks, size_t slab_bytes,
+                                          size_t common_bytes)
 {
     shmcoll_status status;
     do
         status = shmcoll_region_create(region, ranks, slab_bytes, common_bytes);
-    while ((status == SHMCOLL_DECLINED_LIMIT || status == SHMCOLL_DECLINED_FULL) && shmcoll_directory_make_room());
+    while ((status == SHMCOLL_DECLINED_LIMIT || status == SHMCOLL_DECLINED_FULL) &&
+           shmcoll_directory_make_room());
     return status;
 }
 
@@ -70,7 +75,9 @@ static card fill_card(shmcoll_team *team, const shmcoll_host *host)
         mine.place = shmcoll_place_locate(host->cpus);
     if (!team || team->rank != SHMCOLL_LEADER)
         return mine;
-    mine.status = shmcoll_team_create_region(&team->region, team->size, sizeof(shmcoll_channel_slab), shmcoll_team_header_bytes(team->size));
+    mine.status =
+        shmcoll_team_create_region(&team->region, team->size, sizeof(shmcoll_channel_slab),
+                                   shmcoll_team_header_bytes(team->size));
     if (mine.status == SHMCOLL_OK) {
         shmcoll_team_configure(&header_of(team)->config, team->size);
         mine.segment_id = team->region.segment.segment_id;
@@ -86,14 +93,16 @@ static bool plan_peers(shmcoll_team *team, const shmcoll_card *cards)
     if (!places)
         return false;
     for (int32_t rank = 0; rank < team->size; rank++)
-        places[rank] = cards ? read_card(&cards[rank]).place : header_of(team)->statuses[rank].place;
+        places[rank] =
+            cards ? read_card(&cards[rank]).place : header_of(team)->statuses[rank].place;
     const bool planned = shmcoll_peers_init(&team->peers, &team->config.settings,
                                             team->config.crowded, places, team->rank, team->size);
     free(places);
     return planned;
 }
 
-bool shmcoll_team_join_region(shmcoll_team *team, const shmcoll_host *host, const shmcoll_card *cards)
+bool shmcoll_team_join_region(shmcoll_team *team, const shmcoll_host *host,
+                              const shmcoll_card *cards)
 {
     team->config = header_of(team)->config;
 

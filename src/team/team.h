@@ -53,8 +53,8 @@ typedef struct {
 /* Bulk cells: a second, larger region that replaces the small cells when a long message comes. */
 typedef struct {
     shmcoll_region region;
-    uint64_t long_calls; /* all calls so far that were too long for the small cells */
-    uint64_t wanted_by;  /* those of them that have found no bulk cells */
+    uint64_t long_calls;  /* all calls so far that were too long for the small cells */
+    uint64_t wanted_by;   /* those of them that have found no bulk cells */
     size_t scratch_bytes; /* of each of the team's private buffers, once they have grown */
     /* While it is being set up. */
     int phase;
@@ -140,10 +140,12 @@ void shmcoll_setup_assume_crowded(shmcoll_team *leader, bool crowded);
  * of memory. The last needs the region, and without `cards` takes the ranks' places from it. */
 shmcoll_team *shmcoll_team_allocate(const shmcoll_host *host);
 void shmcoll_team_configure(shmcoll_team_config *config, int32_t size);
-bool shmcoll_team_join_region(shmcoll_team *team, const shmcoll_host *host, const shmcoll_card *cards);
+bool shmcoll_team_join_region(shmcoll_team *team, const shmcoll_host *host,
+                              const shmcoll_card *cards);
 
 /* shmcoll_region_create, for which the pool gives up what it does not need. */
-shmcoll_status shmcoll_team_create_region(shmcoll_region *region, int ranks, size_t slab_bytes, size_t common_bytes);
+shmcoll_status shmcoll_team_create_region(shmcoll_region *region, int ranks, size_t slab_bytes,
+                                          size_t common_bytes);
 
 /* The end of a team's last reference in this rank: in the pool, and for good. */
 void shmcoll_pooled_free(shmcoll_team *team);
@@ -178,7 +180,8 @@ static inline uint64_t shmcoll_bulk_epoch(const shmcoll_team *team)
     return team->channel.cells.position + team->bulk.long_calls;
 }
 
-/* Around each call of a team in the pool that may use cells. The first is tried until it is true. */
+/* Around each call of a team in the pool that may use cells. The first is tried until it is true.
+ */
 bool shmcoll_bulk_pin(shmcoll_team *team);
 void shmcoll_bulk_unpin(shmcoll_team *team);
 

@@ -55,7 +55,8 @@ shmcoll_status shmcoll_team_rename(shmcoll_team *team, const char *name)
     size_t length = 0;
     for (; name[length] && length + 1 < sizeof team->watchdog.name; length++)
         /* A report stays one line. */
-        team->watchdog.name[length] = (char) ((unsigned char) name[length] < ' ' ? '?' : name[length]);
+        team->watchdog.name[length] =
+            (char) ((unsigned char) name[length] < ' ' ? '?' : name[length]);
     team->watchdog.name[length] = '\0';
     return SHMCOLL_OK;
 }

@@ -50,7 +50,7 @@ def fallback_is_an_error() -> None:
 
 
 def every_setting_is_a_cvar() -> None:
-    names = re.findall(r"^[A-Z]+\((\w+),", SETTINGS_TABLE.read_text(), re.M)
+    names = re.findall(r"^\| `SHMCOLL_(\w+)` \|", SETTINGS_TABLE.read_text("utf-8"), re.M)
     job = finished(f"cvars exist names={','.join(names)}", 1, {})
     job.require(len(names) > 20, "the table of settings was not understood")
 

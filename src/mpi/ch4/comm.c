@@ -14,6 +14,7 @@ static struct {
     MPIDI_SHMCOLL_state_t *states;
     /* The rest is written only while MPICH starts or ends. */
     bool agreed; /* all of MPI_COMM_WORLD has the same settings */
+    shmcoll_mpi_node on_node;
     bool ending;
     shmcoll_node_state node; /* as it was when the end began */
 } job = {.lock = PTHREAD_MUTEX_INITIALIZER};
@@ -47,10 +48,16 @@ static shmcoll_host host_of(MPIR_Comm *comm)
                           .progress = shmcoll_front_progress};
 }
 
-shmcoll_status shmcoll_front_comm_host(shmcoll_mpi_comm *comm, shmcoll_host *host)
+void shmcoll_front_comm_host(shmcoll_mpi_comm *comm)
 {
-    *host = host_of(comm_of(comm->handle));
+    comm->host = host_of(comm_of(comm->handle));
     MPL_strncpy(comm->name, comm_of(comm->handle)->name, sizeof comm->name);
+}
+
+/* One that spans nodes is bypassed. */
+shmcoll_status shmcoll_front_comm_locate(const shmcoll_mpi_comm *comm)
+{
+    (void) comm;
     return SHMCOLL_OK;
 }
 
@@ -87,16 +94,26 @@ int shmcoll_front_raise(MPI_Comm handle, int error_class, const char *message)
 
 /* ---- States ---- */
 
-/* All ranks must set up in the same call. Only those of one world have agreed on the setting, so
- * any other communicator uses the built-in value. */
-static int64_t warm_up_for(MPIR_Comm *comm)
+static int compare_ranks(const void *one, const void *other)
 {
-    int64_t built_in = SHMCOLL_DEFAULT_WARM_UP;
-    int64_t wanted = job.agreed ? shmcoll_mpi_warm_up_setting() : built_in;
-    for (int rank = 0; wanted != built_in && rank < comm->local_size; rank++)
-        if (!in_own_world(comm, rank))
-            return built_in;
-    return wanted;
+    return *(const int *) one - *(const int *) other;
+}
+
+/* False unless all ranks are of this world and this node, and so have agreed with each other. */
+static bool find_members(MPIR_Comm *comm, int *members)
+{
+    const int *world_ranks = MPIR_Process.node_local_map;
+    if (!MPIDI_POSIX_COMM(comm, shmcoll).after_world)
+        return false;
+    for (int rank = 0; rank < comm->local_size; rank++) {
+        const int wanted = world_rank_of(comm, rank);
+        const int *found = bsearch(&wanted, world_ranks, (size_t) MPIR_Process.local_size,
+                                   sizeof wanted, compare_ranks);
+        if (!found)
+            return false;
+        members[rank] = (int) (found - world_ranks);
+    }
+    return true;
 }
 
 shmcoll_mpi_comm *shmcoll_front_comm_find(MPI_Comm handle)
@@ -113,23 +130,34 @@ int shmcoll_front_comm_add(MPI_Comm handle, shmcoll_mpi_comm **comm, shmcoll_mpi
     pthread_once(&types_once, shmcoll_mpi_types_init);
     MPIDI_SHMCOLL_cvars_warn();
 
+    MPIR_Comm *own = comm_of(handle);
+    const bool inter = own->comm_kind == MPIR_COMM_KIND__INTERCOMM;
+    const bool local = !inter && (is_subcomm(own) || lies_on_one_node(own));
     /* Its thread writes it on every call, so it shares no line with another's. */
+    const size_t bytes =
+        sizeof(MPIDI_SHMCOLL_state_t) + (local ? own->local_size * sizeof(int) : 0);
     MPIDI_SHMCOLL_state_t *state =
-        MPL_aligned_alloc(CACHE_LINE, MPL_ROUND_UP_ALIGN(sizeof *state, CACHE_LINE), MPL_MEM_COMM);
+        MPL_aligned_alloc(CACHE_LINE, MPL_ROUND_UP_ALIGN(bytes, CACHE_LINE), MPL_MEM_COMM);
     if (!state)
         return shmcoll_front_raise(handle, MPI_ERR_NO_MEM,
                                    "no memory for the state of a communicator");
 
-    MPIR_Comm *own = state->comm = comm_of(handle);
-    bool inter = own->comm_kind == MPIR_COMM_KIND__INTERCOMM;
-    bool local = !inter && (is_subcomm(own) || lies_on_one_node(own));
+    /* No two live communicators of a process have one context id. All ranks must set up in the same
+     * call, so those that have not agreed on the setting use the built-in value. */
+    const bool agreed = local && find_members(own, state->members);
+    const shmcoll_mpi_identity identity = {own->context_id,
+                                           agreed && job.on_node.has_pool ? state->members : NULL};
+    state->comm = own;
     shmcoll_mpi_comm_init(&state->shared, handle, own->rank, own->local_size,
-                          local ? warm_up_for(own) : 0);
+                          agreed ? shmcoll_mpi_common_settings()->warm_up : SHMCOLL_DEFAULT_WARM_UP,
+                          identity);
     if (!local)
         shmcoll_mpi_comm_bypass(&state->shared,
                                 inter ? SHMCOLL_MPI_INTERCOMM : SHMCOLL_MPI_MULTI_NODE);
     else if (MPIR_CVAR_ENABLE_FT)
         shmcoll_mpi_comm_bypass(&state->shared, SHMCOLL_MPI_FAULT_TOLERANCE);
+    else if (agreed && shmcoll_mpi_node_has_gpu(&job.on_node, state->members, own->local_size))
+        shmcoll_mpi_comm_bypass(&state->shared, SHMCOLL_MPI_GPU);
 
     pthread_mutex_lock(&job.lock);
     DL_APPEND(job.states, state);
@@ -172,6 +200,7 @@ void MPIDI_SHMCOLL_comm_create(MPIR_Comm *comm)
 int MPIDI_SHMCOLL_comm_commit(MPIR_Comm *comm)
 {
     MPIDI_POSIX_COMM(comm, shmcoll).committed = true;
+    MPIDI_POSIX_COMM(comm, shmcoll).after_world = job.agreed;
     int mpi_errno = MPIDI_SHMCOLL_progress_start();
     if (mpi_errno != MPI_SUCCESS)
         return mpi_errno;
@@ -181,30 +210,29 @@ int MPIDI_SHMCOLL_comm_commit(MPIR_Comm *comm)
     MPIDI_SHMCOLL_cvars_warn();
     shmcoll_host world = host_of(comm);
     shmcoll_host node = host_of(comm->node_comm);
-    /* If the attachment is declined the limit is per leader, and the report says so. */
-    if (shmcoll_job_agree(&world) < 0 || shmcoll_node_attach(&node) < 0)
+    if (shmcoll_job_agree(&world) < 0)
         return shmcoll_front_raise(comm->handle, MPI_ERR_OTHER, shmcoll_last_error());
-    job.agreed = true;
+    const shmcoll_status status = shmcoll_mpi_node_attach(&node, &job.on_node);
+    if (status < 0)
+        return shmcoll_front_raise(comm->handle, MPI_ERR_OTHER, shmcoll_status_text(status));
+    job.agreed = MPIDI_POSIX_COMM(comm, shmcoll).after_world = true;
+    if (comm->node_comm)
+        MPIDI_POSIX_COMM(comm->node_comm, shmcoll).after_world = true;
     return MPIDI_SHMCOLL_PASS;
 }
 
-/* A set-up's open request would keep the communicator alive, and delay its callbacks. */
-void MPIDI_SHMCOLL_comm_close(MPIR_Comm *comm)
+static void leave_pool(void)
 {
-    if (MPIDI_POSIX_COMM(comm, shmcoll).state)
-        shmcoll_mpi_setup_await(&MPIDI_POSIX_COMM(comm, shmcoll).state->shared);
-}
-
-void MPIDI_SHMCOLL_close_all(void)
-{
-    for (MPIDI_SHMCOLL_state_t *state = job.states; state; state = state->next)
-        shmcoll_mpi_setup_await(&state->shared);
+    if (job.on_node.has_pool)
+        shmcoll_pool_leave(job.on_node.rank);
 }
 
 static void begin_ending(void)
 {
-    if (!job.ending)
-        job.node = shmcoll_node_query();
+    if (job.ending)
+        return;
+    leave_pool();
+    job.node = shmcoll_node_query();
     job.ending = true;
 }
 
@@ -221,13 +249,14 @@ void MPIDI_SHMCOLL_finalize(void)
     begin_ending();
     shmcoll_mpi_progress_thread_stop();
     while (job.states) {
-        shmcoll_mpi_comm_leave_team(&job.states->shared);
+        shmcoll_team_leave(job.states->shared.team);
         discard(job.states);
     }
+    leave_pool(); /* again, for the memory of the teams that were just freed */
     MPIDI_SHMCOLL_progress_stop();
     MPIDI_SHMCOLL_cvars_warn();
     if (MPIR_Process.rank == 0)
         shmcoll_mpi_report_write(&job.node);
     /* A new session may start MPICH again. */
-    job.agreed = job.ending = false;
+    job.agreed = job.ending = job.on_node.has_pool = false;
 }

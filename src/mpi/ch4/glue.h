@@ -12,6 +12,7 @@ typedef struct MPIDI_SHMCOLL_state {
     shmcoll_mpi_comm shared;
     MPIR_Comm *comm;
     struct MPIDI_SHMCOLL_state *prev, *next; /* all that exist, for MPI_Finalize */
+    int members[];                           /* of its identity */
 } MPIDI_SHMCOLL_state_t;
 
 static inline MPIR_Comm *comm_of(MPI_Comm handle)

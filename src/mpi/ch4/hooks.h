@@ -12,6 +12,7 @@ struct MPIR_Request;
 /* A member of every communicator. */
 typedef struct {
     bool committed;
+    bool after_world; /* committed when the world's ranks had agreed on settings and the pool */
     struct MPIDI_SHMCOLL_state *state; /* made by the first collective that we are offered */
 } MPIDI_SHMCOLL_comm_t;
 
@@ -29,9 +30,6 @@ enum { MPIDI_SHMCOLL_PASS = -1 };
 void MPIDI_SHMCOLL_comm_create(struct MPIR_Comm *comm);
 /* Collective for MPI_COMM_WORLD. Passes unless it fails. */
 int MPIDI_SHMCOLL_comm_commit(struct MPIR_Comm *comm);
-/* The user is done with this communicator, or with all of them. */
-void MPIDI_SHMCOLL_comm_close(struct MPIR_Comm *comm);
-void MPIDI_SHMCOLL_close_all(void);
 void MPIDI_SHMCOLL_comm_free(struct MPIR_Comm *comm);
 void MPIDI_SHMCOLL_finalize(void);
 

@@ -71,15 +71,17 @@ static inline MPI_Datatype public_type(MPI_Datatype type)
     return type;
 }
 
-/* Whether this rank of an intracommunicator was started together with the calling process. */
-static inline bool in_own_world(MPIR_Comm *comm, int rank)
+/* For a rank of an intracommunicator; -1 if it was not started together with the calling process.
+ */
+static inline int world_rank_of(MPIR_Comm *comm, int rank)
 {
 #if MPICH_SINCE(5, 0)
-    return MPIR_LPID_WORLD_INDEX(MPIR_comm_rank_to_lpid(comm, rank)) == 0;
+    const MPIR_Lpid process = MPIR_comm_rank_to_lpid(comm, rank);
+    return MPIR_LPID_WORLD_INDEX(process) == 0 ? (int) MPIR_LPID_WORLD_RANK(process) : -1;
 #else
     uint64_t process = 0;
     MPID_Comm_get_lpid(comm, rank, &process, false);
-    return process < (uint64_t) MPIR_Process.size;
+    return process < (uint64_t) MPIR_Process.size ? (int) process : -1;
 #endif
 }
 

@@ -96,7 +96,15 @@ void shmcoll_world_set_session_group(const MPI_Group *all);
 bool shmcoll_world_contains(MPI_Comm handle);
 int64_t shmcoll_world_warm_up(void);
 
-/* `handle` must outlive the host's exchanges. */
+/* Local. False unless all ranks of an intracommunicator are on this node. If they are, and `ranks`
+ * is not NULL, it gets the rank that each has there. */
+bool shmcoll_world_node_ranks(MPI_Comm handle, int *ranks);
+
+/* What this node's ranks agreed on in MPI_Init; all zero before that. */
+const shmcoll_mpi_node *shmcoll_world_node(void);
+
+/* For a communicator on which the program has no call pending. `handle` must outlive the host's
+ * exchanges. */
 shmcoll_host shmcoll_world_host(const MPI_Comm *handle);
 
 /* Collective. The ranks keep their order. */
@@ -104,6 +112,22 @@ int shmcoll_world_split_by_node(MPI_Comm handle, MPI_Comm *node);
 
 /* Whether we have a session of our own, which keeps the host running without MPI_Init. */
 bool shmcoll_session_is_open(void);
+
+/* ---- Identities: lineage.c ---- */
+
+typedef struct shmcoll_members shmcoll_members;
+
+/* In MPI_Init and MPI_Finalize. Local. */
+int shmcoll_lineage_begin(void);
+void shmcoll_lineage_end(void);
+
+/* Local. If the communicator's making was seen, all its ranks are of this job, and `members` gets a
+ * reference that keeps the identity's list. Otherwise it gets NULL. An error has been raised. */
+int shmcoll_lineage_identify(MPI_Comm handle, int size, shmcoll_mpi_identity *identity,
+                             shmcoll_members **members);
+
+/* Accepts NULL. */
+void shmcoll_members_release(shmcoll_members *members);
 
 /* ---- Errors: errors.c ---- */
 

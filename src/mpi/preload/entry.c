@@ -117,6 +117,7 @@ SHMCOLL_INLINE void *target_for(const void *address, entry_point entry, const ch
 typedef uintptr_t MPI_Comm;
 typedef uintptr_t MPI_Datatype;
 typedef uintptr_t MPI_Errhandler;
+typedef uintptr_t MPI_Group;
 typedef uintptr_t MPI_Info;
 typedef uintptr_t MPI_Op;
 typedef uintptr_t MPI_Request;

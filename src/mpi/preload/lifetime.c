@@ -90,14 +90,19 @@ static void begin(void)
 
 static void leave_teams(shmcoll_mpi_comm *comm)
 {
-    shmcoll_mpi_comm_leave_team(comm);
+    shmcoll_team_leave(comm->team);
     if (comm->multi_node)
         shmcoll_team_leave(comm->multi_node->team);
 }
 
+static void leave_pool(void)
+{
+    if (shmcoll_world_node()->has_pool)
+        shmcoll_pool_leave(shmcoll_world_node()->rank);
+}
+
 static void release_host_objects(shmcoll_mpi_comm *comm)
 {
-    shmcoll_mpi_setup_await(comm);
     if (comm->multi_node)
         shmcoll_multi_node_close(comm->multi_node);
 }
@@ -107,8 +112,10 @@ static void release_host_objects(shmcoll_mpi_comm *comm)
  * teams are told first that this rank will call no more. */
 static void leave_host(bool ending)
 {
-    if (ending)
+    if (ending) {
         shmcoll_registry_visit(leave_teams);
+        leave_pool();
+    }
     shmcoll_registry_visit(release_host_objects);
     shmcoll_requests_leave_host();
     shmcoll_world_leave();
@@ -123,6 +130,7 @@ static void end(void)
     shmcoll_mpi_progress_thread_stop();
     shmcoll_node_state node = shmcoll_node_query();
     shmcoll_registry_visit(shmcoll_mpi_comm_retire);
+    leave_pool(); /* again, for the memory of the teams that were just freed */
     if (job.rank == 0)
         shmcoll_mpi_report_write(&node);
     job.ended = true;

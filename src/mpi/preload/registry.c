@@ -19,6 +19,7 @@ typedef struct record {
     shmcoll_pointer key;
     struct record *next; /* fixed before the record is published */
     bool retains_self;
+    shmcoll_members *members; /* a reference, or NULL */
     /* Its thread writes this on every call, so it is not in the cache line that others read. */
     _Alignas(SHMCOLL_LINE_BYTES) shmcoll_mpi_comm comm;
 } record;
@@ -79,7 +80,7 @@ shmcoll_mpi_comm *shmcoll_front_comm_find(MPI_Comm handle)
     return found && !is_revoked(handle) ? &found->comm : NULL;
 }
 
-static record *insert(const shmcoll_mpi_comm *comm)
+static record *insert(const shmcoll_mpi_comm *comm, shmcoll_members *members)
 {
     shmcoll_pointer *bucket = bucket_of(comm->handle);
     pthread_mutex_lock(&lock);
@@ -93,6 +94,7 @@ static record *insert(const shmcoll_mpi_comm *comm)
     }
     if (spare) {
         spare->comm = *comm;
+        spare->members = members;
         spare->retains_self = !comm->bypassed;
         shmcoll_pointer_store_release(&spare->key,
                                       SHMCOLL_MPI_KEY(comm->handle)); /* pairs with search() */
@@ -104,6 +106,7 @@ static record *insert(const shmcoll_mpi_comm *comm)
 static void discard(record *gone)
 {
     shmcoll_mpi_comm_retire(&gone->comm);
+    shmcoll_members_release(gone->members);
     if (gone->retains_self)
         shmcoll_self_release();
     pthread_mutex_lock(&lock);
@@ -142,8 +145,9 @@ static bool predefined(MPI_Comm handle)
     return handle == MPI_COMM_WORLD || handle == MPI_COMM_SELF;
 }
 
-/* If it succeeds and the state is not bypassed, the caller has to call shmcoll_self_release(). */
-static int make_state(MPI_Comm handle, shmcoll_mpi_comm *comm)
+/* The caller has to release `members`. If this succeeds and the state is not bypassed, it also has
+ * to call shmcoll_self_release(). */
+static int make_state(MPI_Comm handle, shmcoll_mpi_comm *comm, shmcoll_members **members)
 {
     static pthread_once_t types_once = PTHREAD_ONCE_INIT;
 
@@ -155,13 +159,22 @@ static int make_state(MPI_Comm handle, shmcoll_mpi_comm *comm)
         return error;
     shmcoll_pmpi.Comm_rank(handle, &rank);
     shmcoll_pmpi.Comm_size(handle, &size);
-    shmcoll_mpi_comm_init(comm, handle, rank, size, shmcoll_world_warm_up());
+    shmcoll_mpi_identity identity;
+    if ((error = shmcoll_lineage_identify(handle, size, &identity, members)) != MPI_SUCCESS)
+        return error;
+    const bool gpu = shmcoll_mpi_node_has_gpu(shmcoll_world_node(), identity.members, size);
+    if (!shmcoll_world_node()->has_pool)
+        identity.members = NULL;
+    shmcoll_mpi_comm_init(comm, handle, rank, size, shmcoll_world_warm_up(), identity);
     comm->multi_node_functions = &shmcoll_multi_node_functions;
     create_keyvals();
 
     /* Another job's processes may not have the preload, and there is no safe way to ask them. */
-    shmcoll_mpi_reason reason = inter ? SHMCOLL_MPI_INTERCOMM : SHMCOLL_MPI_OTHER_JOB;
-    if (inter || !shmcoll_world_contains(handle) || shmcoll_host_needs_all_calls(&reason)) {
+    shmcoll_mpi_reason reason = inter ? SHMCOLL_MPI_INTERCOMM
+                                : gpu ? SHMCOLL_MPI_GPU
+                                      : SHMCOLL_MPI_OTHER_JOB;
+    if (inter || gpu || !(*members || shmcoll_world_contains(handle)) ||
+        shmcoll_host_needs_all_calls(&reason)) {
         shmcoll_mpi_comm_bypass(comm, reason);
         return MPI_SUCCESS;
     }
@@ -205,10 +218,13 @@ int shmcoll_front_comm_add(MPI_Comm handle, shmcoll_mpi_comm **comm, shmcoll_mpi
         return SHMCOLL_MPI_USE_HOST;
 
     shmcoll_mpi_comm state;
-    int error = make_state(handle, &state);
+    shmcoll_members *members = NULL;
+    int error = make_state(handle, &state, &members);
+    record *added = error == MPI_SUCCESS ? insert(&state, members) : NULL;
+    if (!added)
+        shmcoll_members_release(members);
     if (error != MPI_SUCCESS)
         return error;
-    record *added = insert(&state);
     if (!added) {
         /* Going to the host would leave this rank's count of calls behind the others'. */
         if (!state.bypassed)
