@@ -86,16 +86,35 @@ shmcoll_status shmcoll_team_decline_long_calls(shmcoll_team *team)
     return shmcoll_validate_team(team, 0);
 }
 
-bool shmcoll_team_tally(const shmcoll_team *team, size_t index, shmcoll_tally *tally)
+/* Each pair of an operation and an algorithm that serves it. */
+static struct {
+    size_t count;
+    struct {
+        shmcoll_operation operation;
+        shmcoll_algorithm algorithm;
+    } pair[SHMCOLL_OPERATION_COUNT * SHMCOLL_ALGORITHM_COUNT];
+} tallied;
+
+static void list_tallied(void)
 {
-    for (shmcoll_operation op = 0; team && tally && op < SHMCOLL_OPERATION_COUNT; op++) {
+    for (shmcoll_operation operation = 0; operation < SHMCOLL_OPERATION_COUNT; operation++) {
         for (shmcoll_algorithm algorithm = 0; algorithm < SHMCOLL_ALGORITHM_COUNT; algorithm++) {
-            if (!shmcoll_serves(algorithm, op) || index-- > 0)
-                continue;
-            *tally = (shmcoll_tally){shmcoll_operation_name(op), shmcoll_algorithms[algorithm].name,
-                                     team->selection[op].calls[algorithm]};
-            return true;
+            tallied.pair[tallied.count].operation = operation;
+            tallied.pair[tallied.count].algorithm = algorithm;
+            tallied.count += shmcoll_serves(algorithm, operation);
         }
     }
-    return false;
+}
+
+bool shmcoll_team_tally(const shmcoll_team *team, size_t index, shmcoll_tally *tally)
+{
+    static pthread_once_t listed = PTHREAD_ONCE_INIT;
+    pthread_once(&listed, list_tallied);
+    if (!team || !tally || index >= tallied.count)
+        return false;
+    const shmcoll_operation operation = tallied.pair[index].operation;
+    const shmcoll_algorithm algorithm = tallied.pair[index].algorithm;
+    *tally = (shmcoll_tally){shmcoll_operation_name(operation), shmcoll_algorithms[algorithm].name,
+                             team->selection[operation].calls[algorithm]};
+    return true;
 }

@@ -50,10 +50,13 @@ void shmcoll_mpi_comm_init(shmcoll_mpi_comm *comm, MPI_Comm handle, int rank, in
 {
     /* Set-up by exchanges costs as much as a hundred calls, and most communicators see few. */
     enum { WARM_UP_FOR_EXCHANGES = 5 };
+    /* The host has just made progress, in the constructor. */
+    enum { CALLS_BEFORE_PROGRESS = 16 };
     if (warm_up == SHMCOLL_DEFAULT_WARM_UP && !identity.members && handle != MPI_COMM_WORLD)
         warm_up = WARM_UP_FOR_EXCHANGES;
     *comm = (shmcoll_mpi_comm){.rank = rank,
                                .size = size,
+                               .calls_until_progress = CALLS_BEFORE_PROGRESS,
                                .handle = handle,
                                .set_up_at = warm_up > 1 ? (uint64_t) warm_up : 1,
                                .identity = identity,

@@ -85,6 +85,8 @@ int shmcoll_self_tag(void);
 /* Collective over MPI_COMM_WORLD: agrees on the settings and attaches to the node. */
 int shmcoll_world_join(void);
 
+bool shmcoll_world_is_joined(void);
+
 /* Local. Frees what joining took from the host. */
 void shmcoll_world_leave(void);
 
@@ -115,19 +117,25 @@ bool shmcoll_session_is_open(void);
 
 /* ---- Identities: lineage.c ---- */
 
-typedef struct shmcoll_members shmcoll_members;
+typedef struct shmcoll_record shmcoll_record;
 
-/* In MPI_Init and MPI_Finalize. Local. */
+/* Our attribute of a communicator. */
+typedef struct {
+    uint64_t identity;
+    uint64_t children;               /* constructor calls so far */
+    struct shmcoll_members *members; /* NULL if it has no identity; else all are of this job */
+    shmcoll_record *record;          /* the registry's, to be discarded with it; or NULL */
+} shmcoll_lineage;
+
+/* Local, in MPI_Init. */
 int shmcoll_lineage_begin(void);
-void shmcoll_lineage_end(void);
 
-/* Local. If the communicator's making was seen, all its ranks are of this job, and `members` gets a
- * reference that keeps the identity's list. Otherwise it gets NULL. An error has been raised. */
-int shmcoll_lineage_identify(MPI_Comm handle, int size, shmcoll_mpi_identity *identity,
-                             shmcoll_members **members);
+/* Local. Sets the attribute if there is none. An error has been raised. */
+int shmcoll_lineage_find(MPI_Comm handle, int size, shmcoll_lineage **lineage,
+                         shmcoll_mpi_identity *identity);
 
-/* Accepts NULL. */
-void shmcoll_members_release(shmcoll_members *members);
+/* For a host that starts again after it has finalized. */
+void shmcoll_lineage_forget_keyvals(void);
 
 /* ---- Errors: errors.c ---- */
 
@@ -138,8 +146,8 @@ void shmcoll_errors_restore(MPI_Comm handle, MPI_Errhandler handler);
 
 /* ---- The states of communicators: registry.c ---- */
 
-/* MPI_COMM_NULL_COPY_FN, which in Open MPI is a function of a library that we are not linked to. */
-MPI_Comm_copy_attr_function shmcoll_registry_copy_nothing;
+/* Retires the state of a communicator that is being freed. */
+void shmcoll_registry_discard(shmcoll_record *gone);
 
 /* Calls `visit` for every state. No other thread may be using MPI. */
 void shmcoll_registry_visit(void (*visit)(shmcoll_mpi_comm *comm));

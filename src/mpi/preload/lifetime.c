@@ -145,6 +145,14 @@ static void end(void)
 #define LAST_TO_GO MPI_COMM_WORLD
 #endif
 
+/* MPI_COMM_NULL_COPY_FN, which in Open MPI is a function of a library that we are not linked to. */
+static int copy_nothing(MPI_Comm handle, int key, void *extra, void *value, void *copy, int *kept)
+{
+    (void) handle, (void) key, (void) extra, (void) value, (void) copy;
+    *kept = 0;
+    return MPI_SUCCESS;
+}
+
 /* Attributes are deleted newest first, so this runs after all of the user's callbacks, and is the
  * last moment at which the host takes calls. */
 static int on_finalize(MPI_Comm handle, int key, void *value, void *extra)
@@ -174,8 +182,7 @@ static int start_world(int error)
 
     int keyval = MPI_KEYVAL_INVALID;
     if (error == MPI_SUCCESS)
-        error = shmcoll_pmpi.Comm_create_keyval(shmcoll_registry_copy_nothing, on_finalize, &keyval,
-                                                NULL);
+        error = shmcoll_pmpi.Comm_create_keyval(copy_nothing, on_finalize, &keyval, NULL);
     if (error == MPI_SUCCESS) {
         error = shmcoll_pmpi.Comm_set_attr(LAST_TO_GO, keyval, NULL);
         shmcoll_pmpi.Comm_free_keyval(&keyval);

@@ -3,28 +3,25 @@
  * All ranks call the constructors on a communicator in the same order. So the parent's identity and
  * the number of the call name the child, at no cost in messages. An attribute carries the identity,
  * and its copy callback covers every form of MPI_Comm_dup, however that is called. A communicator
- * without the attribute is set up by an exchange. */
+ * whose making was not seen has no identity, and is set up by an exchange. */
 #include "mpi/preload/backend.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 
-/* Shared by a communicator, its duplicates and their states. */
-struct shmcoll_members {
+/* Shared by a communicator and its duplicates. */
+typedef struct shmcoll_members {
     shmcoll_word references;
     shmcoll_pointer node_ranks; /* NULL until some thread has looked them up */
-};
+} shmcoll_members;
 
-typedef struct {
-    uint64_t identity;
-    uint64_t children; /* constructor calls so far */
-    shmcoll_members *members;
-} lineage;
-
-/* Written while MPI starts and ends. The roots are static, because Open MPI does not delete the
- * attributes of MPI_COMM_WORLD. */
+/* The host frees keyvals with its last session, so they are made anew for the next. */
+static pthread_mutex_t keyval_lock = PTHREAD_MUTEX_INITIALIZER;
 static int keyval = MPI_KEYVAL_INVALID;
+
+/* Static, because Open MPI does not delete the attributes of MPI_COMM_WORLD. */
 static struct {
-    lineage lineage;
+    shmcoll_lineage lineage;
     shmcoll_members members;
 } world, self;
 
@@ -39,7 +36,7 @@ static shmcoll_members *retain(shmcoll_members *members)
     return members;
 }
 
-void shmcoll_members_release(shmcoll_members *members)
+static void release(shmcoll_members *members)
 {
     /* Pairs with the other threads' subtractions: the last one sees all that they did before. */
     if (!members || shmcoll_fetch_add(&members->references, -1) != 1)
@@ -65,7 +62,7 @@ static const int *node_ranks_of(shmcoll_members *members, MPI_Comm handle, int s
 
 /* ---- The attribute ---- */
 
-static uint64_t next_child(lineage *parent)
+static uint64_t next_child(shmcoll_lineage *parent)
 {
     return shmcoll_mix(parent->identity, ++parent->children);
 }
@@ -73,99 +70,127 @@ static uint64_t next_child(lineage *parent)
 static int on_copy(MPI_Comm handle, int key, void *extra, void *value, void *copy, int *kept)
 {
     (void) handle, (void) key, (void) extra;
-    lineage *parent = value, *child = malloc(sizeof *child);
+    shmcoll_lineage *parent = value;
+    *kept = parent->members != NULL;
+    if (!*kept)
+        return MPI_SUCCESS;
     const uint64_t identity = next_child(parent);
+    shmcoll_lineage *child = malloc(sizeof *child);
     if (!child)
         return MPI_ERR_NO_MEM;
-    *child = (lineage){identity, 0, retain(parent->members)};
-    *(lineage **) copy = child;
-    *kept = 1;
+    *child = (shmcoll_lineage){identity, .members = retain(parent->members)};
+    *(shmcoll_lineage **) copy = child;
     return MPI_SUCCESS;
 }
 
 static int on_delete(MPI_Comm handle, int key, void *value, void *extra)
 {
     (void) handle, (void) key, (void) extra;
-    lineage *gone = value;
-    if (gone != &world.lineage && gone != &self.lineage) {
-        shmcoll_members_release(gone->members);
-        free(gone);
-    }
+    shmcoll_lineage *gone = value;
+    /* The teams of these two outlast the callbacks of MPI_Finalize. */
+    if (gone == &world.lineage || gone == &self.lineage)
+        return MPI_SUCCESS;
+    if (gone->record)
+        shmcoll_registry_discard(gone->record);
+    release(gone->members);
+    free(gone);
     return MPI_SUCCESS;
 }
 
-static lineage *lineage_of(MPI_Comm handle)
+static void create_keyvals(void)
 {
-    lineage *found = NULL;
+    pthread_mutex_lock(&keyval_lock);
+    if (keyval == MPI_KEYVAL_INVALID) {
+        shmcoll_pmpi.Comm_create_keyval(on_copy, on_delete, &keyval, NULL);
+        shmcoll_types_create_keyval();
+    }
+    pthread_mutex_unlock(&keyval_lock);
+}
+
+void shmcoll_lineage_forget_keyvals(void)
+{
+    keyval = MPI_KEYVAL_INVALID;
+}
+
+static shmcoll_lineage *lineage_of(MPI_Comm handle)
+{
+    shmcoll_lineage *found = NULL;
     int has = 0;
-    if (keyval != MPI_KEYVAL_INVALID)
-        shmcoll_pmpi.Comm_get_attr(handle, keyval, (void *) &found, &has);
+    shmcoll_pmpi.Comm_get_attr(handle, keyval, (void *) &found, &has);
     return has ? found : NULL;
+}
+
+/* NULL unless the communicator has an identity. */
+static shmcoll_lineage *identified(MPI_Comm handle)
+{
+    shmcoll_lineage *found = shmcoll_world_is_joined() ? lineage_of(handle) : NULL;
+    return found && found->members ? found : NULL;
+}
+
+/* `identity` is NULL for a communicator whose making was not seen. `attached` may be NULL. */
+static int attach(MPI_Comm handle, const uint64_t *identity, shmcoll_lineage **attached)
+{
+    shmcoll_lineage *made = calloc(1, sizeof *made);
+    shmcoll_members *members = identity ? calloc(1, sizeof *members) : NULL;
+    int error = MPI_ERR_NO_MEM;
+    if (made && (members || !identity)) {
+        if (identity)
+            *made = (shmcoll_lineage){*identity, .members = retain(members)};
+        error = shmcoll_pmpi.Comm_set_attr(handle, keyval, made);
+    } else {
+        error = shmcoll_front_raise(handle, error, "no memory for the state of a communicator");
+    }
+    if (error != MPI_SUCCESS) {
+        free(made);
+        free(members);
+    } else if (attached) {
+        *attached = made;
+    }
+    return error;
 }
 
 int shmcoll_lineage_begin(void)
 {
-    world.lineage = (lineage){1, 0, retain(&world.members)};
-    self.lineage = (lineage){2, 0, retain(&self.members)};
-    int error = shmcoll_pmpi.Comm_create_keyval(on_copy, on_delete, &keyval, NULL);
-    if (error == MPI_SUCCESS)
-        error = shmcoll_pmpi.Comm_set_attr(MPI_COMM_WORLD, keyval, &world.lineage);
-    if (error == MPI_SUCCESS)
-        error = shmcoll_pmpi.Comm_set_attr(MPI_COMM_SELF, keyval, &self.lineage);
-    return error;
+    create_keyvals();
+    world.lineage = (shmcoll_lineage){1, .members = retain(&world.members)};
+    self.lineage = (shmcoll_lineage){2, .members = retain(&self.members)};
+    const int error = shmcoll_pmpi.Comm_set_attr(MPI_COMM_WORLD, keyval, &world.lineage);
+    return error == MPI_SUCCESS ? shmcoll_pmpi.Comm_set_attr(MPI_COMM_SELF, keyval, &self.lineage)
+                                : error;
 }
 
-void shmcoll_lineage_end(void)
+int shmcoll_lineage_find(MPI_Comm handle, int size, shmcoll_lineage **lineage,
+                         shmcoll_mpi_identity *identity)
 {
-    if (keyval != MPI_KEYVAL_INVALID)
-        shmcoll_pmpi.Comm_free_keyval(&keyval);
-}
-
-int shmcoll_lineage_identify(MPI_Comm handle, int size, shmcoll_mpi_identity *identity,
-                             shmcoll_members **members)
-{
-    const lineage *own = lineage_of(handle);
+    create_keyvals();
     *identity = (shmcoll_mpi_identity){0};
-    *members = NULL;
-    if (!own)
+    *lineage = handle == MPI_COMM_WORLD  ? &world.lineage
+               : handle == MPI_COMM_SELF ? &self.lineage
+                                         : lineage_of(handle);
+    if (!*lineage)
+        return attach(handle, NULL, lineage);
+    if (!(*lineage)->members || !shmcoll_world_is_joined())
         return MPI_SUCCESS;
-    const int *ranks = node_ranks_of(own->members, handle, size);
+    const int *ranks = node_ranks_of((*lineage)->members, handle, size);
     if (!ranks)
         return shmcoll_front_raise(handle, MPI_ERR_NO_MEM,
                                    "no memory to list a communicator's ranks");
-    *identity = (shmcoll_mpi_identity){own->identity, ranks == &on_several_nodes ? NULL : ranks};
-    *members = retain(own->members);
+    if (ranks != &on_several_nodes)
+        *identity = (shmcoll_mpi_identity){(*lineage)->identity, ranks};
     return MPI_SUCCESS;
 }
 
 /* ---- Constructors ---- */
 
-static int give_identity(MPI_Comm handle, uint64_t identity)
-{
-    lineage *child = malloc(sizeof *child);
-    shmcoll_members *members = calloc(1, sizeof *members);
-    int error = child && members ? MPI_SUCCESS
-                                 : shmcoll_front_raise(handle, MPI_ERR_NO_MEM,
-                                                       "no memory for a communicator's identity");
-    if (child && members) {
-        *child = (lineage){identity, 0, retain(members)};
-        if ((error = shmcoll_pmpi.Comm_set_attr(handle, keyval, child)) == MPI_SUCCESS)
-            return error;
-    }
-    free(child);
-    free(members);
-    return error;
-}
-
 /* After a constructor that all of the parent's ranks have called. Children with different members
  * get one identity, which the pool allows. */
 static int descend(int error, MPI_Comm parent, const MPI_Comm *made)
 {
-    lineage *above = error == MPI_SUCCESS ? lineage_of(parent) : NULL;
+    shmcoll_lineage *above = error == MPI_SUCCESS ? identified(parent) : NULL;
     if (!above)
         return error;
     const uint64_t identity = next_child(above);
-    return *made == MPI_COMM_NULL ? error : give_identity(*made, identity);
+    return *made == MPI_COMM_NULL ? error : attach(*made, &identity, NULL);
 }
 
 /* After one that has no such parent. The ranks have just waited for each other, and the program
@@ -174,14 +199,14 @@ static int found(MPI_Comm made)
 {
     static shmcoll_word founded; /* by this process; orders nothing */
     shmcoll_mpi_reason reason;
-    if (made == MPI_COMM_NULL || keyval == MPI_KEYVAL_INVALID || !shmcoll_world_contains(made) ||
+    if (made == MPI_COMM_NULL || !shmcoll_world_is_joined() || !shmcoll_world_contains(made) ||
         shmcoll_host_needs_all_calls(&reason))
         return MPI_SUCCESS;
     int rank = 0;
     shmcoll_pmpi.Comm_rank(MPI_COMM_WORLD, &rank);
     uint64_t identity = shmcoll_mix(~(uint64_t) rank, shmcoll_fetch_add(&founded, 1));
     const int error = shmcoll_pmpi.Bcast(&identity, 1, MPI_UINT64_T, 0, made);
-    return error == MPI_SUCCESS ? give_identity(made, identity) : error;
+    return error == MPI_SUCCESS ? attach(made, &identity, NULL) : error;
 }
 
 #define HOOK(...)
@@ -196,7 +221,7 @@ int shmcoll_on_Comm_create_group(const shmcoll_entry_points *next, MPI_Comm comm
                                  int tag, MPI_Comm *made)
 {
     const int error = next->Comm_create_group(comm, group, tag, made);
-    return error == MPI_SUCCESS && lineage_of(comm) ? found(*made) : error;
+    return error == MPI_SUCCESS && identified(comm) ? found(*made) : error;
 }
 
 int shmcoll_on_Intercomm_merge(const shmcoll_entry_points *next, MPI_Comm comm, int high,

@@ -5,8 +5,8 @@
  * other threads do. If it finds its own key the record stays put, because no thread may free a
  * communicator while another calls a collective on it.
  *
- * The host reuses a handle at once. An attribute's delete callback clears the key before then,
- * by whatever route the communicator is freed. */
+ * The host reuses a handle at once. The delete callback of the communicator's lineage clears the
+ * key before then, by whatever route it is freed. */
 #include "mpi/preload/backend.h"
 
 #include <pthread.h>
@@ -14,12 +14,12 @@
 
 enum { BUCKET_BITS = 10 };
 
-typedef struct record {
+typedef struct shmcoll_record {
     /* The handle, or NULL while the record is spare. Written under `lock`, read by all threads. */
     shmcoll_pointer key;
-    struct record *next; /* fixed before the record is published */
+    struct shmcoll_record *next; /* fixed before the record is published */
     bool retains_self;
-    shmcoll_members *members; /* a reference, or NULL */
+    shmcoll_lineage *lineage;
     /* Its thread writes this on every call, so it is not in the cache line that others read. */
     _Alignas(SHMCOLL_LINE_BYTES) shmcoll_mpi_comm comm;
 } record;
@@ -27,15 +27,13 @@ typedef struct record {
 static shmcoll_pointer buckets[1 << BUCKET_BITS];
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for writers; never held in the host */
 
-/* The host frees keyvals with its last session, so they are made anew for the next. */
-static pthread_mutex_t keyval_lock = PTHREAD_MUTEX_INITIALIZER;
-static int keyval = MPI_KEYVAL_INVALID;
-
 /* The communicators that this thread is in the middle of freeing, innermost first. The user's
- * delete callbacks may call collectives on them, and an attribute set at that point would never
- * be deleted. So each has a state on the stack, which leaves its calls to the host. */
+ * delete callbacks may call collectives on them, and a state made at that point might never
+ * be discarded. So each has a state on the stack, which leaves its calls to the host. */
 typedef struct being_freed {
     struct being_freed *outer;
+    MPI_Comm handle;
+    bool has_state; /* most have no such call, and need not fill one in */
     shmcoll_mpi_comm comm;
 } being_freed;
 
@@ -80,7 +78,7 @@ shmcoll_mpi_comm *shmcoll_front_comm_find(MPI_Comm handle)
     return found && !is_revoked(handle) ? &found->comm : NULL;
 }
 
-static record *insert(const shmcoll_mpi_comm *comm, shmcoll_members *members)
+static record *insert(const shmcoll_mpi_comm *comm, shmcoll_lineage *lineage)
 {
     shmcoll_pointer *bucket = bucket_of(comm->handle);
     pthread_mutex_lock(&lock);
@@ -94,7 +92,8 @@ static record *insert(const shmcoll_mpi_comm *comm, shmcoll_members *members)
     }
     if (spare) {
         spare->comm = *comm;
-        spare->members = members;
+        spare->lineage = lineage;
+        lineage->record = spare;
         spare->retains_self = !comm->bypassed;
         shmcoll_pointer_store_release(&spare->key,
                                       SHMCOLL_MPI_KEY(comm->handle)); /* pairs with search() */
@@ -103,10 +102,10 @@ static record *insert(const shmcoll_mpi_comm *comm, shmcoll_members *members)
     return spare;
 }
 
-static void discard(record *gone)
+void shmcoll_registry_discard(record *gone)
 {
     shmcoll_mpi_comm_retire(&gone->comm);
-    shmcoll_members_release(gone->members);
+    gone->lineage->record = NULL;
     if (gone->retains_self)
         shmcoll_self_release();
     pthread_mutex_lock(&lock);
@@ -114,40 +113,8 @@ static void discard(record *gone)
     pthread_mutex_unlock(&lock);
 }
 
-int shmcoll_registry_copy_nothing(MPI_Comm handle, int key, void *extra, void *value, void *copy,
-                                  int *kept)
-{
-    (void) handle, (void) key, (void) extra, (void) value, (void) copy;
-    *kept = 0;
-    return MPI_SUCCESS;
-}
-
-static int on_delete(MPI_Comm handle, int key, void *value, void *extra)
-{
-    (void) handle, (void) key, (void) extra;
-    discard(value);
-    return MPI_SUCCESS;
-}
-
-static void create_keyvals(void)
-{
-    pthread_mutex_lock(&keyval_lock);
-    if (keyval == MPI_KEYVAL_INVALID) {
-        shmcoll_pmpi.Comm_create_keyval(shmcoll_registry_copy_nothing, on_delete, &keyval, NULL);
-        shmcoll_types_create_keyval();
-    }
-    pthread_mutex_unlock(&keyval_lock);
-}
-
-/* These two carry no attribute, so that their teams outlast the callbacks of MPI_Finalize. */
-static bool predefined(MPI_Comm handle)
-{
-    return handle == MPI_COMM_WORLD || handle == MPI_COMM_SELF;
-}
-
-/* The caller has to release `members`. If this succeeds and the state is not bypassed, it also has
- * to call shmcoll_self_release(). */
-static int make_state(MPI_Comm handle, shmcoll_mpi_comm *comm, shmcoll_members **members)
+/* If it succeeds and the state is not bypassed, the caller has to call shmcoll_self_release(). */
+static int make_state(MPI_Comm handle, shmcoll_mpi_comm *comm, shmcoll_lineage **lineage)
 {
     static pthread_once_t types_once = PTHREAD_ONCE_INIT;
 
@@ -160,20 +127,19 @@ static int make_state(MPI_Comm handle, shmcoll_mpi_comm *comm, shmcoll_members *
     shmcoll_pmpi.Comm_rank(handle, &rank);
     shmcoll_pmpi.Comm_size(handle, &size);
     shmcoll_mpi_identity identity;
-    if ((error = shmcoll_lineage_identify(handle, size, &identity, members)) != MPI_SUCCESS)
+    if ((error = shmcoll_lineage_find(handle, size, lineage, &identity)) != MPI_SUCCESS)
         return error;
     const bool gpu = shmcoll_mpi_node_has_gpu(shmcoll_world_node(), identity.members, size);
     if (!shmcoll_world_node()->has_pool)
         identity.members = NULL;
     shmcoll_mpi_comm_init(comm, handle, rank, size, shmcoll_world_warm_up(), identity);
     comm->multi_node_functions = &shmcoll_multi_node_functions;
-    create_keyvals();
 
     /* Another job's processes may not have the preload, and there is no safe way to ask them. */
     shmcoll_mpi_reason reason = inter ? SHMCOLL_MPI_INTERCOMM
                                 : gpu ? SHMCOLL_MPI_GPU
                                       : SHMCOLL_MPI_OTHER_JOB;
-    if (inter || gpu || !(*members || shmcoll_world_contains(handle)) ||
+    if (inter || gpu || !((*lineage)->members || shmcoll_world_contains(handle)) ||
         shmcoll_host_needs_all_calls(&reason)) {
         shmcoll_mpi_comm_bypass(comm, reason);
         return MPI_SUCCESS;
@@ -208,23 +174,26 @@ static bool can_have_state(MPI_Comm handle, shmcoll_mpi_reason *reason)
 int shmcoll_front_comm_add(MPI_Comm handle, shmcoll_mpi_comm **comm, shmcoll_mpi_reason *reason)
 {
     for (being_freed *at = innermost; at; at = at->outer) {
-        if (at->comm.handle == handle) {
-            *comm = &at->comm;
-            return MPI_SUCCESS;
+        if (at->handle != handle)
+            continue;
+        if (!at->has_state) {
+            at->comm = (shmcoll_mpi_comm){.handle = handle};
+            shmcoll_mpi_comm_bypass(&at->comm, SHMCOLL_MPI_WARM_UP);
         }
+        at->has_state = true;
+        *comm = &at->comm;
+        return MPI_SUCCESS;
     }
 
     if (!can_have_state(handle, reason))
         return SHMCOLL_MPI_USE_HOST;
 
     shmcoll_mpi_comm state;
-    shmcoll_members *members = NULL;
-    int error = make_state(handle, &state, &members);
-    record *added = error == MPI_SUCCESS ? insert(&state, members) : NULL;
-    if (!added)
-        shmcoll_members_release(members);
+    shmcoll_lineage *lineage = NULL;
+    const int error = make_state(handle, &state, &lineage);
     if (error != MPI_SUCCESS)
         return error;
+    record *added = insert(&state, lineage);
     if (!added) {
         /* Going to the host would leave this rank's count of calls behind the others'. */
         if (!state.bypassed)
@@ -232,32 +201,30 @@ int shmcoll_front_comm_add(MPI_Comm handle, shmcoll_mpi_comm **comm, shmcoll_mpi
         return shmcoll_front_raise(handle, MPI_ERR_NO_MEM,
                                    "no memory for the state of a communicator");
     }
-
-    if (!predefined(handle))
-        error = shmcoll_pmpi.Comm_set_attr(handle, keyval, added);
-    if (error == MPI_SUCCESS)
-        *comm = &added->comm;
-    else
-        discard(added);
-    return error;
+    *comm = &added->comm;
+    return MPI_SUCCESS;
 }
 
 static int free_comm(MPI_Comm *handle, int (*host_free)(MPI_Comm *))
 {
-    if (!handle || predefined(*handle))
+    if (!handle || *handle == MPI_COMM_WORLD || *handle == MPI_COMM_SELF)
         return host_free(handle);
 
-    /* Ranks may have set their attributes in different orders. Deleting ours first makes all of
-     * them use the host for collectives in the user's delete callbacks. */
-    if (record_of(*handle))
-        shmcoll_pmpi.Comm_delete_attr(*handle, keyval);
+    /* Ranks may have set their attributes in different orders. Discarding the state first makes all
+     * of them use the host for collectives in the user's delete callbacks. */
+    record *found = record_of(*handle);
+    if (found)
+        shmcoll_registry_discard(found);
 
-    being_freed this = {.outer = innermost, .comm.handle = *handle};
-    shmcoll_mpi_comm_bypass(&this.comm, SHMCOLL_MPI_WARM_UP);
+    being_freed this;
+    this.outer = innermost;
+    this.handle = *handle;
+    this.has_state = false;
     innermost = &this;
-    int error = host_free(handle);
+    const int error = host_free(handle);
     innermost = this.outer;
-    shmcoll_mpi_comm_retire(&this.comm);
+    if (this.has_state)
+        shmcoll_mpi_comm_retire(&this.comm);
     return error;
 }
 
@@ -281,11 +248,11 @@ void shmcoll_registry_visit(void (*visit)(shmcoll_mpi_comm *comm))
 
 static void forget(shmcoll_mpi_comm *comm)
 {
-    discard(record_of(comm->handle));
+    shmcoll_registry_discard(record_of(comm->handle));
 }
 
 void shmcoll_registry_forget_all(void)
 {
     shmcoll_registry_visit(forget);
-    keyval = MPI_KEYVAL_INVALID;
+    shmcoll_lineage_forget_keyvals();
 }

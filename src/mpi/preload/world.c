@@ -111,12 +111,16 @@ int shmcoll_world_join(void)
     return error;
 }
 
+bool shmcoll_world_is_joined(void)
+{
+    return world.joined;
+}
+
 void shmcoll_world_leave(void)
 {
     if (!world.joined)
         return;
     world.joined = false;
-    shmcoll_lineage_end();
     shmcoll_pmpi.Group_free(&world.all);
     shmcoll_pmpi.Group_free(&world.node);
 }
