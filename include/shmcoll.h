@@ -163,9 +163,8 @@ shmcoll_status shmcoll_team_rename(shmcoll_team *team, const char *name);
  * is no error, and leaves the rest of the buffer untouched. */
 shmcoll_status shmcoll_team_accept_shorter_bcasts(shmcoll_team *team);
 
-/* Local, and on every rank before the same call. From now on a long blocking call is declined with
- * SHMCOLL_DECLINED_LIMIT if the team can get only its smallest rings, through which it would crawl.
- */
+/* Local, and on every rank before the same call. From now on a long blocking call is declined if
+ * the team can get only its smallest rings, through which it would crawl. */
 shmcoll_status shmcoll_team_decline_long_calls(shmcoll_team *team);
 
 /* Local. Says that this rank will do no more on the team, not even for its pending requests, so

@@ -58,8 +58,9 @@ static int begin_chunks(shmcoll_call *call)
 
 static int cut_chunks(shmcoll_call *call)
 {
-    if (call->may_decline && shmcoll_bulk_lacking(call->team, call->bytes)) {
-        call->status = SHMCOLL_DECLINED_LIMIT;
+    const shmcoll_status refusal = shmcoll_bulk_refusal(call->team, call->bytes);
+    if (SHMCOLL_RARELY(refusal) && call->may_decline) {
+        call->status = refusal;
         return OVER;
     }
     call->chunking = shmcoll_select_chunking(call);

@@ -32,12 +32,11 @@ bool shmcoll_bulk_wanted(shmcoll_team *team, size_t bytes)
     return powerof2(bulk->wanted_by);
 }
 
-bool shmcoll_bulk_lacking(const shmcoll_team *team, size_t bytes)
+shmcoll_status shmcoll_bulk_refusal(const shmcoll_team *team, size_t bytes)
 {
     /* A host moves this much with one or two hand-overs, where the small cells take eight. */
     enum { LONG_BYTES = 8 * SHMCOLL_SMALL_SPAN_BYTES };
-    return team->declines_long_calls && team->bulk.wanted_by > 0 && !team->bulk.region.slabs &&
-           bytes > LONG_BYTES;
+    return team->declines_long_calls && bytes > LONG_BYTES ? team->bulk.refusal : SHMCOLL_OK;
 }
 
 static uint64_t ring_bytes_within(uint64_t budget, int32_t ranks)
@@ -105,7 +104,10 @@ static void switch_cells(shmcoll_team *team)
     const shmcoll_region *region = &bulk->region;
     SHMCOLL_ASSERT(region->slab_bytes > SHMCOLL_SMALL_CELLS_BYTES);
     shmcoll_segment_seal(&bulk->region.segment);
-    shmcoll_pages_map_ahead(region->slabs, (size_t) team->size * region->slab_bytes);
+    /* In a large team a rank reads few of its peers' pages, and mapping all would take long. */
+    enum { MOST_MAPPED_AHEAD = 16 << 20 };
+    if ((size_t) team->size * region->slab_bytes <= MOST_MAPPED_AHEAD)
+        shmcoll_pages_map_ahead(region->slabs, (size_t) team->size * region->slab_bytes);
     shmcoll_ring_place(&team->channel.cells, (shmcoll_strided){region->slabs, region->slab_bytes},
                        region->slab_bytes);
     if (bulk->scratch.source) {
@@ -142,6 +144,7 @@ bool shmcoll_bulk_set_up(shmcoll_team *team)
     }
     if (outcome == SHMCOLL_PENDING)
         return false;
+    bulk->refusal = (shmcoll_status) MAX(outcome, SHMCOLL_OK);
     if (outcome == SHMCOLL_OK) {
         switch_cells(team);
     } else {

@@ -224,6 +224,7 @@ static shmcoll_team *take_over(const shmcoll_listing *listing, const shmcoll_hos
     team->context = host->context;
     team->accepts_shorter_bcasts = team->declines_long_calls = false;
     team->bulk.wanted_by = 0;
+    team->bulk.refusal = SHMCOLL_OK;
     for (shmcoll_operation operation = 0; operation < SHMCOLL_OPERATION_COUNT; operation++)
         memset(team->selection[operation].calls, 0, sizeof team->selection[operation].calls);
     return team;

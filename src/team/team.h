@@ -53,9 +53,10 @@ typedef struct {
 /* Bulk cells: a second, larger region that replaces the small cells when a long message comes. */
 typedef struct {
     shmcoll_region region;
-    uint64_t long_calls;  /* all calls so far that were too long for the small cells */
-    uint64_t wanted_by;   /* those of them that have found no bulk cells */
-    size_t scratch_bytes; /* of each of the team's private buffers, once they have grown */
+    uint64_t long_calls;    /* all calls so far that were too long for the small cells */
+    shmcoll_status refusal; /* why the last attempt failed, if it did; the same on all ranks */
+    uint64_t wanted_by;     /* those of them that have found no bulk cells */
+    size_t scratch_bytes;   /* of each of the team's private buffers, once they have grown */
     /* While it is being set up. */
     int phase;
     shmcoll_status objection;
@@ -171,8 +172,9 @@ enum { SHMCOLL_LEAST_BULK_BYTES = 16384 }; /* for one rank */
 /* The longest ring for each of `ranks` that leaves half of the limit's rest to other teams. */
 uint64_t shmcoll_bulk_half_of_rest(int32_t ranks);
 
-/* Whether the team has been refused bulk cells, and a call with spans of `bytes` should not run. */
-bool shmcoll_bulk_lacking(const shmcoll_team *team, size_t bytes);
+/* Why a call of `bytes` should not run, if the team has been refused bulk cells; else SHMCOLL_OK.
+ */
+shmcoll_status shmcoll_bulk_refusal(const shmcoll_team *team, size_t bytes);
 
 /* Equal on two ranks that are between the same two uses of cells. */
 static inline uint64_t shmcoll_bulk_epoch(const shmcoll_team *team)

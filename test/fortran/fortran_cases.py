@@ -9,15 +9,15 @@ from driver import Settings, Skip, program_path, run_cases, verify
 
 BINDINGS = {"mpif_h": "mpif.h", "mpi": "use mpi", "mpi_f08": "use mpi_f08"}
 IN_C: Settings = {"TEST_LANGUAGE": "c"}
-DEFAULT_WARM_UP: Settings = {"SHMCOLL_WARM_UP": None}
+WITH_WARM_UP: Settings = {"SHMCOLL_WARM_UP": 5}
 
 # The scenario, the ranks and the settings of each case.
 RUNS: dict[str, tuple[str, int | list[Settings], Settings]] = {
     "collectives": ("values", 3, {}),
     "MPI_BOTTOM": ("bottom", 2, {}),
     "calls left to the host": ("host", 2, {"SHMCOLL_LIMIT": 0}),
-    "beside a rank in C": ("mixed", [{}, IN_C], DEFAULT_WARM_UP),
-    "led by a rank in C": ("mixed", [IN_C, {}], DEFAULT_WARM_UP),
+    "beside a rank in C": ("mixed", [{}, IN_C], WITH_WARM_UP),
+    "led by a rank in C": ("mixed", [IN_C, {}], WITH_WARM_UP),
 }
 
 

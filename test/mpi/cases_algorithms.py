@@ -38,7 +38,8 @@ add("sliced gives way to ordered operations", verify, sequence(18, 600, 256 * KI
     forcing("sliced"))
 add("a chain with one cell", verify, sequence(14, 600, 4 * KIB), 4,
     both_rings("SHMCOLL_{}_", RADIX=1, BUFFER=64, CELLS=1))
-add("small rings alone", verify, sequence(15, 600, 64 * KIB), 3, {"SHMCOLL_LIMIT": "128K"})
+add("small rings alone", verify, sequence(15, 600, 64 * KIB), 3,
+    {"SHMCOLL_LIMIT": "128K", "SHMCOLL_BCAST_BUFFER": "8K", "SHMCOLL_REDUCE_BUFFER": "8K"})
 for way in CHOICES["WAIT"][1:]:
     add(f"waiting by {way}", verify, sequence(16, 100, 64 * KIB), 2, {"SHMCOLL_WAIT": way})
     add(f"host progress while waiting by {way}", verify, "waiting progress", 2,

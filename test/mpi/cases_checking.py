@@ -1,9 +1,9 @@
-"""SHMCOLL_CHECK and SHMCOLL_REPRODUCIBLE, with the default warm-up, which both must override."""
+"""SHMCOLL_CHECK and SHMCOLL_REPRODUCIBLE, with a warm-up, which both must override."""
 from catalog import KIB, SMALL_CELLS, add, case, forcing, sequence
 from driver import PRELOAD, launch, verify
 
-CHECK = {"SHMCOLL_CHECK": 1, "SHMCOLL_WARM_UP": None}
-REPRODUCIBLE = {"SHMCOLL_REPRODUCIBLE": 1, "SHMCOLL_WARM_UP": None}
+CHECK = {"SHMCOLL_CHECK": 1, "SHMCOLL_WARM_UP": 5}
+REPRODUCIBLE = {"SHMCOLL_REPRODUCIBLE": 1, "SHMCOLL_WARM_UP": 5}
 
 FINDINGS = [
     "allreduce: rank 2 calls barrier, but rank 0 calls allreduce",

@@ -29,6 +29,8 @@ add("any letter case, spaces and units", verify_limit, WORLD_IN_SHM, 2,
 add("SHMCOLL_ comes before MPIR_CVAR_", verify_limit, WORLD_IN_SHM, 2,
     {"SHMCOLL_LIMIT": "2M", "MPIR_CVAR_COLL_SHM_LIMIT_PER_NODE": 0}, 2 * MIB)
 add("algorithms set to host", verify, "communicators world path=setting", 2, forcing("host"))
+add("no warm-up by default", verify, "communicators warm-up host-calls=0", 2,
+    {"SHMCOLL_WARM_UP": None})
 add("warm-up by MPICH's name", verify, "communicators warm-up host-calls=7", 2,
     {"SHMCOLL_WARM_UP": None, "MPIR_CVAR_POSIX_NUM_COLLS_THRESHOLD": 8})
 add("warm-up differs between ranks", verify_rank_0_wins, "communicators warm-up host-calls=2",
@@ -62,9 +64,9 @@ def fallback_is_an_error() -> None:
 
 
 @case
-def default_warm_up_reported_on_stderr() -> None:
+def warm_up_reported_on_stderr() -> None:
     job = launch("communicators warm-up host-calls=4", 3,
-                 {"SHMCOLL_WARM_UP": None, "SHMCOLL_REPORT_FILE": None, "SHMCOLL_REPORT": 1})
+                 {"SHMCOLL_WARM_UP": 5, "SHMCOLL_REPORT_FILE": None, "SHMCOLL_REPORT": 1})
     job.require_finished()
     job.require(job.messages().count("shmcoll: allreduce shm=32 host=8 (warm-up 8)") == 1,
                 "one rank should report the calls")
@@ -72,7 +74,7 @@ def default_warm_up_reported_on_stderr() -> None:
 
 @case
 def report_says_whether_it_helped_and_why_not() -> None:
-    job = verify("communicators warm-up host-calls=4", 2, {"SHMCOLL_WARM_UP": None})
+    job = verify("communicators warm-up host-calls=4", 2, {"SHMCOLL_WARM_UP": 5})
     why = [line for line in job.report.splitlines() if line.startswith("shmcoll: why ")]
     job.require(len(why) == 1 and "warm-up:" in why[0] and "SHMCOLL_WARM_UP" in why[0],
                 "one line should explain the warm-up")

@@ -50,7 +50,7 @@ def in_shell(script: str, *arguments: str) -> list[str]:
 
 def small_dev_shm() -> None:
     with private_shm("32m") as (wrapper, folder):
-        program = "survival hoard count=1200 path=any"
+        program = "survival hoard count=2000 path=any"
         try:
             job = verify(program, 2, {}, wrapper)
         except Failure as failure:
@@ -62,21 +62,21 @@ def small_dev_shm() -> None:
         job.require(not our_names(folder), "names are left")
 
 
-add("survival: 1200 communicators in a /dev/shm of 32 MB", small_dev_shm)
+add("survival: 2000 communicators in a /dev/shm of 32 MB", small_dev_shm)
 FEW_DESCRIPTORS = in_shell('ulimit -n 256 && exec "$@"')
 add("survival: 1200 communicators and 256 descriptors", verify,
     "survival hoard count=1200 path=shm", 2, {}, FEW_DESCRIPTORS)
-add("survival: 300 unfinished set-ups and 256 descriptors", verify,
-    "survival hoard-unfinished count=300", 2, {}, FEW_DESCRIPTORS)
+add("survival: 300 nonblocking first calls and 256 descriptors", verify,
+    "survival hoard-nonblocking count=300", 2, {}, FEW_DESCRIPTORS)
 
 
 # ---- Kills and neighbours ----
 
 def kill_a_job(wrapper: Sequence[str], dice: random.Random, number: int) -> bool:
     """Returns whether the job was certain to get through MPI_Init."""
-    after_init = number % 4 != 3
+    after_init = number % 4 < 2
     when = (f"victim={dice.randrange(2)} microseconds={dice.randrange(20000)}" if after_init else
-            f"microseconds={dice.randrange(150000)}")
+            f"microseconds={dice.randrange(150000)}" if number % 4 == 2 else "while-named=1")
     # Some launchers end with the status that the driver takes for a hang.
     job = launch(f"survival churn {when}", 2, {}, [*wrapper, *in_shell('! "$@"')])
     job.require(job.status == 0 and "survival.c" not in job.stderr, "it should have been killed")
@@ -88,14 +88,14 @@ def kills() -> None:
     dice = random.Random(wanted)
     killed = in_set_up = 0
     with private_shm("50%") as (wrapper, folder):
-        while killed < wanted or not in_set_up:
-            require(killed < wanted + 200, "no kill came during set-up")
+        while killed < wanted:
             before = our_names(folder)
             started = kill_a_job(wrapper, dice, killed)
             after = our_names(folder)
             require(not (started and before & after), f"job {killed} did not sweep {before}")
             killed += 1
             in_set_up += bool(after - before)
+        require(in_set_up, "no kill came during set-up")
         verify(WORLD_IN_SHM, 2, {}, wrapper).require(not our_names(folder), "names are left")
     print(f"# {in_set_up} of {killed} kills left a name for the next job to sweep")
 

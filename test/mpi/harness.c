@@ -111,6 +111,39 @@ void shmcoll_test_each_collective(MPI_Comm comm, int count, const char *path)
     free(out);
 }
 
+static void *hosts_own(const char *name)
+{
+    Dl_info host;
+    REQUIRE(dladdr(dlsym(RTLD_DEFAULT, "PMPI_Comm_rank"), &host), "the host is in no library");
+    return dlsym(dlopen(host.dli_fname, RTLD_LAZY | RTLD_NOLOAD), name);
+}
+
+MPI_Comm shmcoll_test_reverse_unseen(MPI_Comm comm)
+{
+    MPI_Comm made;
+    ((__typeof__(MPI_Comm_split) *) hosts_own("PMPI_Comm_split"))(comm, 0, -rank_in(comm), &made);
+    return made;
+}
+
+void shmcoll_test_free_unseen(MPI_Comm *comm)
+{
+    ((__typeof__(MPI_Comm_free) *) hosts_own("PMPI_Comm_free"))(comm);
+}
+
+long shmcoll_test_status_kib(const char *name)
+{
+    char line[256];
+    long kib = -1;
+    FILE *status = fopen("/proc/self/status", "r");
+    REQUIRE(status != NULL, "cannot read /proc/self/status");
+    while (fgets(line, sizeof line, status))
+        if (strncmp(line, name, strlen(name)) == 0)
+            kib = strtol(line + strlen(name) + 1, NULL, 10);
+    fclose(status);
+    REQUIRE(kib >= 0, "/proc/self/status has no %s", name);
+    return kib;
+}
+
 int shmcoll_test_node_of(int rank)
 {
     static int *leaders;

@@ -68,6 +68,14 @@ bool shmcoll_test_ready_for_requests(void);
 /* Whether the nonblocking calls with arrays of counts take the path "host-request". */
 bool shmcoll_test_host_keeps_uneven_requests(void);
 
+/* Past the preloaded library, as a binding does that finds the MPI's functions with dlsym. The
+ * first makes a communicator with the ranks in the opposite order. */
+MPI_Comm shmcoll_test_reverse_unseen(MPI_Comm comm);
+void shmcoll_test_free_unseen(MPI_Comm *comm);
+
+/* A figure of /proc/self/status, such as "RssShmem". */
+long shmcoll_test_status_kib(const char *name);
+
 /* For a job that is run with across=VALUE: the lowest rank on the node of that rank. */
 int shmcoll_test_node_of(int rank);
 

@@ -69,11 +69,13 @@ static void cycles(void)
 
 static void small_messages(void)
 {
-    const size_t before = mapped_bytes();
+    meet();
+    const long before = shmcoll_test_status_kib("RssShmem");
     for (int round = 0; round < 1000; round++)
         shmcoll_test_each_collective(MPI_COMM_WORLD, 1 + round % 14, "shm");
-    const size_t cost = mapped_bytes() - before;
-    REQUIRE(cost > 0 && cost <= 32 * KIB, "the communicator maps %zu bytes", cost);
+    /* The kernel may map the pages around one that is touched. */
+    const long cost = shmcoll_test_status_kib("RssShmem") - before;
+    REQUIRE(cost <= 64, "the communicator touches %ld KiB", cost);
 }
 
 /* ---- Growth ---- */
@@ -122,6 +124,15 @@ static void growth(void)
 
 /* ---- Running out ---- */
 
+/* Without bulk cells, the host is faster at this. */
+static void sum_long(MPI_Comm comm, const char *path)
+{
+    static int values[LARGE];
+    values[LARGE - 1] = 1;
+    ON_PATH(path, MPI_Allreduce(MPI_IN_PLACE, values, LARGE, MPI_INT, MPI_SUM, comm));
+    REQUIRE(values[LARGE - 1] == size_of(comm), "the sum is %d", values[LARGE - 1]);
+}
+
 static MPI_Comm my_pair(void)
 {
     MPI_Comm pair;
@@ -159,8 +170,12 @@ static void shared_limit(void)
     meet();
     release(copies, hoarded);
     meet();
-    if (first_pair)
-        use_a_duplicate(pair, LARGE, "shm");
+    if (first_pair) {
+        MPI_Comm copy = duplicate(pair);
+        shmcoll_test_each_collective(copy, SMALL, "shm");
+        sum_long(copy, "limit");
+        MPI_Comm_free(&copy);
+    }
     meet();
 
     /* Now both race for it. */
@@ -194,8 +209,9 @@ static void full(void)
     meet();
 
     shmcoll_test_each_collective(refused, SMALL, "shm-full");
-    /* No bulk cells are to be had, so this goes through the small rings. */
-    shmcoll_test_each_collective(world, LARGE, "shm");
+    /* No bulk cells are to be had, so the first goes through the small rings. */
+    shmcoll_test_each_collective(world, KIB, "shm");
+    sum_long(world, "shm-full");
 
     if (filler >= 0)
         close(filler);

@@ -51,12 +51,12 @@ static void pass_turn(void)
 /* No rank starts a call until those below it have started theirs. `path` is the one in the end. */
 static void only_nonblocking(MPI_Comm comm, int calls, int at_once, const char *path)
 {
-    enum { SURELY_SET_UP = 16 };
+    enum { SURELY_SET_UP = 4 };
     call *pending = untouched_memory(at_once * sizeof *pending);
     for (int first = 0; first < calls; first += at_once) {
         await_turn();
         for (int i = 0; i < at_once; i++)
-            start(&pending[i], comm, first < 3 * at_once || first < SURELY_SET_UP ? "any" : path,
+            start(&pending[i], comm, first + i < SURELY_SET_UP ? "any" : path,
                   i % 2 ? BARRIER : ALLREDUCE, SMALL, 2 + 8 * (first + i));
         pass_turn();
         for (int i = 0; i < at_once; i++)
@@ -65,7 +65,7 @@ static void only_nonblocking(MPI_Comm comm, int calls, int at_once, const char *
     free(pending);
 }
 
-/* The communicator is freed, or first used by a blocking call, at each stage of its set-up. */
+/* The communicator is freed, or first used by a blocking call, before and after its warm-up. */
 static void first_calls(void)
 {
     const char *path = shmcoll_test_text("path");
@@ -84,7 +84,7 @@ static void first_calls(void)
     comm = duplicate(MPI_COMM_WORLD);
     only_nonblocking(comm, 60, 12, path);
     MPI_Comm_free(&comm);
-    /* This one is still being set up when MPI ends. */
+    /* This one is never freed. */
     only_nonblocking(duplicate(MPI_COMM_WORLD), 5, 1, path);
 }
 

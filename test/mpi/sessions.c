@@ -83,7 +83,8 @@ static void close_client(client *c)
 static void open_world(void)
 {
     MPI_Init(NULL, NULL);
-    warm_up_and_use(MPI_COMM_WORLD);
+    shmcoll_test_speak_as(silent ? -1 : rank_in(MPI_COMM_WORLD));
+    use(MPI_COMM_WORLD);
 }
 
 static void close_world(void)

@@ -1,8 +1,11 @@
 /* Jobs that are killed, held up, or short of room. cases_survival.py looks at what they leave. */
 #include "harness.h"
 
+#include <dlfcn.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 enum { SMALL = 2, LARGE = 100000 };
@@ -50,8 +53,7 @@ static void hoard(void)
     free(comms);
 }
 
-/* A nonblocking call begins a set-up, which no further call comes to finish. */
-static void hoard_unfinished(void)
+static void hoard_nonblocking(void)
 {
     const int count = shmcoll_test_number("count");
     MPI_Comm *comms = untouched_memory(count * sizeof(MPI_Comm));
@@ -67,7 +69,27 @@ static void hoard_unfinished(void)
     free(comms);
 }
 
+/* ---- In the middle of set-up ---- */
+
+static void (*while_named)(void);
+
+/* Takes the place of the C library's. A segment has a name until all ranks have opened it. */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
+int shm_open(const char *name, int flags, mode_t mode)
+{
+    const int descriptor =
+        ((__typeof__(shm_open) *) dlsym(RTLD_NEXT, "shm_open"))(name, flags, mode);
+    if (while_named && descriptor >= 0 && strstr(name, "shmcoll") && !(flags & O_CREAT))
+        while_named();
+    return descriptor;
+}
+
 /* ---- Killed ---- */
+
+static void die(void)
+{
+    raise(SIGKILL);
+}
 
 static void arm_sigkill(void)
 {
@@ -86,7 +108,9 @@ static void arm_sigkill(void)
 static void churn(void)
 {
     const bool after_init = shmcoll_test_given("victim");
-    if (!after_init)
+    if (shmcoll_test_given("while-named"))
+        while_named = die;
+    else if (!after_init)
         arm_sigkill();
     MPI_Init(NULL, NULL);
     if (after_init && rank_in(MPI_COMM_WORLD) == shmcoll_test_number("victim"))
@@ -101,14 +125,20 @@ static void churn(void)
 
 /* ---- Held up ---- */
 
-/* Rank 0 waits in the middle of set-up until the driver makes a file. */
+static void await_file(void)
+{
+    while (access(shmcoll_test_text("until"), F_OK) != 0)
+        sleep_microseconds(1000);
+}
+
+/* The job waits in the middle of set-up until the driver makes a file. */
 static void held_in_set_up(void)
 {
-    MPI_Comm comm = duplicate(MPI_COMM_WORLD);
-    while (rank_in(comm) == 1 && access(shmcoll_test_text("until"), F_OK) != 0)
-        sleep_microseconds(1000);
-    shmcoll_test_each_collective(comm, LARGE, "shm");
-    MPI_Comm_free(&comm);
+    while_named = await_file;
+    MPI_Init(NULL, NULL);
+    shmcoll_test_speak_as(rank_in(MPI_COMM_WORLD));
+    shmcoll_test_each_collective(MPI_COMM_WORLD, LARGE, "shm");
+    MPI_Finalize();
 }
 
 static void late(void)
@@ -174,9 +204,9 @@ int main(int argc, char **argv)
 {
     static const scenario scenarios[] = {
         {"hoard", hoard, MPI_THREAD_SINGLE},
-        {"hoard-unfinished", hoard_unfinished, MPI_THREAD_SINGLE},
+        {"hoard-nonblocking", hoard_nonblocking, MPI_THREAD_SINGLE},
         {"churn", churn, WITHOUT_INIT},
-        {"held-in-set-up", held_in_set_up, MPI_THREAD_SINGLE},
+        {"held-in-set-up", held_in_set_up, WITHOUT_INIT},
         {"late", late, MPI_THREAD_SINGLE},
         {"sleeper", sleeper, MPI_THREAD_SINGLE},
     };

@@ -43,7 +43,7 @@ def profiled(binding: str, *libraries: object) -> Job:
     if not (BUILT / "fortran" / binding).exists():
         raise Skip("configure found no Fortran compiler for this binding")
     job = launch(f"../fortran/{binding} mixed", [{}, {"TEST_LANGUAGE": "c"}],
-                 {"SHMCOLL_WARM_UP": None, "LD_PRELOAD": ":".join(map(str, libraries))})
+                 {"SHMCOLL_WARM_UP": 5, "LD_PRELOAD": ":".join(map(str, libraries))})
     job.require_finished()
     return job
 

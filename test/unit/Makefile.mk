@@ -56,6 +56,12 @@ unit_tests += test/unit/test_mismatch
 test_unit_test_mismatch_LDADD = $(team_ldadd)
 test_unit_test_mismatch_LDFLAGS = $(team_ldflags)
 
+unit_tests += test/unit/test_large_pages test/unit/test_pool
+test_unit_test_large_pages_LDADD = $(team_ldadd)
+test_unit_test_large_pages_LDFLAGS = $(team_ldflags),--wrap=sysconf
+test_unit_test_pool_LDADD = $(team_ldadd)
+test_unit_test_pool_LDFLAGS = $(team_ldflags)
+
 unit_tests += test/unit/test_tuned
 test_unit_test_tuned_LDADD = $(team_ldadd)
 test_unit_test_tuned_LDFLAGS = $(team_ldflags)
@@ -75,4 +81,4 @@ test_unit_weak_orders_LDFLAGS = $(team_ldflags),--wrap=__tsan_atomic32_store
 # These check the build and the sources, and need no cmocka.
 TESTS += test/assertions.sh test/layers.sh
 
-EXTRA_DIST += test/assertions.sh test/layers.sh test/model/ring.pml
+EXTRA_DIST += test/assertions.sh test/layers.sh test/model/pool.pml test/model/ring.pml

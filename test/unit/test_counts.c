@@ -237,8 +237,10 @@ static void four_teams_of_256_have_bulk_cells_within_the_default_limit(void **st
             held += shmcoll_simulation_shm_bytes(&teams[i]);
         }
         assert_int_equal(shmcoll_node_query().used_bytes, held);
-        assert_int_equal(shmcoll_node_query().limit_bytes, 64 * MIB);
-        assert_true(held <= 64 * MIB);
+        /* Each rank has 2 MiB for cells and 12 KiB for each of 64 teams. */
+        const uint64_t limit = MIN(256 * (2 * MIB + 64 * 12 * KIB), shmcoll_shm_capacity());
+        assert_int_equal(shmcoll_node_query().limit_bytes, MAX(limit, 64 * MIB));
+        assert_true(held <= shmcoll_node_query().limit_bytes);
         for (size_t i = 0; i < LENGTH(teams); i++)
             shmcoll_simulation_close(&teams[i]);
     }

@@ -69,10 +69,15 @@ static void *be_member(void *argument)
     snprintf(self->run, sizeof self->run, "settings \"%s\", machine \"%s\"",
              plan->settings ? plan->settings : "", plan->machine ? plan->machine : "");
     this_member = self;
+    if (plan->pool)
+        REQUIRE(shmcoll_node_attach(&self->host) == SHMCOLL_OK &&
+                shmcoll_pool_attach(&self->host) == SHMCOLL_OK);
     if (!plan->no_team)
         REQUIRE(shmcoll_team_create(&self->host, &self->team) == SHMCOLL_OK);
     plan->body(self);
     shmcoll_team_free(self->team);
+    if (plan->pool)
+        shmcoll_pool_leave(self->rank);
     return NULL;
 }
 
@@ -117,7 +122,7 @@ static void run_threads(test_rank *process)
 
     const shmcoll_node_state node = shmcoll_node_query();
     REQUIRE(node.used_bytes == 0 && node.peak_bytes <= node.limit_bytes);
-    REQUIRE(live_mappings() == node.node_wide);
+    REQUIRE(live_mappings() == node.node_wide + plan->pool);
     free(offered);
     free(threads);
     free(members);

@@ -19,6 +19,7 @@ struct team_plan {
     const char *machine;  /* for HWLOC_SYNTHETIC; each rank is then bound to one of its CPUs */
     uint32_t shuffle;     /* if not 0, seeds the order in which ranks take the CPUs */
     bool roomy;           /* the engine chooses as if each rank had a core */
+    bool pool;            /* the ranks attach the node and its pool first */
     bool no_team;         /* the body makes its own */
 };
 
