@@ -16,7 +16,7 @@ sys.path.insert(0, str(HERE.parent / "mpi"))
 from driver import Failure, Job, execute
 
 CPUS = len(os.sched_getaffinity(0))
-LEAST_SHARE = 0.9
+LEAST_SHARE = 0.99
 
 
 @dataclasses.dataclass
@@ -60,6 +60,13 @@ def applications(peers: pathlib.Path) -> dict[str, Application]:
             [peers / "lammps/bin/mpiexec", "--allow-run-as-root", "--oversubscribe"],
             lambda work, _: [peers / "lammps/bin/lmp", "-log", "none", "-var", "steps", work,
                              "-in", HERE / "fluid.lammps"], 2500, 2500),
+        # It makes hundreds of communicators, and uses most of them briefly.
+        "cp2k": Application(
+            [peers / "cp2k/bin/mpiexec"],
+            lambda work, _: ["env", f"CP2K_DATA_DIR={peers / 'cp2k/share/cp2k/data'}",
+                             peers / "cp2k/bin/cp2k.psmp", "-E", f"STEPS={work}",
+                             "-i", HERE / "water.cp2k"], 3, 1,
+            answer=r"^ ENERGY\| Total FORCE_EVAL.* (-\d+\.\d{9})"),
         # A line for each problem has its sizes, then times, which are left out, and the verdict.
         "lu": Application(
             ["mpiexec.mpich"], lambda work, ranks: lu_command(peers / "scalapack", work, ranks),
@@ -88,10 +95,8 @@ def shared_calls(application: Application, job: Job) -> str:
     job.require(job.reported()[application.operation]["shm"],
                 f"no {application.operation} used shared memory")
     paths = sum(job.reported().values(), collections.Counter[str]())
-    after_warm_up = paths.total() - paths["warm-up"]
-    job.require(paths["shm"] > LEAST_SHARE * after_warm_up, "too few calls used shared memory")
-    return (f"{paths['shm']} of {after_warm_up} calls in shared memory, "
-            f"and {paths['warm-up']} in warm-up")
+    job.require(paths["shm"] > LEAST_SHARE * paths.total(), "too few calls used shared memory")
+    return f"{paths['shm']} of {paths.total()} calls in shared memory"
 
 
 def check(application: Application, shmcoll: pathlib.Path) -> str:

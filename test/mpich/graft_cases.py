@@ -61,8 +61,11 @@ def earlier_graft_is_replaced() -> None:
         older = tree / "src/mpid/ch4/shm/posix/shmcoll/older/older.c"
         older.parent.mkdir()
         older.touch()
+        hooked = tree / "src/mpi/comm/hooked_before.c"
+        hooked.write_text("int own;\nMPIDI_SHMCOLL_older();\n")
         job = graft(tree)
         job.require((tree / COLLECTIVES).read_text() == (SOURCE / COLLECTIVES).read_text()
+                    and hooked.read_text() == "int own;\n"
                     and not older.parent.exists(), "something of the earlier graft is left")
 
 

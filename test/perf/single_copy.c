@@ -1,5 +1,5 @@
 /* Times the kernel's single copy against the preloaded library, to see whether the library should
- * use it. Run it with SHMCOLL_WARM_UP=0 and one core for each rank.
+ * use it. Run it with one core for each rank.
  *
  * The single copy gets every advantage: a rank shows its buffer in shared memory, its peers read
  * it with one process_vm_readv each, and nothing is checked. Prints "op bytes ring_ns
