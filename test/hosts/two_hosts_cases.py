@@ -47,6 +47,8 @@ add("parts and permutations of the job", "abab", "nodes subsets across=1")
 add("many communicators", "aab", "nodes many across=1")
 add("collectives while finalizing", "aabb", "communicators finalize-callback across=1",
     {"SHMCOLL_MULTI_NODE": "1M"})
+add("an idup pending during set-up", "aab", "lifetimes pending-idup host-calls=4 path=shm across=1",
+    {"SHMCOLL_WARM_UP": None})
 add("one rank on each", "ab", "nodes world path=multi-node across=1", in_shared_memory=False)
 
 if __name__ == "__main__":

@@ -1,9 +1,8 @@
 /* Gives communicators their identities, so that their ranks can meet in the pool.
  *
  * All ranks call the constructors on a communicator in the same order. So the parent's identity and
- * the number of the call name the child, at no cost in messages. An attribute carries the identity,
- * and its copy callback covers every form of MPI_Comm_dup, however that is called. A communicator
- * whose making was not seen has no identity, and is set up by an exchange. */
+ * the number of the call name the child, at no cost in messages. An attribute carries the identity.
+ * A communicator whose making was not seen has none, and is set up by an exchange. */
 #include "mpi/preload/backend.h"
 
 #include <pthread.h>
@@ -67,13 +66,19 @@ static uint64_t next_child(shmcoll_lineage *parent)
     return shmcoll_mix(parent->identity, ++parent->children);
 }
 
+/* The communicator that this thread is duplicating, until its attribute has been copied. */
+static _Thread_local const MPI_Comm *original;
+
+/* The result of MPI_Comm_idup can get its attribute only here. Any other copy is refused: Open MPI
+ * also makes one in MPI_Comm_create_group, for other members and on some ranks only. */
 static int on_copy(MPI_Comm handle, int key, void *extra, void *value, void *copy, int *kept)
 {
-    (void) handle, (void) key, (void) extra;
+    (void) key, (void) extra;
     shmcoll_lineage *parent = value;
-    *kept = parent->members != NULL;
+    *kept = parent->members && original && *original == handle;
     if (!*kept)
         return MPI_SUCCESS;
+    original = NULL;
     const uint64_t identity = next_child(parent);
     shmcoll_lineage *child = malloc(sizeof *child);
     if (!child)
@@ -214,6 +219,17 @@ static int found(MPI_Comm made)
     int shmcoll_on_##name(const shmcoll_entry_points *next, SPREAD parameters) \
     {                                                                          \
         return descend(next->name arguments, comm, made); /* NOLINT */         \
+    }
+/* A program that looks for a function at run time finds ours, even if the host has none. */
+#define DUPLICATOR(name, parameters, arguments)                                             \
+    int shmcoll_on_##name(const shmcoll_entry_points *next, SPREAD parameters)              \
+    {                                                                                       \
+        const MPI_Comm *outer = original;                                                   \
+        original = &comm;                                                                   \
+        const int error =                                                                   \
+            next->name ? next->name arguments : MPI_ERR_UNSUPPORTED_OPERATION; /* NOLINT */ \
+        original = outer;                                                                   \
+        return error;                                                                       \
     }
 #include "mpi/preload/entries.def"
 
