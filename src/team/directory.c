@@ -253,7 +253,7 @@ shmcoll_status shmcoll_directory_take_bulk(const shmcoll_team *team, uint64_t by
     *extent = (shmcoll_extent){0};
     while (shmcoll_load_relaxed(&ledger->used_kib) * UINT64_C(1024) + bytes * size >
            ledger->limit_bytes / 2) {
-        const shmcoll_entry *owner = NULL;
+        const shmcoll_entry *owner = entry;
         *extent = take_idle_bulk(directory, &owner);
         if (extent->count == 0 ||
             (owner->members == entry->members && extent->count == each * size))

@@ -10,7 +10,7 @@ test_perf_primitives_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
 test_perf_primitives_LDADD = libshmcoll.la $(MPI_LIBS)
 
 check_PROGRAMS += test/perf/setup_cost
-test_perf_setup_cost_CPPFLAGS = $(MPI_CPPFLAGS)
+test_perf_setup_cost_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
 test_perf_setup_cost_LDADD = $(MPI_LIBS)
 
 check_PROGRAMS += test/perf/single_copy

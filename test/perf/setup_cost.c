@@ -18,7 +18,8 @@ typedef struct {
     MPI_Comm parent;
 } side;
 
-/* The parent has an attribute, as MPI_COMM_WORLD does. The host's side has none of the library's. */
+/* The parent has an attribute, as MPI_COMM_WORLD does. The host's side has none of the library's.
+ */
 static void make_parent(side *of)
 {
     int key;
@@ -79,7 +80,8 @@ int main(int argc, char **argv)
             ratios[batch] = with[batch] / without[batch];
         }
         if (rank == 0)
-            printf("%d %.0f %.0f %.3f\n", allreduces[i], median(with), median(without), median(ratios));
+            printf("%d %.0f %.0f %.3f\n", allreduces[i], median(with), median(without),
+                   median(ratios));
     }
     MPI_Finalize();
     return EXIT_SUCCESS;

@@ -25,7 +25,7 @@ static void chunks_stay_long_beside_idle_teams(member *self)
     for (int rank = 0; rank < RANKS; rank++)
         members[rank] = rank;
     /* Each has had cells. */
-    for (uint64_t i = 0; i < COUNT_OF(teams); i++) {
+    for (uint64_t i = 0; i <= IDLE_TEAMS; i++) {
         REQUIRE(shmcoll_team_open(&self->host, i, members, &teams[i]) == SHMCOLL_OK);
         REQUIRE(shmcoll_bcast(teams[i], data, 8 * KIB, NULL, 0) == SHMCOLL_OK);
         REQUIRE(teams[i]->bulk.region.slabs);
@@ -40,7 +40,7 @@ static void chunks_stay_long_beside_idle_teams(member *self)
     REQUIRE(shmcoll_call_run(&call) == SHMCOLL_OK && data[MIB - 1] == 7);
     REQUIRE(call.chunking.chunk_bytes >= 32 * KIB);
 
-    for (size_t i = 0; i < COUNT_OF(teams); i++)
+    for (size_t i = 0; i <= IDLE_TEAMS; i++)
         shmcoll_team_free(teams[i]);
     free(data);
 }

@@ -177,7 +177,7 @@ static void a_rank_that_left_the_last_team_is_awaited(member *self)
 
 static void a_rank_that_leaves_the_pool_is_not_awaited(member *self)
 {
-    member part;
+    member part = {0};
     if (self->rank == 1) {
         shmcoll_pool_leave(1);
     } else {
@@ -206,7 +206,7 @@ static void changed_settings_reach_the_next_team(member *self)
 /* ---- The steady state ---- */
 
 /* One thread stands for both ranks, so that nobody waits. */
-static void use_a_team_of_two(uint64_t identity, int32_t *values, size_t bytes)
+static void use_a_team_of_two(uint64_t identity, void *values, size_t bytes)
 {
     static const int members[] = {0, 1};
     shmcoll_team *teams[2];

@@ -132,6 +132,7 @@ static shmcoll_lineage *identified(MPI_Comm handle)
     return found && found->members ? found : NULL;
 }
 
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc): the host keeps the attribute. */
 /* `identity` is NULL for a communicator whose making was not seen. `attached` may be NULL. */
 static int attach(MPI_Comm handle, const uint64_t *identity, shmcoll_lineage **attached)
 {
@@ -153,6 +154,7 @@ static int attach(MPI_Comm handle, const uint64_t *identity, shmcoll_lineage **a
     }
     return error;
 }
+/* NOLINTEND(clang-analyzer-unix.Malloc) */
 
 int shmcoll_lineage_begin(void)
 {
