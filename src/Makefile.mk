@@ -18,7 +18,8 @@ engine_sources += src/transport/batch.h src/transport/cells.c src/transport/cell
 	src/transport/ring.h src/transport/seqlock.h src/transport/signature.h src/transport/step.h \
 	src/transport/wait.c src/transport/wait.h
 engine_sources += src/team/agree.c src/team/agree.h src/team/bulk.c src/team/control.c \
-	src/team/directory.c src/team/directory.h src/team/hang.c src/team/pooled.c src/team/job.c src/team/node.c src/team/team.c \
+	src/team/directory.c src/team/directory.h src/team/hang.c src/team/pooled.c src/team/scratch.c \
+	src/team/job.c src/team/node.c src/team/team.c \
 	src/team/team.h src/team/watchdog.c src/team/watchdog.h
 engine_sources += src/coll/arguments.c src/coll/blocking.c src/coll/call.c src/coll/call.h \
 	src/coll/check.c src/coll/fast_path.h src/coll/lengths.c src/coll/ops.def src/coll/pack.c \

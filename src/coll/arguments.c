@@ -81,6 +81,7 @@ shmcoll_status shmcoll_call_init(shmcoll_call *call, shmcoll_team *team,
     call->has_output = info->out.who & role;
     call->own_bytes = 0;
     call->may_decline = call->pins_bulk = false;
+    call->teams_scratch.source = NULL;
     call->offset = 0;
     call->stage = 0;
     call->status = SHMCOLL_OK;

@@ -145,7 +145,7 @@ SHMCOLL_INLINE shmcoll_status reduce(shmcoll_team *team, shmcoll_operation opera
     if (!in || (has_output && !out) || layout || !combiner.loop || bytes == 0 ||
         !shmcoll_fast_path_applies(team, operation, root, bytes))
         return run(team, operation, root, in, out, bytes, reduction, layout);
-    /* Read the scratch pointer only now that no call is pending: adding bulk cells replaces it. */
+    /* Read the scratch pointer only now that no call is pending: a long one replaces it. */
     void *work = has_output ? out : team->scratch.sink;
     shmcoll_team_sign(team, operation, root, bytes);
     const bool ended =

@@ -10,7 +10,17 @@ static bool (*const move[])(shmcoll_call *) = {
 };
 
 /* A call passes through these in order, and leaves out what it does not need. */
-enum { START, CHECK, AGREE_ON_LENGTH, ADD_BULK, RESYNCHRONISE, OPEN_CHUNK, MOVE_CHUNK, OVER };
+enum {
+    START,
+    CHECK,
+    AGREE_ON_LENGTH,
+    ADD_BULK,
+    CUT_CHUNKS,
+    RESYNCHRONISE,
+    OPEN_CHUNK,
+    MOVE_CHUNK,
+    OVER
+};
 
 /* ---- Before the first chunk ---- */
 
@@ -56,8 +66,24 @@ static int begin_chunks(shmcoll_call *call)
     return next_chunk(call);
 }
 
+static bool borrow_scratch(shmcoll_call *call)
+{
+    shmcoll_team *team = call->team;
+    if (!team->bulk.region.slabs || shmcoll_select_span_bytes(call) <= SHMCOLL_SMALL_SPAN_BYTES)
+        return true;
+    const shmcoll_scratch larger =
+        shmcoll_scratch_borrow(shmcoll_channel_most_bytes(&team->channel, SHMCOLL_IN_CELLS));
+    if (larger.source) {
+        call->teams_scratch = team->scratch;
+        team->scratch = larger;
+    }
+    return larger.source != NULL;
+}
+
 static int cut_chunks(shmcoll_call *call)
 {
+    if (!borrow_scratch(call))
+        return CUT_CHUNKS;
     const shmcoll_status refusal = shmcoll_bulk_refusal(call->team, call->bytes);
     if (SHMCOLL_RARELY(refusal) && call->may_decline) {
         call->status = refusal;
@@ -187,8 +213,13 @@ static int open_chunk(shmcoll_call *call)
     return MOVE_CHUNK;
 }
 
-static void free_packers(shmcoll_call *call)
+static void free_buffers(shmcoll_call *call)
 {
+    if (call->teams_scratch.source) {
+        shmcoll_scratch_return(call->team->scratch);
+        call->team->scratch = call->teams_scratch;
+        call->teams_scratch.source = NULL;
+    }
     if (call->packer.holds_elements)
         shmcoll_packer_free(&call->packer, call->team->size);
     if (call->unpacker.holds_elements)
@@ -227,6 +258,8 @@ static int work_on_stage(shmcoll_call *call)
         return agree_on_length(call);
     case ADD_BULK:
         return add_bulk(call);
+    case CUT_CHUNKS:
+        return cut_chunks(call);
     case RESYNCHRONISE:
         return shmcoll_control_max(&call->control, call->team, &call->agreed_bytes, 1)
                    ? OPEN_CHUNK
@@ -246,7 +279,7 @@ bool shmcoll_call_advance(shmcoll_call *call)
             return false;
         call->stage = next;
     }
-    free_packers(call);
+    free_buffers(call);
     /* A lost team's peers may still be anywhere, so its cells stay pinned. */
     if (call->pins_bulk && !call->team->watchdog.lost)
         shmcoll_bulk_unpin(call->team);
@@ -254,9 +287,14 @@ bool shmcoll_call_advance(shmcoll_call *call)
     return true;
 }
 
+bool shmcoll_call_has_begun(const shmcoll_call *call)
+{
+    return call->stage != START;
+}
+
 void shmcoll_call_abandon(shmcoll_call *call)
 {
-    free_packers(call);
+    free_buffers(call);
     call->status = SHMCOLL_ERR_PEER; /* shmcoll_watchdog_failure knows the cause */
     call->stage = OVER;
 }
@@ -300,7 +338,8 @@ shmcoll_status shmcoll_call_run(shmcoll_call *call)
          * back-offs drives the host's progress, which a long call must still do. */
         if (call->offset != done && call->team->wait.mode != SHMCOLL_WAIT_YIELD)
             wait.backoffs = 0;
-        if (!shmcoll_team_wait(call->team, &wait))
+        if (shmcoll_wait_once(&call->team->wait, &wait) && shmcoll_call_has_begun(call) &&
+            !shmcoll_watchdog_check(call->team))
             shmcoll_call_abandon(call);
     }
     return shmcoll_call_result(call);

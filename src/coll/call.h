@@ -29,9 +29,11 @@ typedef struct {
     bool has_input, has_output;
     bool may_decline; /* it is a blocking call of the user's, who can still do it in another way */
     bool pins_bulk;
-    bool ordered;     /* the reduction does not commute */
-    bool calls_back;  /* it has a layout or a reduction function of the caller's */
-    size_t own_bytes; /* the longest block that this rank knows of */
+    shmcoll_scratch
+        teams_scratch; /* while the team has a borrowed one; otherwise `source` is NULL */
+    bool ordered;      /* the reduction does not commute */
+    bool calls_back;   /* it has a layout or a reduction function of the caller's */
+    size_t own_bytes;  /* the longest block that this rank knows of */
     shmcoll_packer packer, unpacker;
     shmcoll_combiner combiner; /* without a reduction, only element_bytes, which is 1 */
 
@@ -68,6 +70,9 @@ shmcoll_status shmcoll_call_init(shmcoll_call *call, shmcoll_team *team,
 
 /* Goes on as far as the peers allow. True when the call is over. */
 bool shmcoll_call_advance(shmcoll_call *call);
+
+/* Until then it waits for no rank of its team, so the watchdog must not judge it. */
+bool shmcoll_call_has_begun(const shmcoll_call *call);
 
 /* Ends a call that needs a peer who is gone. */
 void shmcoll_call_abandon(shmcoll_call *call);

@@ -87,7 +87,7 @@ static bool ends(shmcoll_request *request)
     engine.moved |= call->offset != offset || call->stage != stage;
     if (over)
         return true;
-    if (shmcoll_watchdog_check(call->team))
+    if (!shmcoll_call_has_begun(call) || shmcoll_watchdog_check(call->team))
         return false;
     shmcoll_call_abandon(call);
     return true;

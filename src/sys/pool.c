@@ -61,8 +61,11 @@ shmcoll_status shmcoll_pool_take(const shmcoll_pool *pool, uint32_t head, uint32
 void shmcoll_pool_return(const shmcoll_pool *pool, shmcoll_extent *extent)
 {
     const size_t bytes = extent->count * pool->page_bytes;
-    /* Pages that cannot be removed, as under mlockall, are not zero and stay taken and charged. */
-    if (bytes && madvise(shmcoll_pool_at(pool, extent->first), bytes, MADV_REMOVE) == 0) {
+    char *const pages = shmcoll_pool_at(pool, extent->first);
+    /* Under mlockall they must be unlocked first. Any that still cannot be removed are not zero,
+     * and stay taken and charged. */
+    if (bytes && (madvise(pages, bytes, MADV_REMOVE) == 0 ||
+                  (munlock(pages, bytes) == 0 && madvise(pages, bytes, MADV_REMOVE) == 0))) {
         for (uint32_t page = extent->first; page < extent->first + extent->count; page++) {
             SHMCOLL_ASSERT(isset(pool->taken, page));
             clrbit(pool->taken, page);

@@ -90,11 +90,14 @@ static shmcoll_status join_region(shmcoll_team *team)
     } else {
         status = shmcoll_region_join(&bulk->region, &bulk->vote.segment_id, team->rank);
     }
-    const size_t span_bytes = bulk->region.slab_bytes / SHMCOLL_RING_SPANS;
-    if (status != SHMCOLL_OK || span_bytes <= bulk->scratch_bytes)
+    if (status != SHMCOLL_OK)
         return status;
-    bulk->scratch = shmcoll_scratch_create(span_bytes);
-    return bulk->scratch.source ? SHMCOLL_OK : SHMCOLL_DECLINED_SYSTEM;
+    /* From now on the process has one, so a call that finds none idle need only wait. */
+    const shmcoll_scratch scratch =
+        shmcoll_scratch_borrow(bulk->region.slab_bytes / SHMCOLL_RING_SPANS);
+    if (scratch.source)
+        shmcoll_scratch_return(scratch);
+    return scratch.source ? SHMCOLL_OK : SHMCOLL_DECLINED_SYSTEM;
 }
 
 /* Every rank has voted, so none still reads the small cells. */
@@ -110,11 +113,6 @@ static void switch_cells(shmcoll_team *team)
         shmcoll_pages_map_ahead(region->slabs, (size_t) team->size * region->slab_bytes);
     shmcoll_ring_place(&team->channel.cells, (shmcoll_strided){region->slabs, region->slab_bytes},
                        region->slab_bytes);
-    if (bulk->scratch.source) {
-        free(team->scratch.source);
-        team->scratch = bulk->scratch;
-        bulk->scratch_bytes = region->slab_bytes / SHMCOLL_RING_SPANS;
-    }
 }
 
 static shmcoll_status allreduce_in_lines(void *context, shmcoll_vote *vote)
@@ -130,7 +128,7 @@ bool shmcoll_bulk_set_up(shmcoll_team *team)
 {
     shmcoll_bulk *bulk = &team->bulk;
     if (bulk->phase == CREATE) {
-        SHMCOLL_ASSERT(!bulk->region.slabs && !bulk->scratch.source);
+        SHMCOLL_ASSERT(!bulk->region.slabs);
         bulk->vote = (shmcoll_vote){0};
         bulk->objection = team->rank == SHMCOLL_LEADER ? create_region(team) : SHMCOLL_OK;
         bulk->phase = VOTE_ON_CREATION;
@@ -151,9 +149,7 @@ bool shmcoll_bulk_set_up(shmcoll_team *team)
         if (team->listing.directory && team->rank == SHMCOLL_LEADER && outcome > 0)
             shmcoll_directory_return_bulk(team);
         shmcoll_region_leave(&bulk->region);
-        free(bulk->scratch.source);
     }
-    bulk->scratch = (shmcoll_scratch){0};
     bulk->phase = CREATE;
     return true;
 }

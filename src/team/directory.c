@@ -263,6 +263,8 @@ shmcoll_status shmcoll_directory_take_bulk(const shmcoll_team *team, uint64_t by
 
     shmcoll_status status = SHMCOLL_OK;
     if (extent->count == 0) {
+        while (bytes > shmcoll_bulk_half_of_rest(team->size) && drop_oldest_kept(directory))
+            continue;
         int *members = calloc(size, sizeof *members);
         for (int32_t rank = 0; members && rank < team->size; rank++)
             members[rank] = team->watchdog.statuses[rank].node_rank;

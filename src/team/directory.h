@@ -69,6 +69,7 @@ typedef struct shmcoll_directory {
     shmcoll_entry *entries;
     uint32_t most_entries;
     int32_t ranks;
+    pid_t process; /* a forked child is none of the ranks */
     shmcoll_pool pool;
     /* The private states that are kept, and `drops` when stale ones were last looked for. */
     pthread_mutex_t kept_lock;
@@ -77,7 +78,7 @@ typedef struct shmcoll_directory {
     struct shmcoll_directory *earlier; /* the one before, which old teams may still use */
 } shmcoll_directory;
 
-/* That of the last shmcoll_pool_attach, or NULL. */
+/* That of this process's last shmcoll_pool_attach, or NULL. */
 shmcoll_directory *shmcoll_directory_current(void);
 
 /* ---- For one team ---- */

@@ -13,7 +13,9 @@ static pthread_mutex_t adoption = PTHREAD_MUTEX_INITIALIZER;
 
 shmcoll_directory *shmcoll_directory_current(void)
 {
-    return shmcoll_pointer_load_acquire(&current); /* pairs with the release in adopt */
+    /* Pairs with the release in adopt. */
+    shmcoll_directory *directory = shmcoll_pointer_load_acquire(&current);
+    return directory && directory->process == shmcoll_process_id() ? directory : NULL;
 }
 
 /* ---- Attaching ---- */
@@ -81,6 +83,7 @@ static bool adopt(shmcoll_directory *directory, const shmcoll_segment *segment, 
             .entries = (shmcoll_entry *) (segment->base + parts.entries_at),
             .most_entries = parts.entries,
             .ranks = ranks,
+            .process = shmcoll_process_id(),
             .pool = {segment->base + parts.pages_at, shmcoll_page_bytes(), parts.pages,
                      (uint8_t *) segment->base + parts.bits_at, shmcoll_ledger_current()},
             .kept_lock = PTHREAD_MUTEX_INITIALIZER,

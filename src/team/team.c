@@ -300,7 +300,6 @@ void shmcoll_team_destroy(shmcoll_team *team)
     shmcoll_region_leave(&team->region);
     shmcoll_channel_destroy(&team->channel);
     shmcoll_peers_destroy(&team->peers);
-    free(team->bulk.scratch.source); /* set only if a lost peer cut the bulk cells' set-up short */
     free(team->scratch.source);
     free(team->cpus);
     free(team);

@@ -56,13 +56,11 @@ typedef struct {
     uint64_t long_calls;    /* all calls so far that were too long for the small cells */
     shmcoll_status refusal; /* why the last attempt failed, if it did; the same on all ranks */
     uint64_t wanted_by;     /* those of them that have found no bulk cells */
-    size_t scratch_bytes;   /* of each of the team's private buffers, once they have grown */
     /* While it is being set up. */
     int phase;
     shmcoll_status objection;
     shmcoll_vote vote;
     shmcoll_control control;
-    shmcoll_scratch scratch;
 } shmcoll_bulk;
 
 /* What the settings and the tuning file mean for one operation. coll/select.c fills it in. */
@@ -97,7 +95,8 @@ struct shmcoll_team {
     uint32_t fast_path_roots;
     shmcoll_peers peers;
     const shmcoll_kernels *kernels;
-    shmcoll_scratch scratch;
+    shmcoll_scratch
+        scratch; /* for the small cells, except while a call has borrowed a larger one */
     shmcoll_bulk bulk;
     shmcoll_region region;
     shmcoll_listing listing;
@@ -159,6 +158,10 @@ static inline shmcoll_scratch shmcoll_scratch_create(size_t span_bytes)
     return block ? (shmcoll_scratch){block, block + span_bytes, block + 2 * span_bytes}
                  : (shmcoll_scratch){0};
 }
+
+/* Any thread may call these. The first is all NULL if none is idle and there is no memory. */
+shmcoll_scratch shmcoll_scratch_borrow(size_t span_bytes);
+void shmcoll_scratch_return(shmcoll_scratch scratch);
 
 /* Whether a call whose spans have `bytes` should first try for bulk cells. It counts the calls, so
  * all ranks must ask in the same ones. */

@@ -24,7 +24,7 @@
 /* Hashes `value` into `hash`, with SplitMix64's finaliser. */
 static inline uint64_t shmcoll_mix(uint64_t hash, uint64_t value)
 {
-    hash = (hash ^ value) + UINT64_C(0x9e3779b97f4a7c15) + (hash << 6);
+    hash = (hash + 1) * UINT64_C(0x9e3779b97f4a7c15) + value;
     hash = (hash ^ hash >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
     hash = (hash ^ hash >> 27) * UINT64_C(0x94d049bb133111eb);
     return hash ^ hash >> 31;

@@ -217,11 +217,15 @@ static void rounds(void)
 /* Without the cells of the idle ones, the limit would send long calls to the host. */
 static void taking_turns(void)
 {
-    MPI_Comm comms[40];
+    MPI_Comm comms[100];
+    shmcoll_test_each_collective(MPI_COMM_WORLD, LARGE, "shm");
+    const long own_kib = shmcoll_test_status_kib("VmData");
     for (size_t i = 0; i < LENGTH(comms); i++)
         comms[i] = duplicate(MPI_COMM_WORLD);
     for (size_t i = 0; i < 2 * LENGTH(comms); i++)
         shmcoll_test_each_collective(comms[i % LENGTH(comms)], LARGE, "shm");
+    const long grown = shmcoll_test_status_kib("VmData") - own_kib;
+    REQUIRE(grown < 20 * KIB, "the process grew by %ld KiB", grown);
     for (size_t i = 0; i < LENGTH(comms); i++)
         MPI_Comm_free(&comms[i]);
 }

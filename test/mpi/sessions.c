@@ -57,7 +57,7 @@ static void warm_up_and_use(MPI_Comm comm)
 {
     shmcoll_test_speak_as(silent ? -1 : rank_in(comm));
     for (int call = 0; call < WARM_UP_CALLS; call++)
-        ON_PATH("warm-up", MPI_Barrier(comm));
+        ON_PATH(shmcoll_test_built_in() ? "any" : "warm-up", MPI_Barrier(comm));
     use(comm);
 }
 

@@ -6,6 +6,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "sequence.h"
@@ -291,6 +292,50 @@ static void a_busy_team_gets_the_cells_of_idle_ones(member *self)
         shmcoll_team_free(parts[i].team);
 }
 
+/* The limit has room for 18 teams' small rings. */
+static void kept_teams_make_way_for_cells(member *self)
+{
+    member parts[18];
+    for (uint64_t i = 0; i < COUNT_OF(parts) && shmcoll_page_bytes() == 4 * KIB; i++)
+        REQUIRE(open_team(self, everyone(self), i, &parts[i]) == SHMCOLL_OK);
+    if (shmcoll_page_bytes() != 4 * KIB)
+        return;
+    for (size_t i = 1; i < COUNT_OF(parts); i++)
+        shmcoll_team_free(parts[i].team);
+    meet_all(self);
+    REQUIRE(sum(&parts[0], 64 * KIB) == SHMCOLL_OK && ring_bytes(&parts[0]) >= 32 * KIB);
+    shmcoll_team_free(parts[0].team);
+}
+
+/* The harness requires that nothing is charged in the end. */
+static void locked_pages_are_given_back(member *self)
+{
+    member part;
+    REQUIRE(open_team(self, everyone(self), 1, &part) == SHMCOLL_OK);
+    syscall(SYS_mlock, part.team->region.common, part.team->region.segment.segment_id.bytes);
+    meet_all(self);
+    shmcoll_team_free(part.team);
+}
+
+static void a_forked_child_cannot_leave_for_its_parent(member *self)
+{
+    member part;
+    int status = 0;
+    meet_all(self);
+    if (self->rank == 1) {
+        const pid_t child = fork();
+        if (child == 0) {
+            shmcoll_pool_leave(1);
+            _exit(0);
+        }
+        REQUIRE(waitpid(child, &status, 0) == child && status == 0);
+        usleep(100000);
+    }
+    REQUIRE(open_team(self, everyone(self), 1, &part) == SHMCOLL_OK);
+    REQUIRE(shmcoll_barrier(part.team) == SHMCOLL_OK);
+    shmcoll_team_free(part.team);
+}
+
 static void a_team_of_one_takes_no_cells(member *self)
 {
     member part;
@@ -352,6 +397,9 @@ int main(void)
         POOL_TEST(2, changed_settings_reach_the_next_team, .settings = ""),
         POOL_TEST(2, reuse_makes_no_system_call_and_touches_no_page, .settings = ""),
         POOL_TEST(2, a_busy_team_gets_the_cells_of_idle_ones, .settings = ""),
+        POOL_TEST(2, kept_teams_make_way_for_cells, .settings = "LIMIT=512K"),
+        POOL_TEST(2, locked_pages_are_given_back, .settings = ""),
+        POOL_TEST(2, a_forked_child_cannot_leave_for_its_parent, .settings = ""),
         POOL_TEST(2, a_team_of_one_takes_no_cells, .settings = ""),
         POOL_TEST(2, all_are_declined_alike_until_a_team_is_freed, .settings = "LIMIT=64K"),
         POOL_TEST(2, bad_arguments_are_refused, .settings = ""),

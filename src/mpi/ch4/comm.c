@@ -142,10 +142,10 @@ int shmcoll_front_comm_add(MPI_Comm handle, shmcoll_mpi_comm **comm, shmcoll_mpi
         return shmcoll_front_raise(handle, MPI_ERR_NO_MEM,
                                    "no memory for the state of a communicator");
 
-    /* No two live communicators of a process have one context id. All ranks must set up in the same
-     * call, so those that have not agreed on the setting use the built-in value. */
+    /* All ranks must set up in the same call, so those that have not agreed on the setting use the
+     * built-in value. */
     const bool agreed = local && find_members(own, state->members);
-    const shmcoll_mpi_identity identity = {own->context_id,
+    const shmcoll_mpi_identity identity = {identity_of(own),
                                            agreed && job.on_node.has_pool ? state->members : NULL};
     state->comm = own;
     shmcoll_mpi_comm_init(&state->shared, handle, own->rank, own->local_size,

@@ -85,6 +85,17 @@ static inline int world_rank_of(MPIR_Comm *comm, int rank)
 #endif
 }
 
+/* No two live communicators of a process have the same. Since 5.0 one that MPICH makes for itself
+ * may have another's context id. */
+static inline uint64_t identity_of(const MPIR_Comm *comm)
+{
+#if MPICH_SINCE(5, 0)
+    return (uint64_t) comm->context_id << 1 | !!(comm->attr & MPIR_COMM_ATTR__SUBCOMM);
+#else
+    return comm->context_id;
+#endif
+}
+
 /* A stream is polled only by its owner, and a thread communicator has ranks that are threads. */
 static inline bool has_streams_or_threads(const MPIR_Comm *comm)
 {
