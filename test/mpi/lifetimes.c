@@ -53,6 +53,9 @@ static MPI_Comm construct(int how, MPI_Comm parent)
         MPI_Comm_split(parent, rank % 2, -rank, &made);
     if (how == SPLIT_TYPE)
         MPI_Comm_split_type(parent, MPI_COMM_TYPE_SHARED, -rank, MPI_INFO_NULL, &made);
+    /* MPICH compares the ranks' hints by taking the largest MPI_CHAR. */
+    if (how == SPLIT_TYPE && shmcoll_test_built_in())
+        shmcoll_test_announce("invalid", "MPI_Allreduce()");
     if (how == CREATE)
         MPI_Comm_create(parent, some, &made);
     if (how == CREATE_GROUP && rank < most)

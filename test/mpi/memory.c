@@ -211,7 +211,9 @@ static void full(void)
     shmcoll_test_each_collective(refused, SMALL, "shm-full");
     /* No bulk cells are to be had, so the first goes through the small rings. */
     shmcoll_test_each_collective(world, KIB, "shm");
-    sum_long(world, "shm-full");
+    /* An MPICH with its own shared memory would die of this one, with or without the library. */
+    if (!shmcoll_test_built_in())
+        sum_long(world, "shm-full");
 
     if (filler >= 0)
         close(filler);
