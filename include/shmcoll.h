@@ -167,6 +167,10 @@ shmcoll_status shmcoll_team_accept_shorter_bcasts(shmcoll_team *team);
  * the team can get only its smallest rings, through which it would crawl. */
 shmcoll_status shmcoll_team_decline_long_calls(shmcoll_team *team);
 
+/* Local, while no request is pending. From now on shmcoll_advance may run the functions of the
+ * team's layouts. */
+shmcoll_status shmcoll_team_trust_layouts(shmcoll_team *team);
+
 /* Local. Says that this rank will do no more on the team, not even for its pending requests, so
  * that a rank that needs it gets SHMCOLL_ERR_PEER. The team must still be freed. Accepts NULL. */
 void shmcoll_team_leave(shmcoll_team *team);
@@ -186,10 +190,31 @@ typedef struct {
  * are pending may or may not be counted yet. */
 bool shmcoll_team_tally(const shmcoll_team *team, size_t index, shmcoll_tally *tally);
 
+/* ---- Buffers that peers can reach ---- */
+
+/* Page-aligned memory for the caller's own data. Long messages between such buffers can be copied
+ * once and not twice. It is not counted against SHMCOLL_LIMIT, and is ordinary memory if /dev/shm
+ * is short. A forked child gets a copy. NULL if there is no memory at all. Any thread may call
+ * these. */
+void *shmcoll_alloc(size_t bytes);
+
+/* The same, but NULL in place of ordinary memory. */
+void *shmcoll_alloc_shared(size_t bytes);
+
+/* For memory from either. Accepts NULL. */
+void shmcoll_free(void *memory);
+
+/* The usable size of a block in shared memory; 0 for any other pointer. */
+size_t shmcoll_shared_size(const void *memory);
+
+/* The most bytes that this process has had in such blocks at once. */
+uint64_t shmcoll_shared_peak(void);
+
 /* ---- Describing data ---- */
 
 /* Describes a buffer that is not one run of bytes; NULL stands for one that is. The functions
- * move whole elements, numbered from 0, and return 0 on success. */
+ * move whole elements, numbered from 0, and return 0 on success. An element that two chunks share
+ * is packed into private memory first, so elements of one byte need none. */
 typedef struct {
     size_t element_bytes; /* of one element when packed */
     void *context;

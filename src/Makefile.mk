@@ -6,7 +6,8 @@ engine_sources += src/config/operations.h src/config/setting_info.c src/config/s
 	src/config/tuning_file.c
 engine_sources += src/kernel/combine.c src/kernel/copy.c src/kernel/copy.h src/kernel/half.h \
 	src/kernel/probe.h src/kernel/reduce.c src/kernel/reduce.h src/kernel/reduce_loops.h src/kernel/types.def
-engine_sources += src/sys/cpus.c src/sys/cpus.h src/sys/ledger.c \
+engine_sources += src/sys/arena.c src/sys/arena.h src/sys/remote.c \
+	src/sys/cpus.c src/sys/cpus.h src/sys/ledger.c \
 	src/sys/names.c src/sys/pool.c src/sys/pool.h src/sys/process.c src/sys/process.h src/sys/quota.c src/sys/region.c \
 	src/sys/region.h src/sys/rendezvous.c src/sys/rendezvous.h src/sys/segment.c \
 	src/sys/segment.h
@@ -24,8 +25,9 @@ engine_sources += src/team/agree.c src/team/agree.h src/team/bulk.c src/team/con
 engine_sources += src/coll/arguments.c src/coll/blocking.c src/coll/call.c src/coll/call.h \
 	src/coll/check.c src/coll/fast_path.h src/coll/lengths.c src/coll/ops.def src/coll/pack.c \
 	src/coll/pack.h src/coll/progress.c src/coll/request.c src/coll/request.h src/coll/select.c \
-	src/coll/team_state.c
+	src/coll/reach.c src/coll/team_state.c src/coll/transfer.c
 engine_sources += src/coll/alg/algs.def src/coll/alg/algs.h src/coll/alg/batched.c \
+	src/coll/alg/direct.c \
 	src/coll/alg/doubling.c src/coll/alg/exchange.c src/coll/alg/fold.c src/coll/alg/lines.c \
 	src/coll/alg/relayed.c src/coll/alg/release_gather.c src/coll/alg/sliced.c
 engine_sources += src/rma/auxiliary.c src/rma/auxiliary.h src/rma/board.c src/rma/signals.c

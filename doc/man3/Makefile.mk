@@ -1,6 +1,6 @@
 dist_man3_MANS = doc/man3/libshmcoll.3 doc/man3/shmcoll_board_create.3 doc/man3/shmcoll_run.3 \
 	doc/man3/shmcoll_signal.3 doc/man3/shmcoll_start.3 doc/man3/shmcoll_team_join.3 \
-	doc/man3/shmcoll_team_open.3
+	doc/man3/shmcoll_alloc.3 doc/man3/shmcoll_team_open.3
 
 # Prints "page alias" for every name but the first in a page's NAME section.
 api_aliases = $(AWK) -F '[, ]+' '/^\.SH/ { named = $$2 == "NAME"; page = ""; next } \

@@ -10,7 +10,8 @@ SHMCOLL_INLINE shmcoll_status check_block(shmcoll_call *call, shmcoll_block bloc
         return SHMCOLL_REFUSE("no buffer can have %zu bytes", block.bytes);
     if (!layout && !block.buffer)
         return SHMCOLL_REFUSE("a buffer of %zu bytes is NULL", block.bytes);
-    call->calls_back |= layout != NULL;
+    call->has_layout |= layout != NULL;
+    call->calls_back |= layout && !call->team->trusts_layouts;
     if (layout && (!layout->pack || !layout->unpack))
         return SHMCOLL_REFUSE("a layout needs both pack and unpack");
     if (layout && call->info->combines && layout->element_bytes != call->combiner.element_bytes)
@@ -80,7 +81,7 @@ shmcoll_status shmcoll_call_init(shmcoll_call *call, shmcoll_team *team,
     call->has_input = info->in.who & role;
     call->has_output = info->out.who & role;
     call->own_bytes = 0;
-    call->may_decline = call->pins_bulk = false;
+    call->may_decline = call->pins_bulk = call->has_layout = call->offered = call->timed = false;
     call->teams_scratch.source = NULL;
     call->offset = 0;
     call->stage = 0;

@@ -16,9 +16,12 @@ enum {
     AGREE_ON_LENGTH,
     ADD_BULK,
     CUT_CHUNKS,
+    OFFER_BUFFERS,
     RESYNCHRONISE,
     OPEN_CHUNK,
     MOVE_CHUNK,
+    RETURN_BUFFERS,
+    RECORD_TIME,
     OVER
 };
 
@@ -90,10 +93,16 @@ static int cut_chunks(shmcoll_call *call)
         return OVER;
     }
     call->chunking = shmcoll_select_chunking(call);
-    if (call->chunking.chunk_bytes > 0)
+    if (call->chunking.chunk_bytes == 0) {
+        call->status = SHMCOLL_DECLINED_ELEMENT;
+        return OVER;
+    }
+    call->trial = NULL;
+    const bool directly = shmcoll_transfer_choose(call) == SHMCOLL_DIRECTLY;
+    if (!directly && !(call->direct_by_name && shmcoll_direct_can_stand_in(call)))
         return begin_chunks(call);
-    call->status = SHMCOLL_DECLINED_ELEMENT;
-    return OVER;
+    shmcoll_reach_begin(call);
+    return OFFER_BUFFERS;
 }
 
 static int choose_algorithm(shmcoll_call *call)
@@ -107,6 +116,9 @@ static int choose_algorithm(shmcoll_call *call)
         return begin_chunks(call);
     }
     call->algorithm = shmcoll_select(call);
+    if ((call->direct_by_name = call->algorithm == SHMCOLL_ALG_DIRECT))
+        call->algorithm = shmcoll_select_for_ring(call);
+    call->ring_algorithm = call->algorithm;
     return shmcoll_bulk_wanted(call->team, shmcoll_select_span_bytes(call)) ? ADD_BULK
                                                                             : cut_chunks(call);
 }
@@ -132,6 +144,22 @@ static int add_bulk(shmcoll_call *call)
 {
     const bool tried = shmcoll_bulk_set_up(call->team);
     return fell_out_of_step(call) ? OVER : tried ? cut_chunks(call) : ADD_BULK;
+}
+
+static int offer_buffers(shmcoll_call *call)
+{
+    shmcoll_reach reach;
+    if (!shmcoll_reach_agree(call, &reach))
+        return OFFER_BUFFERS;
+    if (fell_out_of_step(call))
+        return OVER;
+    if (shmcoll_transfer_accepts(call, reach)) {
+        call->algorithm = SHMCOLL_ALG_DIRECT;
+        /* Slices must be those that the ring would have had. */
+        if (call->ring_algorithm != SHMCOLL_ALG_SLICED)
+            call->chunking.chunk_bytes = call->bytes;
+    }
+    return begin_chunks(call);
 }
 
 /* A root that cannot pack its elements sends nothing, so that the others get an error too. */
@@ -196,7 +224,7 @@ static int open_chunk(shmcoll_call *call)
     SHMCOLL_ASSERT(call->offset <= call->bytes);
 
     call->chunk_bytes = MIN(call->bytes - call->offset, call->chunking.chunk_bytes);
-    if (!call->info->in.per_rank)
+    if (!call->info->in.per_rank && !shmcoll_call_packs_in_cells(call))
         call->source =
             shmcoll_piece_read(&call->packer, shmcoll_call_piece(call, &call->args.in, team->rank),
                                team->scratch.source);
@@ -243,7 +271,26 @@ static int move_chunk(shmcoll_call *call)
         call->status = SHMCOLL_ERR_MISMATCH;
         call->signature = team->channel.signature;
     }
-    return OVER;
+    return call->algorithm == SHMCOLL_ALG_DIRECT ? RETURN_BUFFERS
+           : call->timed                         ? RECORD_TIME
+                                                 : OVER;
+}
+
+/* If the kernel has refused a copy, no input was overwritten, and the call starts again in the
+ * ring. */
+static int return_buffers(shmcoll_call *call)
+{
+    if (!shmcoll_reach_end(call))
+        return RETURN_BUFFERS;
+    if (fell_out_of_step(call))
+        return OVER;
+    if (!call->copy_failed)
+        return call->timed ? RECORD_TIME : OVER;
+    --*shmcoll_call_tally(call);
+    call->algorithm = call->ring_algorithm;
+    call->chunking = shmcoll_select_chunking(call);
+    call->timed = false;
+    return begin_chunks(call);
 }
 
 /* Returns the stage to be in next, which is the same one if a peer is not ready. */
@@ -260,6 +307,12 @@ static int work_on_stage(shmcoll_call *call)
         return add_bulk(call);
     case CUT_CHUNKS:
         return cut_chunks(call);
+    case OFFER_BUFFERS:
+        return offer_buffers(call);
+    case RETURN_BUFFERS:
+        return return_buffers(call);
+    case RECORD_TIME:
+        return shmcoll_transfer_record(call) ? OVER : RECORD_TIME;
     case RESYNCHRONISE:
         return shmcoll_control_max(&call->control, call->team, &call->agreed_bytes, 1)
                    ? OPEN_CHUNK
@@ -294,6 +347,8 @@ bool shmcoll_call_has_begun(const shmcoll_call *call)
 
 void shmcoll_call_abandon(shmcoll_call *call)
 {
+    if (call->offered)
+        shmcoll_reach_withdraw(call->team);
     free_buffers(call);
     call->status = SHMCOLL_ERR_PEER; /* shmcoll_watchdog_failure knows the cause */
     call->stage = OVER;

@@ -20,6 +20,12 @@ typedef struct {
     uint64_t value[2];
 } shmcoll_finding;
 
+/* How the ranks reach each other's buffers, from the best to the worst. */
+typedef enum { SHMCOLL_MAPPED, SHMCOLL_BY_KERNEL, SHMCOLL_OUT_OF_REACH } shmcoll_reach;
+
+/* In larger teams that are not crowded, a long reduce is `sliced` and needs no tree. */
+enum { SHMCOLL_MOST_STAR_RANKS = 4 };
+
 typedef struct {
     shmcoll_team *team;
     /* The caller's description, with a side that this rank lacks left empty, the stride of a single
@@ -29,11 +35,12 @@ typedef struct {
     bool has_input, has_output;
     bool may_decline; /* it is a blocking call of the user's, who can still do it in another way */
     bool pins_bulk;
-    shmcoll_scratch
-        teams_scratch; /* while the team has a borrowed one; otherwise `source` is NULL */
-    bool ordered;      /* the reduction does not commute */
-    bool calls_back;   /* it has a layout or a reduction function of the caller's */
-    size_t own_bytes;  /* the longest block that this rank knows of */
+    bool ordered; /* the reduction does not commute */
+    bool has_layout;
+    bool calls_back;  /* it has a function of the caller's that shmcoll_advance may not run */
+    size_t own_bytes; /* the longest block that this rank knows of */
+    /* The team's own, while it has a borrowed one; otherwise `source` is NULL. */
+    shmcoll_scratch teams_scratch;
     shmcoll_packer packer, unpacker;
     shmcoll_combiner combiner; /* without a reduction, only element_bytes, which is 1 */
 
@@ -51,6 +58,12 @@ typedef struct {
     size_t bytes; /* the longest block of any rank */
     shmcoll_algorithm algorithm;
     shmcoll_chunking chunking;
+    /* For a long call. */
+    shmcoll_algorithm ring_algorithm; /* what `direct` stands in for */
+    shmcoll_trial *trial;             /* NULL if the way was not chosen by timing */
+    bool direct_by_name, offered, timed, copy_failed;
+    int8_t root_children[SHMCOLL_MOST_STAR_RANKS - 1];
+    uint64_t times[2], votes[2];
     shmcoll_control control;
     uint64_t agreed_bytes; /* the length that is sent or received in a control message */
     shmcoll_status status;
@@ -146,6 +159,12 @@ void shmcoll_selection_init(shmcoll_team *team);
 /* Uses only what all ranks share: the operation, the bytes, and the team's configuration. */
 shmcoll_algorithm shmcoll_select(const shmcoll_call *call);
 
+/* The built-in choice, which is never `direct`. */
+shmcoll_algorithm shmcoll_select_for_ring(const shmcoll_call *call);
+
+/* Whether neither a setting nor the tuning file names the call's algorithm. */
+bool shmcoll_select_leaves_open(const shmcoll_call *call);
+
 /* The tuning file's rule that decides the call's algorithm; NULL if none does. */
 const shmcoll_rule *shmcoll_select_rule(const shmcoll_call *call);
 
@@ -159,6 +178,58 @@ static inline shmcoll_carrier shmcoll_call_carrier(const shmcoll_call *call)
                ? SHMCOLL_IN_LINES
                : SHMCOLL_IN_CELLS;
 }
+
+/* Whether the algorithm packs the call's one block into cells itself, and leaves `source` unused.
+ */
+static inline bool shmcoll_call_packs_in_cells(const shmcoll_call *call)
+{
+    return call->has_layout && call->args.operation == SHMCOLL_BCAST &&
+           call->algorithm == SHMCOLL_ALG_RELEASE_GATHER;
+}
+
+/* ---- The way of a long message, in transfer.c ---- */
+
+/* For a call whose ring algorithm is chosen. Counts the call, so all ranks ask in the same ones. */
+shmcoll_way shmcoll_transfer_choose(shmcoll_call *call);
+
+/* Whether a call that was offered directly goes so, given the reach that all have agreed on. */
+bool shmcoll_transfer_accepts(shmcoll_call *call, shmcoll_reach reach);
+
+/* After a call that is `timed`. Resumes like a step. */
+bool shmcoll_transfer_record(shmcoll_call *call);
+
+/* ---- The peers' own buffers, in reach.c and alg/direct.c ---- */
+
+/* These three depend only on what all ranks share. */
+bool shmcoll_reach_is_possible(const shmcoll_call *call);
+bool shmcoll_direct_can_stand_in(const shmcoll_call *call);
+bool shmcoll_direct_may_win(const shmcoll_call *call);
+
+/* Before the first chunk. The second resumes like a step, and gives all ranks the same `reach`. */
+void shmcoll_reach_begin(shmcoll_call *call);
+bool shmcoll_reach_agree(shmcoll_call *call, shmcoll_reach *reach);
+
+/* After the last. Resumes like a step, and then `copy_failed` says whether any rank's has. */
+bool shmcoll_reach_end(shmcoll_call *call);
+
+/* Around each use of the peers' buffers; and for a call that is given up after it has `offered`. */
+void shmcoll_reach_enter(shmcoll_call *call);
+void shmcoll_reach_leave(const shmcoll_call *call);
+void shmcoll_reach_withdraw(const shmcoll_team *team);
+
+/* How much this rank uses of that side of that rank, which may be 0. */
+size_t shmcoll_direct_bytes_used(const shmcoll_call *call, int32_t rank, int side);
+
+/* Once the offers are in: whether it can combine in the order of the ring's algorithm. */
+bool shmcoll_direct_keeps_order(const shmcoll_call *call);
+
+/* Bytes of a rank's input: where they are mapped, or copied into `room`. */
+const char *shmcoll_reach_read(shmcoll_call *call, int32_t rank, size_t offset, size_t bytes,
+                               char *room);
+
+/* Into a rank's output. */
+void shmcoll_reach_write(shmcoll_call *call, int32_t rank, size_t offset, const char *data,
+                         size_t bytes);
 
 /* ---- The call's length, in lengths.c ---- */
 

@@ -114,15 +114,29 @@ const shmcoll_rule *shmcoll_select_rule(const shmcoll_call *call)
     return NULL;
 }
 
-shmcoll_algorithm shmcoll_select(const shmcoll_call *call)
+/* By a setting or a rule; or NOT_FORCED. */
+static shmcoll_algorithm named_algorithm(const shmcoll_call *call)
 {
     const shmcoll_algorithm forced = call->team->selection[call->args.operation].forced;
     if (forced != NOT_FORCED && can_serve(forced, call))
         return forced;
     const shmcoll_rule *rule = shmcoll_select_rule(call);
-    if (rule)
-        return rule->algorithm;
+    return rule ? rule->algorithm : NOT_FORCED;
+}
 
+bool shmcoll_select_leaves_open(const shmcoll_call *call)
+{
+    return named_algorithm(call) == NOT_FORCED;
+}
+
+shmcoll_algorithm shmcoll_select(const shmcoll_call *call)
+{
+    const shmcoll_algorithm named = named_algorithm(call);
+    return named != NOT_FORCED ? named : shmcoll_select_for_ring(call);
+}
+
+shmcoll_algorithm shmcoll_select_for_ring(const shmcoll_call *call)
+{
     /* release_gather suits any call, so only a short one gets as far as the first row. */
     const bool is_short = can_serve(SHMCOLL_ALG_LINES, call) && suits[SHMCOLL_ALG_LINES](call);
     shmcoll_algorithm row = SHMCOLL_ALGORITHM_COUNT - 1;

@@ -14,6 +14,8 @@ bool shmcoll_coll_attach(shmcoll_team *team)
 {
     const int64_t *value = team->config.settings.value;
     shmcoll_selection_init(team);
+    /* Times mean little where ranks wait for a CPU. */
+    team->times_transfers = !team->config.crowded;
     team->wait = shmcoll_wait_policy_for(
         (shmcoll_wait_mode) value[SHMCOLL_SETTING_WAIT], team->config.crowded,
         (uint32_t) value[SHMCOLL_SETTING_POLL_FREQUENCY], progress_while_waiting, team);
@@ -44,6 +46,9 @@ void shmcoll_coll_detach(shmcoll_team *team)
     SHMCOLL_ASSERT(shmcoll_progress_idle(team));
     free_list(team->queue.spare);
     free_list(shmcoll_requests_take_all(&team->queue.returned));
+    for (int32_t rank = 0; team->peer_buffers && rank < team->size; rank++)
+        shmcoll_arena_view_close(&team->peer_buffers[rank].view);
+    free(team->peer_buffers);
     free(team->split_elements);
     free(team->shortened_blocks);
     free(team->check);
@@ -66,6 +71,7 @@ shmcoll_status shmcoll_team_dup(shmcoll_team *team, shmcoll_team **copy)
         (*copy)->progress = team->progress;
         (*copy)->context = team->context;
         (*copy)->accepts_shorter_bcasts = team->accepts_shorter_bcasts;
+        (*copy)->trusts_layouts = team->trusts_layouts;
         shmcoll_team_rename(*copy, team->watchdog.name);
     }
     return status < 0 && team->watchdog.lost ? shmcoll_watchdog_failure(team, SHMCOLL_ALLGATHER)
@@ -83,6 +89,13 @@ shmcoll_status shmcoll_team_decline_long_calls(shmcoll_team *team)
 {
     if (team)
         team->declines_long_calls = true;
+    return shmcoll_validate_team(team, 0);
+}
+
+shmcoll_status shmcoll_team_trust_layouts(shmcoll_team *team)
+{
+    if (team)
+        team->trusts_layouts = true;
     return shmcoll_validate_team(team, 0);
 }
 

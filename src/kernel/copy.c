@@ -1,4 +1,4 @@
-/* Streaming stores, and the measurement that says when to use them. */
+/* Streaming stores. */
 #include "kernel/copy.h"
 
 #include <stdint.h>
@@ -31,46 +31,11 @@ void shmcoll_copy_streaming(void *to, const void *from, size_t bytes)
     _mm_sfence();
 }
 
-static uint64_t time_load(const shmcoll_word *word)
-{
-    const uint64_t start = shmcoll_now_ns();
-    _mm_lfence();
-    (void) shmcoll_load_relaxed(word);
-    _mm_lfence();
-    return shmcoll_now_ns() - start;
-}
-
-/* A streaming store would not do to evict the line: Zen 5 leaves it in the cache. */
-static uint64_t time_load_from_memory(const void *line)
-{
-    _mm_clflush(line);
-    _mm_mfence();
-    return time_load(line);
-}
-
-bool shmcoll_streaming_is_faster(const void *own_line, const shmcoll_word *peers_word)
-{
-    /* Another line of the peer's page, so that its load does not also miss the TLB. */
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-    shmcoll_prefetch_for_read((const void *) ((uintptr_t) peers_word ^ 2048));
-    /* Twice, since memory is now and then busy refreshing. */
-    const uint64_t first = time_load_from_memory(own_line),
-                   second = time_load_from_memory(own_line);
-    return 4 * time_load(peers_word) > 3 * (first < second ? first : second);
-}
-
 #else
 
 void shmcoll_copy_streaming(void *to, const void *from, size_t bytes)
 {
     memcpy(to, from, bytes);
-}
-
-bool shmcoll_streaming_is_faster(const void *own_line, const shmcoll_word *peers_word)
-{
-    (void) own_line;
-    (void) peers_word;
-    return false;
 }
 
 #endif

@@ -46,9 +46,11 @@ SHMCOLL_INLINE void shmcoll_copy(void *to, const void *from, size_t bytes)
  * store order these writes like any others. */
 void shmcoll_copy_streaming(void *to, const void *from, size_t bytes);
 
-/* Whether a peer is so far away that data reaches it sooner through memory: whether a word that it
- * has just written takes nearly as long to load as one from memory. Evicts `own_line`. */
-bool shmcoll_streaming_is_faster(const void *own_line, const shmcoll_word *peers_word);
+#ifdef __SSE2__
+enum { SHMCOLL_CAN_STREAM = true };
+#else
+enum { SHMCOLL_CAN_STREAM = false };
+#endif
 
 SHMCOLL_INLINE void shmcoll_prefetch_for_read(const void *line)
 {

@@ -30,6 +30,8 @@ enum {
 /* Nonzero once this process need not sweep. Publishes nothing. */
 static shmcoll_word swept;
 
+enum { READ_AND_WRITE = PROT_READ | PROT_WRITE };
+
 size_t shmcoll_page_bytes(void)
 {
     return (size_t) sysconf(_SC_PAGESIZE);
@@ -79,6 +81,12 @@ uint64_t shmcoll_shm_capacity(void)
     return statvfs(SHMCOLL_SHM_FOLDER, &mount) == 0 ? room_in(&mount, mount.f_blocks) : UINT64_MAX;
 }
 
+uint64_t shmcoll_shm_room(void)
+{
+    struct statvfs mount;
+    return statvfs(SHMCOLL_SHM_FOLDER, &mount) == 0 ? room_in(&mount, mount.f_bavail) : UINT64_MAX;
+}
+
 /* Growing a file past RLIMIT_FSIZE raises SIGXFSZ. Reserving pages inside it does not. */
 static bool may_grow_to(size_t bytes)
 {
@@ -87,10 +95,10 @@ static bool may_grow_to(size_t bytes)
            (limit.rlim_cur == RLIM_INFINITY || bytes <= limit.rlim_cur);
 }
 
-static shmcoll_status map(shmcoll_segment *segment)
+static shmcoll_status map(shmcoll_segment *segment, int access)
 {
-    void *base = mmap(NULL, (size_t) segment->segment_id.bytes, PROT_READ | PROT_WRITE, MAP_SHARED,
-                      segment->descriptor, 0);
+    void *base =
+        mmap(NULL, (size_t) segment->segment_id.bytes, access, MAP_SHARED, segment->descriptor, 0);
     if (base == MAP_FAILED)
         return SHMCOLL_DECLINED_SYSTEM;
     segment->base = base;
@@ -125,7 +133,7 @@ static shmcoll_status claim_name(shmcoll_segment *segment)
     return SHMCOLL_DECLINED_SYSTEM;
 }
 
-static shmcoll_status create(shmcoll_segment *segment, size_t bytes, size_t used_bytes)
+static shmcoll_status create(shmcoll_segment *segment, size_t bytes, size_t used_bytes, int access)
 {
     if (!may_grow_to(bytes))
         return SHMCOLL_DECLINED_SYSTEM;
@@ -137,16 +145,17 @@ static shmcoll_status create(shmcoll_segment *segment, size_t bytes, size_t used
     while (ftruncate(segment->descriptor, (off_t) bytes) != 0)
         if (errno != EINTR)
             return decline_for(errno);
-    return map(segment);
+    return map(segment, access);
 }
 
-static shmcoll_status sweep_and_create(shmcoll_segment *segment, size_t bytes, size_t used_bytes)
+static shmcoll_status sweep_and_create(shmcoll_segment *segment, size_t bytes, size_t used_bytes,
+                                       int access)
 {
     if (shmcoll_compare_and_swap(&swept, 0, 1))
         shmcoll_names_sweep();
 
     *segment = (shmcoll_segment){.segment_id.bytes = bytes};
-    const shmcoll_status status = create(segment, bytes, used_bytes);
+    const shmcoll_status status = create(segment, bytes, used_bytes, access);
     if (status != SHMCOLL_OK)
         shmcoll_segment_close(segment);
     return status;
@@ -154,7 +163,12 @@ static shmcoll_status sweep_and_create(shmcoll_segment *segment, size_t bytes, s
 
 shmcoll_status shmcoll_segment_create(shmcoll_segment *segment, size_t bytes)
 {
-    return sweep_and_create(segment, bytes, bytes);
+    return sweep_and_create(segment, bytes, bytes, READ_AND_WRITE);
+}
+
+shmcoll_status shmcoll_segment_create_inaccessible(shmcoll_segment *segment, uint64_t bytes)
+{
+    return sweep_and_create(segment, (size_t) bytes, 0, PROT_NONE);
 }
 
 static shmcoll_status open_by_name(shmcoll_segment *segment)
@@ -178,7 +192,7 @@ shmcoll_status shmcoll_segment_open(shmcoll_segment *segment, const shmcoll_segm
     *segment = (shmcoll_segment){.segment_id = *segment_id};
     shmcoll_status status = open_by_name(segment);
     if (status == SHMCOLL_OK)
-        status = map(segment);
+        status = map(segment, READ_AND_WRITE);
     if (status != SHMCOLL_OK)
         shmcoll_segment_close(segment);
     return status;
@@ -191,7 +205,7 @@ shmcoll_status shmcoll_segment_map_file(shmcoll_segment *segment, int descriptor
     if (fstat(descriptor, &file) != 0 || (uint64_t) file.st_size > PTRDIFF_MAX)
         return SHMCOLL_DECLINED_SYSTEM;
     segment->segment_id.bytes = (uint64_t) file.st_size;
-    return map(segment);
+    return map(segment, READ_AND_WRITE);
 }
 
 /* Returns 0 or an errno value. */
@@ -234,7 +248,7 @@ shmcoll_status shmcoll_segment_create_sparse(shmcoll_segment *segment, uint64_t 
     if (bytes > PTRDIFF_MAX)
         return SHMCOLL_DECLINED_SYSTEM;
     const shmcoll_status status =
-        sweep_and_create(segment, (size_t) bytes, (size_t) reserved_bytes);
+        sweep_and_create(segment, (size_t) bytes, (size_t) reserved_bytes, READ_AND_WRITE);
     return status == SHMCOLL_OK ? shmcoll_segment_reserve(segment, 0, (size_t) reserved_bytes)
                                 : status;
 }
@@ -253,8 +267,7 @@ static bool fill_with_zeros(char *address, size_t bytes)
 
 shmcoll_status shmcoll_pages_reserve(void *address, size_t bytes)
 {
-    struct statvfs mount;
-    if (statvfs(SHMCOLL_SHM_FOLDER, &mount) == 0 && room_in(&mount, mount.f_bavail) < bytes)
+    if (shmcoll_shm_room() < bytes)
         return SHMCOLL_DECLINED_FULL;
     const bool reserved = madvise(address, bytes, MADV_POPULATE_WRITE) == 0 ||
                           (errno == EINVAL && fill_with_zeros(address, bytes));

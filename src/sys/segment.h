@@ -39,6 +39,9 @@ shmcoll_status shmcoll_segment_create(shmcoll_segment *segment, size_t bytes);
 shmcoll_status shmcoll_segment_create_sparse(shmcoll_segment *segment, uint64_t bytes,
                                              uint64_t reserved_bytes);
 
+/* The same with nothing reserved, and no access until the caller grants it with mprotect. */
+shmcoll_status shmcoll_segment_create_inaccessible(shmcoll_segment *segment, uint64_t bytes);
+
 /* Maps a file that the caller has opened and checked, and takes over the descriptor. Declines with
  * SYSTEM; the caller must still close. */
 shmcoll_status shmcoll_segment_map_file(shmcoll_segment *segment, int descriptor);
@@ -56,7 +59,8 @@ void shmcoll_pages_map_ahead(void *address, size_t bytes);
 /* Reserves unused pages of a sparse segment, and needs no descriptor. Declines with FULL. */
 shmcoll_status shmcoll_pages_reserve(void *address, size_t bytes);
 
-/* The most that an empty /dev/shm could give, with room left for the host. */
+/* What /dev/shm can give now, and could if it were empty, with room left for the host. */
+uint64_t shmcoll_shm_room(void);
 uint64_t shmcoll_shm_capacity(void);
 
 /* Closes the descriptor. The creator's flock stays, because the mapping keeps the file open. */

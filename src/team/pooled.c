@@ -225,7 +225,7 @@ static shmcoll_team *take_over(const shmcoll_listing *listing, const shmcoll_hos
     shmcoll_store_relaxed(&team->extra_references, 0); /* no other thread knows the team */
     team->progress = host->progress;
     team->context = host->context;
-    team->accepts_shorter_bcasts = team->declines_long_calls = false;
+    team->accepts_shorter_bcasts = team->declines_long_calls = team->trusts_layouts = false;
     team->bulk.wanted_by = 0;
     team->bulk.refusal = SHMCOLL_OK;
     for (shmcoll_operation operation = 0; operation < SHMCOLL_OPERATION_COUNT; operation++)

@@ -109,8 +109,7 @@ bool shmcoll_team_join_region(shmcoll_team *team, const shmcoll_host *host,
     const int64_t *value = team->config.settings.value;
     if (!plan_peers(team, cards) ||
         !shmcoll_channel_init(&team->channel, team->rank, team->size,
-                              (shmcoll_strided){team->region.slabs, team->region.slab_bytes},
-                              (shmcoll_streaming) value[SHMCOLL_SETTING_STREAMING]))
+                              (shmcoll_strided){team->region.slabs, team->region.slab_bytes}))
         return false;
 
     team->kernels = shmcoll_kernels_select((shmcoll_isa) value[SHMCOLL_SETTING_CPU]);

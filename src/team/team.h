@@ -29,6 +29,9 @@ typedef struct {
     /* The last call that any rank leaves to the host; all may raise it. The last rank to join adds
      * the top bit, and from then on it never changes, so all ranks read the same number. */
     shmcoll_word cutover;
+    /* Nonzero once a rank has given up on a call in which it offered its buffers; see coll/reach.c.
+     */
+    shmcoll_word withdrawn;
     shmcoll_rank_status statuses[];
 } shmcoll_team_header;
 
@@ -74,6 +77,37 @@ typedef struct {
     uint8_t first_rule, rule_count; /* among the team's rules */
 } shmcoll_selection;
 
+/* The ways to transfer a long message, in the order in which they are tried. */
+typedef enum {
+    SHMCOLL_DIRECTLY,
+    SHMCOLL_BY_RING,
+    SHMCOLL_BY_STREAMING,
+    SHMCOLL_WAY_COUNT
+} shmcoll_way;
+
+/* The timing of one operation at one length; see coll/transfer.c. The same on all ranks. */
+typedef struct {
+    uint32_t ns_per_mib[SHMCOLL_WAY_COUNT]; /* 0 if it has not been timed */
+    uint32_t calls_left;                    /* in this way */
+    bool trying;
+    uint8_t way, best; /* each a shmcoll_way */
+    uint8_t reach;     /* the slowest shmcoll_reach with which direct calls were timed */
+    uint8_t rests;     /* in a row with that best way, up to a few */
+} shmcoll_trial;
+
+enum { SHMCOLL_TRIAL_LENGTHS = 13 };
+
+enum { SHMCOLL_INPUT, SHMCOLL_OUTPUT, SHMCOLL_SIDES };
+
+/* How this rank reaches another's buffers; see coll/reach.c. */
+typedef struct {
+    /* The blocks that the current call uses. `mapped` is NULL if the kernel must copy. */
+    uint64_t address[SHMCOLL_SIDES];
+    char *mapped[SHMCOLL_SIDES];
+    shmcoll_arena_view view;
+    bool probed, readable; /* through the kernel */
+} shmcoll_peer_buffers;
+
 /* The team's requests; see coll/progress.c. The "user" is the thread that starts its calls. */
 typedef struct {
     /* Calls that are not over. The user adds and the poller subtracts. While there are any, the
@@ -115,9 +149,12 @@ struct shmcoll_team {
     shmcoll_selection selection[SHMCOLL_OPERATION_COUNT];
     char **split_elements;           /* by rank for the input's blocks, then for the output's */
     shmcoll_block *shortened_blocks; /* the output, when peers send less than there is room for */
-    bool accepts_shorter_bcasts, declines_long_calls;
+    bool accepts_shorter_bcasts, declines_long_calls, trusts_layouts;
+    bool times_transfers, kernel_refuses; /* the same on all ranks */
+    shmcoll_peer_buffers *peer_buffers;   /* by rank; NULL until a call is offered directly */
     uint64_t synchronised_at;    /* the rings' position when all ranks last waited for each other */
     struct shmcoll_check *check; /* NULL without SHMCOLL_CHECK */
+    shmcoll_trial trials[SHMCOLL_OPERATION_COUNT][SHMCOLL_TRIAL_LENGTHS];
 };
 
 /* Make and free the fields that belong to src/coll; the only calls from this folder into that one.

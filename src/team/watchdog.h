@@ -5,7 +5,7 @@
 #define SHMCOLL_TEAM_WATCHDOG_H
 
 #include "shmcoll.h"
-#include "sys/process.h"
+#include "sys/arena.h"
 #include "topo/hierarchy.h"
 #include "transport/seqlock.h"
 #include "transport/signature.h"
@@ -30,6 +30,10 @@ typedef struct {
     shmcoll_seqlock seqlock;
     shmcoll_word stall[SHMCOLL_STALL_WORDS]; /* under the seqlock */
     shmcoll_word call[SHMCOLL_CALL_WORDS];   /* with SHMCOLL_TIMEOUT only; under the seqlock */
+    shmcoll_word copying;                    /* 1 while the rank may be using its peers' buffers */
+    /* Each is written once, before the first offer that needs it; see coll/reach.c. */
+    uint64_t process_address; /* of `process`, in the rank's own mapping */
+    shmcoll_arena_id arena;
 } shmcoll_rank_status;
 
 /* After set-up, it belongs to whoever may use the team's channel. */

@@ -49,7 +49,7 @@ SHMCOLL_INLINE void shmcoll_batch_write(shmcoll_step *step, uint32_t offset, con
         shmcoll_lines_write(&channel->lines, &lines, data,
                             channel->signature.written | step->control);
     } else {
-        shmcoll_cells_write(&channel->writer, &channel->cells,
+        shmcoll_cells_write(channel->streams,
                             shmcoll_cells_own(&channel->cells, &step->span) + offset, data, bytes);
     }
 }

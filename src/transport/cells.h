@@ -22,16 +22,6 @@ typedef enum {
     SHMCOLL_STREAMING_ON
 } shmcoll_streaming;
 
-/* Chooses between ordinary and non-temporal (streaming) stores for a rank's cells. Ordinary ones
- * are best when the readers share a cache with the writer; streaming can be several times as fast
- * when they do not. A virtual machine hides which is the case and may change it, so the writer
- * times a probe now and then. Readers are not affected by the choice. */
-typedef struct {
-    shmcoll_streaming setting;
-    int32_t score; /* of recent probes; the writer streams if it is positive */
-    int32_t cells_until_probe;
-} shmcoll_cell_writer;
-
 /* Takes the next span. A cell never wraps: one that does not fit starts at the ring's beginning. */
 SHMCOLL_INLINE shmcoll_span shmcoll_cells_next(shmcoll_ring *ring, size_t bytes)
 {
@@ -48,13 +38,12 @@ SHMCOLL_INLINE shmcoll_span shmcoll_cells_next(shmcoll_ring *ring, size_t bytes)
     return span;
 }
 
-/* Fills part of a claimed span of this rank's. */
-void shmcoll_cells_write(shmcoll_cell_writer *writer, const shmcoll_ring *ring, char *cell,
-                         const void *data, size_t bytes);
+/* Fills part of a claimed span of this rank's. Streaming stores bypass the caches, which can be
+ * much faster when the readers share none with the writer. Readers need not know. */
+void shmcoll_cells_write(bool streams, char *cell, const void *data, size_t bytes);
 
 /* Prefetches the lines of the next cell for writing, on the guess that it also has `bytes`. */
-void shmcoll_cells_prefetch(const shmcoll_cell_writer *writer, const shmcoll_ring *ring,
-                            size_t bytes);
+void shmcoll_cells_prefetch(bool streams, const shmcoll_ring *ring, size_t bytes);
 
 SHMCOLL_INLINE bool shmcoll_cells_claim(shmcoll_ring *ring, const shmcoll_span *span)
 {
@@ -113,7 +102,6 @@ SHMCOLL_INLINE const void *shmcoll_cells_read(shmcoll_ring *ring, shmcoll_signat
 SHMCOLL_INLINE void shmcoll_cells_finish(shmcoll_ring *ring)
 {
     shmcoll_ring_drain(ring);
-    shmcoll_store_relaxed(&shmcoll_ring_head_of(ring, ring->rank)->probe_target.low_bits, 0);
     if (shmcoll_ring_refresh_due(ring))
         shmcoll_counter_raise(&shmcoll_ring_head_of(ring, ring->rank)->filled, ring->position);
 }

@@ -7,7 +7,7 @@
     ((shmcoll_strided){(slabs).first + offsetof(shmcoll_channel_slab, field), (slabs).stride})
 
 bool shmcoll_channel_init(shmcoll_channel *channel, int32_t rank, int32_t size,
-                          shmcoll_strided slabs, shmcoll_streaming streaming)
+                          shmcoll_strided slabs)
 {
     SHMCOLL_ASSERT(rank < size && slabs.stride > offsetof(shmcoll_channel_slab, second_bank));
     shmcoll_ring_seen *seen = calloc(2 * (size_t) size, sizeof *seen);
@@ -28,7 +28,6 @@ bool shmcoll_channel_init(shmcoll_channel *channel, int32_t rank, int32_t size,
     channel->cells = (shmcoll_ring){
         .heads = FIELD_OF(slabs, cells_head), .rank = rank, .awaited = -1, .seen = seen + size};
     shmcoll_ring_place(&channel->cells, FIELD_OF(slabs, small_cells), SHMCOLL_SMALL_CELLS_BYTES);
-    channel->writer = (shmcoll_cell_writer){.setting = streaming};
     return true;
 }
 

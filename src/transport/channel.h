@@ -64,7 +64,7 @@ typedef enum { SHMCOLL_IN_LINES, SHMCOLL_IN_CELLS } shmcoll_carrier;
 typedef struct {
     shmcoll_signature signature;
     shmcoll_ring lines, cells;
-    shmcoll_cell_writer writer;
+    bool streams; /* whether the current call writes its cells with streaming stores */
     shmcoll_receives receives;
     /* Private room in which a message of several lines is put together. Aligned for any element. */
     _Alignas(SHMCOLL_LINE_BYTES) char joined_lines[SHMCOLL_LINES_MOST_BYTES];
@@ -72,7 +72,7 @@ typedef struct {
 
 /* `slabs` are zeroed. False if out of memory. */
 bool shmcoll_channel_init(shmcoll_channel *channel, int32_t rank, int32_t size,
-                          shmcoll_strided slabs, shmcoll_streaming streaming);
+                          shmcoll_strided slabs);
 
 /* Also accepts a zeroed channel. */
 void shmcoll_channel_destroy(shmcoll_channel *channel);

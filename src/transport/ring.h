@@ -63,8 +63,6 @@ typedef struct {
     shmcoll_counter filled;
     /* The owner writes. Whoever sees n knows that the owner will read no more below n. */
     shmcoll_counter drained;
-    /* The owner writes it at every cell. Others time a load of it, to choose whether to stream. */
-    shmcoll_counter probe_target;
 } shmcoll_ring_head;
 
 /* One object for each rank, at equal distances. */

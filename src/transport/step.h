@@ -68,7 +68,7 @@ SHMCOLL_INLINE bool shmcoll_step_end(shmcoll_step *step)
     } else {
         shmcoll_cells_finish(&step->channel->cells);
         if (step->posted)
-            shmcoll_cells_prefetch(&step->channel->writer, &step->channel->cells, step->bytes);
+            shmcoll_cells_prefetch(step->channel->streams, &step->channel->cells, step->bytes);
     }
     step->begun = false;
     return true;
@@ -96,8 +96,8 @@ SHMCOLL_INLINE bool shmcoll_step_post(shmcoll_step *step, const void *data,
         shmcoll_lines_write(ring, &step->span, data,
                             step->channel->signature.written | step->control);
     } else {
-        shmcoll_cells_write(&step->channel->writer, ring, shmcoll_cells_own(ring, &step->span),
-                            data, step->bytes);
+        shmcoll_cells_write(step->channel->streams, shmcoll_cells_own(ring, &step->span), data,
+                            step->bytes);
         shmcoll_cells_publish(ring, &step->channel->signature, &step->span);
     }
     shmcoll_ring_track(ring, &step->span, *readers);

@@ -106,6 +106,9 @@ def run_takes_a_job_to_shared_memory(_: pathlib.Path) -> None:
     job.require(re.fullmatch(r"allreduce 8 \d+ \d+\n", job.stdout), "colltime's line is wrong")
     job = shmcoll("run", *command)
     job.require(not job.messages(), "without --report the library should be silent")
+    job = shmcoll("run", "--heap", "sh", "-c", 'echo "$SHMCOLL_HEAP $LD_PRELOAD"')
+    job.require(job.stdout == f"1 {LIBRARY}:{LIBRARY.with_name('libshmcoll-heap.so')}\n",
+                "--heap should set the variable and add the library")
 
 
 @case

@@ -13,17 +13,12 @@ check_PROGRAMS += test/perf/setup_cost
 test_perf_setup_cost_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
 test_perf_setup_cost_LDADD = $(MPI_LIBS)
 
-check_PROGRAMS += test/perf/single_copy
-test_perf_single_copy_SOURCES = test/perf/single_copy.c test/perf/rounds.h $(timing_sources)
-test_perf_single_copy_CPPFLAGS = $(timing_cppflags)
-test_perf_single_copy_LDADD = $(MPI_LIBS)
-
 check_PROGRAMS += test/perf/floor
 test_perf_floor_SOURCES = test/perf/floor.c test/perf/rounds.h $(timing_sources)
 test_perf_floor_CPPFLAGS = $(timing_cppflags)
 test_perf_floor_LDADD = libengine.la $(MPI_LIBS)
 
 # config.h changes when the tree is configured for another MPI.
-$(test_perf_colltime_OBJECTS) $(test_perf_single_copy_OBJECTS) $(test_perf_floor_OBJECTS) \
+$(test_perf_colltime_OBJECTS) $(test_perf_floor_OBJECTS) \
 	$(test_perf_primitives_OBJECTS): config.h
 endif

@@ -62,6 +62,11 @@ test_unit_test_large_pages_LDFLAGS = $(team_ldflags),--wrap=sysconf
 test_unit_test_pool_LDADD = $(team_ldadd)
 test_unit_test_pool_LDFLAGS = $(team_ldflags)
 
+unit_tests += test/unit/test_arena test/unit/test_direct
+test_unit_test_direct_LDADD = $(team_ldadd) -lm
+test_unit_test_direct_LDFLAGS = $(team_ldflags),--wrap=clock_gettime
+test_unit_test_arena_LDFLAGS = -Wl,--wrap=process_vm_readv,--wrap=process_vm_writev
+
 unit_tests += test/unit/test_tuned
 test_unit_test_tuned_LDADD = $(team_ldadd)
 test_unit_test_tuned_LDFLAGS = $(team_ldflags)

@@ -13,6 +13,8 @@ struct member {
     const team_plan *plan; /* of a thread's run */
     int rank, size;
     int cpu;
+    bool plain_buffers; /* its trials have no layout, no list of equal blocks, and are not in place
+                         */
     shmcoll_host host;
     shmcoll_team *team;
     member *everyone;          /* by rank */

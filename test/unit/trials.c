@@ -102,13 +102,16 @@ static int peer_at(const trial *call, int i, int count)
 static void open_side(trial *call, blocks *side, int count, arrangement how)
 {
     const int rank = call->self->rank;
+    if (call->self->plain_buffers && !traits_of(call)->uneven)
+        how = BLOCKS_DENSE;
     size_t *bytes = calloc((size_t) count, sizeof *bytes);
     REQUIRE(bytes);
     for (int i = 0; i < count; i++)
         bytes[i] = side == &call->in ? bytes_of(call, rank, peer_at(call, i, count))
                                      : room_for(call, peer_at(call, i, count));
     /* The two sides of a reduction have one datatype. */
-    const bool gaps = reduces(call) ? call->gaps : draw(&call->dice, 3) == 0;
+    const bool gaps =
+        reduces(call) ? call->gaps : draw(&call->dice, 3) == 0 && !call->self->plain_buffers;
     blocks_open(side,
                 &(blocks_plan){count, bytes, how, traits_of(call)->uneven, call->grain,
                                reduces(call), call->inexact, gaps},
@@ -285,8 +288,8 @@ void trial_prepare(trial *call, member *self, shmcoll_operation operation, uint3
     call->symmetric = traits->many_in && traits->many_out && draw(&shared, 2);
     call->inexact = traits->uneven && !reduces(call) && operation != SHMCOLL_ALLGATHERV &&
                     !call->symmetric && draw(&shared, 3) == 0;
-    call->in_place = draw(&call->dice, 3) == 0;
-    call->gaps = draw(&call->dice, 3) == 0;
+    call->in_place = draw(&call->dice, 3) == 0 && !self->plain_buffers;
+    call->gaps = draw(&call->dice, 3) == 0 && !self->plain_buffers;
     traits->prepare(call);
 }
 
@@ -331,6 +334,9 @@ void trial_play(member *self, shmcoll_operation operation, uint32_t key, int roo
 
 bool trial_may_refuse(const trial *call, const char *algorithm)
 {
+    /* It depends on every rank's buffers; test_direct.c requires that it runs. */
+    if (strcmp(algorithm, "direct") == 0)
+        return true;
     const bool reorders = traits_of(call)->prepare == prepare_reduce_scatter
                               ? strcmp(algorithm, "release_gather") != 0
                               : strcmp(algorithm, "sliced") == 0;

@@ -24,6 +24,15 @@ static inline const shmcoll_reduction_peers *shmcoll_call_peers(const shmcoll_ca
  * source, and resumes like a step. It starts in phase 1 and may use the later ones. */
 bool shmcoll_reduce_to_each(shmcoll_call *call, bool (*reduce)(shmcoll_call *call, int32_t root));
 
+/* The parts of `sliced` that `direct` shares: this rank's slice of the chunk, and the steps that
+ * combine it, in the call's sink, with those of the other cliques. They start in phase 0. */
+typedef struct {
+    size_t offset, bytes;
+} shmcoll_slice;
+
+shmcoll_slice shmcoll_sliced_own_slice(const shmcoll_call *call);
+bool shmcoll_sliced_across_cliques(shmcoll_call *call);
+
 /* The call's phase within a batch. */
 enum { SHMCOLL_BATCH_SEND, SHMCOLL_BATCH_RECEIVE };
 

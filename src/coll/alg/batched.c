@@ -30,8 +30,15 @@ SHMCOLL_INLINE bool send_pieces(shmcoll_call *call, const shmcoll_batch *batch)
             const bool gives_length = call->args.operation == SHMCOLL_SCATTER && round == 0 &&
                                       call->bytes == call->chunk_bytes &&
                                       call->step.carrier == SHMCOLL_IN_LINES;
-            if (piece.bytes && (piece.rank != team->rank || gives_length))
-                shmcoll_batch_write(&call->step, shmcoll_batch_slot(batch, round),
+            const uint32_t slot = shmcoll_batch_slot(batch, round);
+            if (!piece.bytes || (piece.rank == team->rank && !gives_length))
+                continue;
+            if (piece.block.layout && call->step.carrier == SHMCOLL_IN_CELLS)
+                shmcoll_piece_pack(&call->packer, piece,
+                                   shmcoll_cells_own(&team->channel.cells, &call->step.span) +
+                                       slot);
+            else
+                shmcoll_batch_write(&call->step, slot,
                                     shmcoll_piece_read(&call->packer, piece, team->scratch.source),
                                     piece.bytes);
         }
@@ -53,12 +60,27 @@ SHMCOLL_INLINE void post_receives(shmcoll_call *call, const shmcoll_batch *batch
     }
 }
 
+/* An output of this length leaves any core's share of the caches before the program reads it, so
+ * fetching its lines in order to overwrite them is wasted. */
+static bool streams_output(const shmcoll_call *call)
+{
+    enum { LEAST_BYTES = 16 << 20 };
+    return call->bytes >= LEAST_BYTES / (size_t) call->team->size && !call->has_layout &&
+           call->team->config.settings.value[SHMCOLL_SETTING_STREAMING] != SHMCOLL_STREAMING_OFF;
+}
+
 SHMCOLL_INLINE void deliver(shmcoll_call *call, int32_t rank, const void *data, size_t bytes)
 {
-    if (call->sink)
+    if (call->sink) {
         shmcoll_copy(call->sink, data, bytes);
+        return;
+    }
+    const shmcoll_piece piece = shmcoll_call_piece(call, &call->args.out, rank);
+    if (call->step.carrier == SHMCOLL_IN_CELLS && piece.bytes >= SHMCOLL_HANDOVER_BYTES &&
+        streams_output(call))
+        shmcoll_copy_streaming((char *) piece.block.buffer + piece.offset, data, piece.bytes);
     else
-        shmcoll_piece_write(&call->unpacker, shmcoll_call_piece(call, &call->args.out, rank), data);
+        shmcoll_piece_write(&call->unpacker, piece, data);
 }
 
 SHMCOLL_INLINE void take_piece(void *context, const shmcoll_receive *receive, const void *piece)
@@ -68,6 +90,21 @@ SHMCOLL_INLINE void take_piece(void *context, const shmcoll_receive *receive, co
         shmcoll_step_combine(&call->step, call->sink, call->step.value, piece);
     else
         deliver(call, receive->peer, piece, receive->bytes);
+}
+
+/* Through private memory, in parts that stay in the nearest cache. */
+static void copy_own_piece(shmcoll_call *call, shmcoll_piece from)
+{
+    enum { PART_BYTES = 8192 };
+    const size_t bytes = shmcoll_call_piece(call, &call->args.out, from.rank).bytes;
+    for (size_t done = 0; done < bytes; done += PART_BYTES) {
+        const size_t offset = call->offset + done, now = MIN(bytes - done, PART_BYTES);
+        const char *data =
+            shmcoll_piece_read(&call->packer, (shmcoll_piece){from.block, from.rank, offset, now},
+                               call->team->scratch.source);
+        shmcoll_piece_write(&call->unpacker,
+                            shmcoll_piece_of(&call->args.out, from.rank, offset, now), data);
+    }
 }
 
 /* Done after sending, when the peers' pieces are on their way. */
@@ -81,6 +118,8 @@ SHMCOLL_INLINE void take_own_piece(shmcoll_call *call)
         call->step.value = shmcoll_piece_read(&call->packer, piece, call->sink);
     } else if (shmcoll_same_memory(piece.block, shmcoll_block_of(&call->args.out, team->rank))) {
         call->sink = NULL; /* in place, so there is nothing to write back */
+    } else if (piece.block.layout && call->info->in.per_rank && call->info->out.per_rank) {
+        copy_own_piece(call, piece);
     } else {
         deliver(call, team->rank,
                 call->info->in.per_rank

@@ -13,6 +13,31 @@ static bool release_from(shmcoll_call *call, int32_t root, const char *source)
     return shmcoll_step_release(&call->step, &call->team->peers.down[root], source, call->sink);
 }
 
+/* A bcast's step for a rank whose buffer has a layout, with no copy between that and the cells. */
+static bool release_packing(shmcoll_call *call)
+{
+    shmcoll_step *step = &call->step;
+    shmcoll_channel *channel = step->channel;
+    const int32_t rank = call->team->rank;
+    const shmcoll_links *links = &call->team->peers.down[call->args.root];
+    shmcoll_step_begin(step, NULL);
+    if (links->parent.count) {
+        const char *data = shmcoll_step_read(step, links->parent.rank[0]);
+        if (!data || !shmcoll_step_post(step, data, &links->children))
+            return false;
+        shmcoll_piece_write(&call->unpacker, shmcoll_call_piece(call, &call->args.out, rank), data);
+    } else if (links->children.count) {
+        if (!shmcoll_step_claim(step))
+            return false;
+        shmcoll_piece_read(&call->packer, shmcoll_call_piece(call, &call->args.in, rank),
+                           shmcoll_cells_own(&channel->cells, &step->span));
+        shmcoll_cells_publish(&channel->cells, &channel->signature, &step->span);
+        shmcoll_ring_track(&channel->cells, &step->span, links->children);
+    }
+    call->sink = NULL; /* there is nothing to write back */
+    return shmcoll_step_end(step);
+}
+
 static bool reduce_to(shmcoll_call *call, int32_t root)
 {
     /* In a reduce_scatter the sink is for this rank's own block alone. */
@@ -78,7 +103,9 @@ bool shmcoll_release_gather_move(shmcoll_call *call)
 {
     switch (call->args.operation) {
     case SHMCOLL_BCAST:
-        return release_from(call, call->args.root, call->source);
+        return shmcoll_call_packs_in_cells(call)
+                   ? release_packing(call)
+                   : release_from(call, call->args.root, call->source);
     case SHMCOLL_REDUCE:
         return reduce_to(call, call->args.root);
     case SHMCOLL_BARRIER:

@@ -55,9 +55,8 @@ static bool stage_others(shmcoll_step *step, const slicing *slices, const char *
     if (!shmcoll_step_claim(step))
         return false;
     char *cell = shmcoll_cells_own(&channel->cells, &step->span);
-    shmcoll_cells_write(&channel->writer, &channel->cells, cell, source, own);
-    shmcoll_cells_write(&channel->writer, &channel->cells, cell + rest, source + rest,
-                        slices->chunk_bytes - rest);
+    shmcoll_cells_write(channel->streams, cell, source, own);
+    shmcoll_cells_write(channel->streams, cell + rest, source + rest, slices->chunk_bytes - rest);
     shmcoll_cells_publish(&channel->cells, &channel->signature, &step->span);
     shmcoll_ring_track(&channel->cells, &step->span, slices->trees->clique);
     step->posted = true;
@@ -111,19 +110,34 @@ static bool collect_slices(shmcoll_step *step, const slicing *slices, char *sink
     return shmcoll_step_end(step);
 }
 
-/* Each slice is reduced up its slice tree, towards the root's clique. In an allreduce the results
- * come down again; in a reduce the other cliques are done. */
-static bool finish_across_cliques(shmcoll_call *call, const slicing *slices)
+static slicing slices_of(const shmcoll_call *call)
 {
-    const shmcoll_links *tree = slices->trees->towards[call->args.root];
-    char *own = call->sink + offset_of(slices, slices->trees->index);
+    return cut_slices(call->team->peers.slice_trees, call->chunk_bytes,
+                      call->combiner.element_bytes);
+}
+
+shmcoll_slice shmcoll_sliced_own_slice(const shmcoll_call *call)
+{
+    const slicing slices = slices_of(call);
+    return (shmcoll_slice){offset_of(&slices, slices.trees->index),
+                           length_of(&slices, slices.trees->index)};
+}
+
+/* Each slice is reduced up its slice tree, towards the root's clique. In an allreduce the results
+ * come down again. */
+bool shmcoll_sliced_across_cliques(shmcoll_call *call)
+{
+    const slicing slices = slices_of(call);
+    const shmcoll_links *tree = slices.trees->towards[call->args.root];
+    char *own = call->sink + offset_of(&slices, slices.trees->index);
     shmcoll_step *step = &call->step;
 
-    if (call->phase == UP) {
+    if (call->phase <= UP) {
+        call->phase = UP;
+        shmcoll_call_size_step(call, length_of(&slices, slices.trees->index));
+        step->slack = slices.slice_bytes - step->bytes;
         if (!shmcoll_step_gather(step, tree, own, own))
             return false;
-        if (call->info->rooted && tree->parent.count)
-            return shmcoll_step_skip(step);
         call->phase = call->info->rooted ? COLLECT : DOWN;
     }
     if (call->phase == DOWN) {
@@ -131,6 +145,17 @@ static bool finish_across_cliques(shmcoll_call *call, const slicing *slices)
             return false;
         call->phase = COLLECT;
     }
+    return true;
+}
+
+/* In a reduce, the cliques other than the root's have nothing to collect. */
+static bool finish_across_cliques(shmcoll_call *call, const slicing *slices)
+{
+    shmcoll_step *step = &call->step;
+    if (!shmcoll_sliced_across_cliques(call))
+        return false;
+    if (call->info->rooted && slices->trees->towards[call->args.root]->parent.count)
+        return shmcoll_step_skip(step);
     if (!collect_slices(step, slices, call->sink, call->has_output))
         return false;
     /* The result depends on every rank, so all have begun this chunk and drained all before it. */
@@ -142,7 +167,7 @@ static bool finish_across_cliques(shmcoll_call *call, const slicing *slices)
 bool shmcoll_sliced_move(shmcoll_call *call)
 {
     const shmcoll_slice_trees *trees = call->team->peers.slice_trees;
-    const slicing slices = cut_slices(trees, call->chunk_bytes, call->combiner.element_bytes);
+    const slicing slices = slices_of(call);
 
     if (call->phase == COMBINE) {
         if (!reduce_own_slice(&call->step, &slices, call->source, call->sink))

@@ -83,6 +83,10 @@ static void print_choice(const shmcoll_call *call)
            "Why:", call->team->config.crowded ? "ranks that share cores" : "number of ranks");
     if (call->args.operation != SHMCOLL_BARRIER)
         print_ranges(call);
+    if (!call->team->config.crowded && shmcoll_direct_may_win(call))
+        printf(LABEL
+               "direct takes its place where that is timed faster; choose it to see its counts\n",
+               "");
 }
 
 /* ---- The cost ---- */

@@ -12,6 +12,7 @@
 #include "tools/cli/cli.h"
 #include "util/error.h"
 
+#define HEAP_NAME "libshmcoll-heap.so"
 #define OPEN_MPI_LIST "OMPI_MCA_mca_base_env_list"
 #define PMIX_LIST "PMIX_MCA_pmdl_ompi_include_envars"
 
@@ -36,9 +37,17 @@ static void preload(const char *library)
         const char *name = basename(cli_format("%s", other));
         if (shmcoll_starts_with(name, "libasan.") || shmcoll_starts_with(name, "libclang_rt.asan"))
             before = cli_format("%s%s:", before, other);
-        else if (strcmp(name, CLI_PRELOAD_NAME) != 0)
+        else if (strcmp(name, CLI_PRELOAD_NAME) != 0 && strcmp(name, HEAP_NAME) != 0)
             after = cli_format("%s:%s", after, other);
     }
+    /* The ranks will complain of any bad setting, so this process does not. */
+    shmcoll_warning *warnings;
+    const bool heap = shmcoll_settings_offer(&warnings).value[SHMCOLL_SETTING_HEAP];
+    for (shmcoll_warning *warning = warnings; warning; warning = warning->next)
+        warning->muted = true;
+    shmcoll_warnings_flush(warnings);
+    if (heap)
+        library = cli_format("%s:%s/" HEAP_NAME, library, dirname(cli_format("%s", library)));
     setenv("LD_PRELOAD", cli_format("%s%s%s", before, library, after), 1);
 }
 
@@ -184,9 +193,10 @@ enum { EXIT_CANNOT_EXECUTE = 126, EXIT_NOT_FOUND = 127 };
 
 static int run(int argc, char **argv)
 {
-    static const struct option options[] = {{"report", no_argument, NULL, 'r'}, CLI_LAST_OPTIONS};
-    while (cli_next_option(argc, argv, "", options) != -1)
-        setenv("SHMCOLL_REPORT", "1", 1);
+    static const struct option options[] = {
+        {"report", no_argument, NULL, 'r'}, {"heap", no_argument, NULL, 'H'}, CLI_LAST_OPTIONS};
+    for (int option; (option = cli_next_option(argc, argv, "", options)) != -1;)
+        setenv(option == 'r' ? "SHMCOLL_REPORT" : "SHMCOLL_HEAP", "1", 1);
     if (optind == argc)
         cli_misused("there is no command to run");
 
@@ -200,10 +210,11 @@ static int run(int argc, char **argv)
 
 const cli_command cli_run = {
     .name = "run",
-    .arguments = "[--report] COMMAND [ARGUMENT]...",
+    .arguments = "[--report] [--heap] COMMAND [ARGUMENT]...",
     .summary = "Run a command with the library preloaded into its MPI processes",
     .details = "  --report  at the end, print which calls used shared memory and why others did "
-               "not\n\n"
+               "not\n"
+               "  --heap    put the program's large allocations where its peers can reach them\n\n"
                "COMMAND is usually a launcher, as in: shmcoll run mpiexec -n 8 ./app\n"
                "The exit status is COMMAND's; 127 if it is not found, 126 if it cannot be run.\n",
     .main = run};

@@ -41,8 +41,8 @@ typedef struct {
 static struct {
     shmcoll_team *const *teams; /* NULL while stopped */
     const shmcoll_place *places;
-    uintptr_t dummy, dummy_bytes;
-    int32_t current; /* the rank that is running */
+    uintptr_t dummy, dummy_bytes; /* the ranks' own buffers, one after another; the bytes of each */
+    int32_t current;              /* the rank that is running */
     rank_state *ranks;
     history *words; /* by line of the team's first region */
     size_t word_count;
@@ -93,9 +93,15 @@ static int32_t owner_of_cell(const void *address)
     return owner_in(ring, 0, ring->capacity, address);
 }
 
+static int32_t owner_of_buffer(const void *address)
+{
+    const uintptr_t rank = ((uintptr_t) address - meter.dummy) / meter.dummy_bytes;
+    return rank < (uintptr_t) running()->size ? (int32_t) rank : NOBODY;
+}
+
 static int32_t owner_of_data(const void *address)
 {
-    const int32_t owner = owner_of_cell(address);
+    const int32_t owner = MAX(owner_of_cell(address), owner_of_buffer(address));
     return owner != NOBODY ? owner : owner_of_line(address);
 }
 
@@ -233,19 +239,20 @@ static void count_read(const void *data, size_t bytes)
         continues ? howmany(self->cached_to, SHMCOLL_LINE_BYTES) : from / SHMCOLL_LINE_BYTES;
     /* Data in the ring of lines shares its line with a flag, whose transfer is counted already. */
     fetch(peer, to - self->cached_to,
-          owner_of_cell(data) != NOBODY ? howmany(to, SHMCOLL_LINE_BYTES) - first_line : 0);
+          owner_of_line(data) == NOBODY ? howmany(to, SHMCOLL_LINE_BYTES) - first_line : 0);
     self->cached_to = to;
 }
 
 static void count_write(const void *data, size_t bytes)
 {
     const int32_t owner = owner_of_data(data);
-    meter.counts.foreign_writes += bytes && owner != NOBODY && owner != meter.current;
-}
-
-static bool is_dummy(const void *data)
-{
-    return (uintptr_t) data - meter.dummy < meter.dummy_bytes;
+    if (bytes == 0 || owner == NOBODY || owner == meter.current)
+        return;
+    /* A line that is written in a peer's buffer is transferred as one that is read there. */
+    if (owner_of_buffer(data) != NOBODY)
+        fetch(owner, bytes, howmany(bytes, SHMCOLL_LINE_BYTES));
+    else
+        meter.counts.foreign_writes++;
 }
 
 void *shmcoll_probe_copy(void *to, const void *from, size_t bytes)
@@ -253,7 +260,7 @@ void *shmcoll_probe_copy(void *to, const void *from, size_t bytes)
     if (meter.teams) {
         count_read(from, bytes);
         count_write(to, bytes);
-        if (is_dummy(from) || is_dummy(to))
+        if (owner_of_buffer(from) != NOBODY || owner_of_buffer(to) != NOBODY)
             return to;
     }
     return memmove(to, from, bytes);

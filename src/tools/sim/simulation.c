@@ -39,7 +39,9 @@ static shmcoll_status set_up(shmcoll_simulation *simulation, hwloc_topology_t to
     }
     for (int32_t rank = 0; rank < size && status == SHMCOLL_OK; rank++) {
         /* The real CPU's streaming stores and reduction loops would bypass the meter. */
-        simulation->teams[rank]->channel.writer.setting = SHMCOLL_STREAMING_OFF;
+        simulation->teams[rank]->config.settings.value[SHMCOLL_SETTING_STREAMING] =
+            SHMCOLL_STREAMING_OFF;
+        simulation->teams[rank]->times_transfers = false;
         simulation->teams[rank]->kernels = simulation->kernels;
     }
     return status;
@@ -103,8 +105,12 @@ static shmcoll_status count_once(shmcoll_simulation *simulation,
                                  shmcoll_counts *counts)
 {
     shmcoll_status status = SHMCOLL_OK;
-    for (int32_t rank = 0; rank < simulation->size && status == SHMCOLL_OK; rank++)
-        status = shmcoll_call_init(&simulation->calls[rank], simulation->teams[rank], collective);
+    for (int32_t rank = 0; rank < simulation->size && status == SHMCOLL_OK; rank++) {
+        shmcoll_collective own = *collective;
+        own.in.buffer = (char *) own.in.buffer + (size_t) rank * dummy_bytes;
+        own.out.buffer = (char *) own.out.buffer + (size_t) rank * dummy_bytes;
+        status = shmcoll_call_init(&simulation->calls[rank], simulation->teams[rank], &own);
+    }
     if (status != SHMCOLL_OK)
         return status;
     if (!shmcoll_meter_start(simulation->teams, simulation->places, collective->in.buffer,
@@ -119,13 +125,14 @@ shmcoll_status shmcoll_simulate(shmcoll_simulation *simulation, shmcoll_operatio
 {
     const shmcoll_operation_info *shape = &shmcoll_operations[operation];
     const size_t blocks = shape->in.per_rank || shape->out.per_rank ? (size_t) simulation->size : 1;
-    size_t both_sides;
-    if (bytes == SIZE_MAX || __builtin_mul_overflow(bytes + 1, 2 * blocks, &both_sides))
+    size_t both_sides, of_all_ranks;
+    if (bytes == SIZE_MAX || __builtin_mul_overflow(bytes + 1, 2 * blocks, &both_sides) ||
+        __builtin_mul_overflow(both_sides, (size_t) simulation->size, &of_all_ranks))
         return out_of_memory();
 
     /* The buffers are inaccessible, so an access that escapes the meter crashes instead of going
      * uncounted. */
-    char *dummy = mmap(NULL, both_sides, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *dummy = mmap(NULL, of_all_ranks, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (dummy == MAP_FAILED)
         return out_of_memory();
     const shmcoll_collective collective = {operation, root, .in = {dummy, bytes},
@@ -140,6 +147,6 @@ shmcoll_status shmcoll_simulate(shmcoll_simulation *simulation, shmcoll_operatio
         wanted_by = bulk->wanted_by;
         status = count_once(simulation, &collective, both_sides, counts);
     } while (status == SHMCOLL_OK && bulk->wanted_by != wanted_by && powerof2(bulk->wanted_by));
-    munmap(dummy, both_sides);
+    munmap(dummy, of_all_ranks);
     return status;
 }
