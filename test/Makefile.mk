@@ -12,7 +12,7 @@ EXTRA_DIST += test/exports.sh test/mpi/cases.py test/mpi/catalog.py test/mpi/dri
 	test/mpi/soak.py \
 	test/mpi/cases_algorithms.py test/mpi/cases_checking.py test/mpi/cases_extensions.py \
 	test/mpi/cases_jobs.py test/mpi/cases_meaning.py \
-	test/mpi/cases_lifetimes.py \
+	test/mpi/cases_buffers.py test/mpi/cases_lifetimes.py \
 	test/mpi/cases_memory.py test/mpi/cases_nodes.py test/mpi/cases_requests.py \
 	test/mpi/cases_settings.py test/mpi/cases_survival.py test/mpi/cases_tuning.py
 
@@ -28,7 +28,7 @@ AM_TESTS_ENVIRONMENT = export MPIEXEC='$(MPIEXEC)' TEST_PROGRAMS_DIR='$(TEST_PRO
 	TEST_PRELOAD='$(TEST_PRELOAD)';
 
 mpi_programs = test/mpi/arithmetic test/mpi/communicators test/mpi/datatypes test/mpi/errors \
-	test/mpi/large test/mpi/lifetimes \
+	test/mpi/large test/mpi/lifetimes test/mpi/buffers test/mpi/typemaps \
 	test/mpi/memory test/mpi/nodes test/mpi/sequence test/mpi/sessions \
 	test/mpi/blocks test/mpi/checking test/mpi/requests test/mpi/survival test/mpi/waiting \
 	test/mpi/extensions
@@ -73,6 +73,10 @@ test_mpi_large_CPPFLAGS = $(mpi_program_cppflags)
 test_mpi_large_LDADD = $(mpi_program_ldadd)
 test_mpi_lifetimes_CPPFLAGS = $(mpi_program_cppflags)
 test_mpi_lifetimes_LDADD = $(mpi_program_ldadd)
+test_mpi_buffers_CPPFLAGS = $(mpi_program_cppflags)
+test_mpi_buffers_LDADD = $(mpi_program_ldadd)
+test_mpi_typemaps_CPPFLAGS = $(mpi_program_cppflags)
+test_mpi_typemaps_LDADD = $(mpi_program_ldadd)
 test_mpi_memory_CPPFLAGS = $(mpi_program_cppflags)
 test_mpi_memory_LDADD = $(mpi_program_ldadd)
 test_mpi_nodes_CPPFLAGS = $(mpi_program_cppflags)

@@ -2,9 +2,11 @@
 mpi_sources = \
 	src/mpi/arguments.h src/mpi/collectives.c src/mpi/collectives.h src/mpi/comm.c \
 	src/mpi/comm.h src/mpi/datatype.c src/mpi/datatype.h src/mpi/element.c src/mpi/fold.c \
-	src/mpi/front.h src/mpi/plan.c src/mpi/plan.h src/mpi/progress_thread.c \
+	src/mpi/front.h src/mpi/heap/heap.h src/mpi/memory.c \
+	src/mpi/plan.c src/mpi/plan.h src/mpi/progress_thread.c \
 	src/mpi/reduction.c src/mpi/report.c src/mpi/report.h \
-	src/mpi/requests.c src/mpi/setup.c src/mpi/staging.c src/mpi/typemap.c src/mpi/types.def
+	src/mpi/requests.c src/mpi/setup.c src/mpi/typemap.c src/mpi/typemap.h \
+	src/mpi/typemap_copy.c src/mpi/types.def
 
 if HAVE_MPI
 # The library to preload. It sees no mpi.h, and is linked to neither an MPI nor the engine.
@@ -14,6 +16,13 @@ libshmcoll_mpi_la_SOURCES = src/mpi/preload/bind.h src/mpi/preload/entries.def \
 libshmcoll_mpi_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
 libshmcoll_mpi_la_LIBADD = -ldl
 libshmcoll_mpi_la_LDFLAGS = -shared -avoid-version -Wl,--no-undefined
+
+# For SHMCOLL_HEAP. With builtins, the compiler could turn a malloc and a memset into our calloc.
+lib_LTLIBRARIES += libshmcoll-heap.la
+libshmcoll_heap_la_SOURCES = src/mpi/heap/heap.c src/mpi/heap/heap.h
+libshmcoll_heap_la_CFLAGS = $(AM_CFLAGS) -fno-builtin
+libshmcoll_heap_la_LIBADD = -ldl
+libshmcoll_heap_la_LDFLAGS = -shared -avoid-version -Wl,--no-undefined,-z,initfirst
 
 noinst_LTLIBRARIES += libbackend.la
 libbackend_la_SOURCES = $(mpi_sources) \

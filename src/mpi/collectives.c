@@ -15,7 +15,7 @@ SHMCOLL_INLINE int finish(shmcoll_mpi_comm *comm, shmcoll_operation operation,
 }
 
 /* For a call that is to go to the host. A reproducible reduction is folded here instead. */
-static int fall_back(shmcoll_mpi_comm *comm, const shmcoll_mpi_plan *plan)
+static int fall_back(const shmcoll_mpi_comm *comm, const shmcoll_mpi_plan *plan)
 {
     int result = SHMCOLL_MPI_USE_HOST;
     if (comm->reproducible && plan->valid && plan->collective.reduction) {
@@ -24,8 +24,6 @@ static int fall_back(shmcoll_mpi_comm *comm, const shmcoll_mpi_plan *plan)
             shmcoll_mpi_fold(comm, &plan->collective,
                              layout ? layout->element_bytes : (size_t) plan->type->bounds.size);
     }
-    if (!comm->team)
-        shmcoll_mpi_space_free(&comm->space);
     return result;
 }
 
@@ -41,11 +39,19 @@ int shmcoll_mpi_run(const shmcoll_mpi_args *args, MPI_Comm handle)
     plan.valid = false;
     shmcoll_team *team;
     result = shmcoll_mpi_comm_admit(comm, SHMCOLL_MPI_BLOCKING, args, &plan, &team);
+    if (plan.valid)
+        shmcoll_mpi_plan_retain(&plan);
     if (result == SHMCOLL_MPI_USE_TEAM)
         result = finish(comm, args->operation, shmcoll_run(team, &plan.collective), plan.empty);
     else if (result == SHMCOLL_MPI_USE_MULTI_NODE)
         result = comm->multi_node_functions->run(comm, args, &plan);
-    return result == SHMCOLL_MPI_USE_HOST ? fall_back(comm, &plan) : result;
+    if (result == SHMCOLL_MPI_USE_HOST)
+        result = fall_back(comm, &plan);
+    if (plan.valid)
+        shmcoll_mpi_plan_release(&plan);
+    if (!comm->team)
+        shmcoll_mpi_space_free(&comm->space);
+    return result;
 }
 
 /* ---- Fast paths ----

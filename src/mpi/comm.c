@@ -198,7 +198,7 @@ int shmcoll_mpi_comm_admit(shmcoll_mpi_comm *comm, shmcoll_mpi_form form,
 
     if (!shmcoll_mpi_plan_make(plan, args, comm->rank, comm->size))
         return plan->out_of_memory ? shmcoll_front_raise(comm->handle, MPI_ERR_NO_MEM,
-                                                         "no memory to list the blocks")
+                                                         "no memory to describe the blocks")
                                    : shmcoll_mpi_comm_decline(comm, function, SHMCOLL_MPI_INVALID);
 
     plan->valid = true;

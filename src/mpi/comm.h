@@ -166,6 +166,15 @@ void shmcoll_mpi_name_team(const shmcoll_mpi_comm *comm, shmcoll_team *team, con
 /* Whether this process may be given buffers in a GPU's memory, which the engine cannot read. */
 bool shmcoll_mpi_may_get_gpu_buffers(void);
 
+/* ---- The program's own buffers: memory.c ---- */
+
+/* Local, while MPI starts. */
+void shmcoll_mpi_memory_begin(const shmcoll_host *node);
+
+/* For MPI_Alloc_mem without hints, and MPI_Free_mem. NULL or false if the call is the host's. */
+void *shmcoll_mpi_memory_alloc(MPI_Aint bytes);
+bool shmcoll_mpi_memory_free(void *memory);
+
 /* ---- Reproducible reductions without a team: fold.c ---- */
 
 /* For a valid blocking reduction that is not empty. Returns an MPI error code, which has been

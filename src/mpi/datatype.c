@@ -1,6 +1,7 @@
 /* Describes MPI's datatypes for the engine, and keeps the table of the predefined ones. */
 #include "mpi/datatype.h"
 
+#include <pthread.h>
 #include <string.h>
 
 /* ---- Layouts ---- */
@@ -10,20 +11,30 @@ static void *element_at(const shmcoll_mpi_type *type, const void *data, size_t i
     return shmcoll_mpi_offset(data, (MPI_Count) index * type->bounds.extent);
 }
 
-static int pack_by_host(void *context, const void *data, size_t first, size_t count, void *packed)
+static int pack_bytes(void *type, const void *data, size_t first, size_t count, void *packed)
 {
-    const shmcoll_mpi_type *type = context;
-    const void *buffer = shmcoll_mpi_offset(element_at(type, data, first), -type->bounds.true_lb);
-    return shmcoll_front_pack(buffer, count, type->handle, packed,
-                              count * type->packed.element_bytes);
+    shmcoll_mpi_series_pack(&((const shmcoll_mpi_type *) type)->elements, data, first, count,
+                            packed);
+    return 0;
 }
 
-static int unpack_by_host(void *context, void *data, size_t first, size_t count, const void *packed)
+static int unpack_bytes(void *type, void *data, size_t first, size_t count, const void *packed)
 {
-    const shmcoll_mpi_type *type = context;
-    void *buffer = shmcoll_mpi_offset(element_at(type, data, first), -type->bounds.true_lb);
-    return shmcoll_front_unpack(buffer, count, type->handle, packed,
-                                count * type->packed.element_bytes);
+    shmcoll_mpi_series_unpack(&((const shmcoll_mpi_type *) type)->elements, data, first, count,
+                              packed);
+    return 0;
+}
+
+static int pack_elements(void *type, const void *data, size_t first, size_t count, void *packed)
+{
+    const size_t size = ((const shmcoll_mpi_type *) type)->packed.element_bytes;
+    return pack_bytes(type, data, first * size, count * size, packed);
+}
+
+static int unpack_elements(void *type, void *data, size_t first, size_t count, const void *packed)
+{
+    const size_t size = ((const shmcoll_mpi_type *) type)->packed.element_bytes;
+    return unpack_bytes(type, data, first * size, count * size, packed);
 }
 
 /* An array of values, each followed at some distance by an int. */
@@ -107,33 +118,105 @@ shmcoll_mpi_room shmcoll_mpi_room_for(const shmcoll_mpi_bounds *bounds, MPI_Coun
 
 /* ---- Describing a type ---- */
 
+/* With no `map`, an element is a run or a pair. */
 static void fill(shmcoll_mpi_type *type, MPI_Datatype handle, const shmcoll_mpi_bounds *bounds,
-                 shmcoll_mpi_typemap typemap)
+                 shmcoll_mpi_family family, shmcoll_mpi_typemap *map)
 {
+    const bool run = !map && (bounds->size == 0 || bounds->size == bounds->true_extent);
     *type = (shmcoll_mpi_type){
         .handle = handle,
-        .run = typemap.run,
-        .contiguous = bounds->size == 0 || (typemap.run && bounds->extent == bounds->size),
-        .element = shmcoll_mpi_element_of(typemap.family, bounds->size),
+        .run = run,
+        .contiguous = bounds->size == 0 || (run && bounds->extent == bounds->size),
+        .element = shmcoll_mpi_element_of(family, bounds->size),
         .bounds = *bounds,
-        .packed = {(size_t) bounds->size, type, pack_by_host, unpack_by_host}};
+        .map = map,
+        .elements = {map ? -bounds->true_lb : 0, bounds->extent, 1, bounds->size,
+                     map ? map->element : NULL, 0},
+        .packed = {(size_t) bounds->size, type, pack_elements, unpack_elements},
+        .bytes = {1, type, pack_bytes, unpack_bytes}};
 
-    if (typemap.family == SHMCOLL_MPI_INTEGER_AND_INT ||
-        typemap.family == SHMCOLL_MPI_REAL_AND_INT) {
-        type->packed = (shmcoll_layout){(size_t) bounds->size, type, pack_pairs, unpack_pairs};
+    if (family == SHMCOLL_MPI_INTEGER_AND_INT || family == SHMCOLL_MPI_REAL_AND_INT) {
+        type->bytes = type->packed =
+            (shmcoll_layout){(size_t) bounds->size, type, pack_pairs, unpack_pairs};
         type->structs =
             (shmcoll_layout){(size_t) bounds->extent, type, read_structs, write_structs};
     }
 }
 
-const shmcoll_mpi_type *shmcoll_mpi_type_describe(MPI_Datatype handle, shmcoll_mpi_type *room)
+/* A type's cached word is the address of its type map. A run needs none, and has this bit, with its
+ * family above it. */
+enum { RUN = 1 };
+
+/* 0 if out of memory. */
+static uintptr_t examine(MPI_Datatype handle, const shmcoll_mpi_bounds *bounds)
 {
-    if (!shmcoll_front_type_usable(handle))
+    shmcoll_mpi_typemap *map = shmcoll_mpi_typemap_create(handle);
+    if (!map || !shmcoll_mpi_typemap_is_run(map) ||
+        (bounds->size && bounds->size != bounds->true_extent))
+        return (uintptr_t) map;
+    shmcoll_mpi_typemap_release(map);
+    return (uintptr_t) shmcoll_mpi_family_of(handle) << 1 | RUN;
+}
+
+/* Counts the types that were freed. It orders nothing: a thread that is given a handle which the
+ * host has used again has learnt of the free by the same way. */
+static shmcoll_word forgotten;
+
+void shmcoll_mpi_type_forget(uintptr_t cached)
+{
+    shmcoll_fetch_add(&forgotten, 1);
+    if (!(cached & RUN))
+        shmcoll_mpi_typemap_release((shmcoll_mpi_typemap *) cached);
+}
+
+static uintptr_t cached_word(MPI_Datatype handle, const shmcoll_mpi_bounds *bounds)
+{
+    /* So that no thread replaces a map that another is using. */
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    uintptr_t cached = shmcoll_front_type_cache_get(handle);
+    if (cached)
+        return cached;
+    const uintptr_t made = examine(handle, bounds);
+    pthread_mutex_lock(&lock);
+    if (!(cached = shmcoll_front_type_cache_get(handle)) && made &&
+        shmcoll_front_type_cache_set(handle, made))
+        cached = made;
+    pthread_mutex_unlock(&lock);
+    if (cached != made)
+        shmcoll_mpi_type_forget(made);
+    return cached;
+}
+
+const shmcoll_mpi_type *shmcoll_mpi_type_describe(MPI_Datatype handle, shmcoll_mpi_type *room,
+                                                  bool *lacking)
+{
+    /* Asking the host costs as much as a short call, so each thread remembers some answers. */
+    enum { SLOT_BITS = 2 };
+    static _Thread_local struct {
+        MPI_Datatype handle;
+        uint32_t forgotten;
+        uintptr_t cached; /* 0 if the slot is empty */
+        shmcoll_mpi_bounds bounds;
+    } slots[1 << SLOT_BITS];
+    __typeof__(*slots) *known = &slots[shmcoll_mpi_hash(SHMCOLL_MPI_KEY(handle), SLOT_BITS)];
+    const uint32_t now = shmcoll_load_relaxed(&forgotten);
+
+    if (!known->cached || known->handle != handle || known->forgotten != now) {
+        if (!shmcoll_front_type_usable(handle))
+            return NULL;
+        const shmcoll_mpi_bounds bounds = shmcoll_front_type_bounds(handle);
+        if (bounds.size < 0)
+            return NULL;
+        *known = (__typeof__(*slots)){handle, now, cached_word(handle, &bounds), bounds};
+        *lacking |= !known->cached;
+    }
+    if (!known->cached)
         return NULL;
-    shmcoll_mpi_bounds bounds = shmcoll_front_type_bounds(handle);
-    if (bounds.size < 0)
-        return NULL;
-    fill(room, handle, &bounds, shmcoll_mpi_typemap_of(handle, &bounds));
+    if (known->cached & RUN)
+        fill(room, handle, &known->bounds, (shmcoll_mpi_family) (known->cached >> 1), NULL);
+    else
+        fill(room, handle, &known->bounds, SHMCOLL_MPI_OPAQUE,
+             (shmcoll_mpi_typemap *) known->cached);
     return room;
 }
 
@@ -177,8 +260,7 @@ void shmcoll_mpi_types_init(void)
         shmcoll_mpi_bounds bounds = shmcoll_front_type_bounds(named[i].handle);
         if (bounds.size <= 0)
             continue;
-        shmcoll_mpi_typemap typemap = {bounds.size == bounds.true_extent, named[i].family};
-        fill(&described[i], named[i].handle, &bounds, typemap);
+        fill(&described[i], named[i].handle, &bounds, named[i].family, NULL);
         *slot = &described[i];
     }
 }

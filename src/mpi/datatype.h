@@ -2,7 +2,7 @@
 #ifndef SHMCOLL_MPI_DATATYPE_H
 #define SHMCOLL_MPI_DATATYPE_H
 
-#include "mpi/front.h"
+#include "mpi/typemap.h"
 
 /* ---- What a predefined type means to a reduction: element.c ---- */
 
@@ -39,37 +39,22 @@ shmcoll_mpi_element shmcoll_mpi_element_of(shmcoll_mpi_family family, MPI_Count 
 /* The family of a type that the table of predefined ones lacks. */
 shmcoll_mpi_family shmcoll_mpi_family_of(MPI_Datatype type);
 
-/* ---- What follows from how a type was made: typemap.c ---- */
-
-typedef struct {
-    /* One element, in the order of its type map, is one ascending run of bytes. */
-    bool run;
-    shmcoll_mpi_family family;
-} shmcoll_mpi_typemap;
-
-/* The answer is cached with the type. */
-shmcoll_mpi_typemap shmcoll_mpi_typemap_of(MPI_Datatype type, const shmcoll_mpi_bounds *bounds);
-
-/* Whether types with this combiner are predefined: made of no others, and never freed. */
-static inline bool shmcoll_mpi_combiner_predefined(int combiner)
-{
-    return combiner == MPI_COMBINER_NAMED || combiner == MPI_COMBINER_F90_INTEGER ||
-           combiner == MPI_COMBINER_F90_REAL || combiner == MPI_COMBINER_F90_COMPLEX;
-}
-
 /* ---- The description of a type: datatype.c ---- */
 
 /* Its layouts point back at it, so it is never copied. */
 typedef struct {
     MPI_Datatype handle;
-    MPI_Datatype reference; /* by which a request keeps a derived type alive */
-    bool run;               /* one element is one ascending run of bytes */
-    bool contiguous;        /* and so is any number of them */
+    bool run;        /* one element is one ascending run of bytes */
+    bool contiguous; /* and so is any number of them */
     shmcoll_mpi_element element;
     shmcoll_mpi_bounds bounds;
-    /* To and from MPI's packed form. Both layouts take the address of the first byte of data, as
-     * shmcoll_mpi_type_data() gives it. */
-    shmcoll_layout packed;
+    /* For a derived type that is not a run. The host's type has a reference to it. */
+    shmcoll_mpi_typemap *map;
+    shmcoll_mpi_series elements; /* any number of them, from the first byte of data */
+    /* To and from the packed form: in whole elements, and from any byte to any other. All layouts
+     * take the address of the first byte of data, as shmcoll_mpi_type_data() gives it. Any thread
+     * may use them, since they do not call the host. */
+    shmcoll_layout packed, bytes;
     /* For a pair with padding, such as MPI_DOUBLE_INT: to and from the engine's C structs. */
     shmcoll_layout structs;
 } shmcoll_mpi_type;
@@ -86,8 +71,14 @@ extern MPI_Op shmcoll_mpi_ops[SHMCOLL_MPI_OP_COUNT];
 /* A front end calls this once, before the first call that may use a team. */
 void shmcoll_mpi_types_init(void);
 
-/* Asks the host, and returns `room` filled in; or NULL if the type cannot be used. */
-const shmcoll_mpi_type *shmcoll_mpi_type_describe(MPI_Datatype handle, shmcoll_mpi_type *room);
+/* Asks the host, and returns `room` filled in; or NULL if the type cannot be used, or if memory is
+ * `lacking`. */
+const shmcoll_mpi_type *shmcoll_mpi_type_describe(MPI_Datatype handle, shmcoll_mpi_type *room,
+                                                  bool *lacking);
+
+/* For the front end, when a type with this cached word is freed; and with 0 when the host starts
+ * again, since its old handles will then name new types. */
+void shmcoll_mpi_type_forget(uintptr_t cached);
 
 /* The slot that has this type, or else the empty one where it belongs. */
 static inline const shmcoll_mpi_type **shmcoll_mpi_type_slot(MPI_Datatype handle)
@@ -119,11 +110,11 @@ typedef struct {
 
 shmcoll_mpi_room shmcoll_mpi_room_for(const shmcoll_mpi_bounds *bounds, MPI_Count count);
 
-/* NULL if `count` elements are one run of bytes. */
+/* For moving `count` elements; NULL if they are one run of bytes. */
 static inline const shmcoll_layout *shmcoll_mpi_type_layout(const shmcoll_mpi_type *type,
                                                             MPI_Count count)
 {
-    return type->contiguous || (type->run && count <= 1) ? NULL : &type->packed;
+    return type->contiguous || (type->run && count <= 1) ? NULL : &type->bytes;
 }
 
 #endif

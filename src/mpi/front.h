@@ -5,6 +5,7 @@
 #define SHMCOLL_MPI_FRONT_H
 
 #include <mpi.h>
+#include <sys/uio.h>
 
 #include "mpi/report.h"
 #include "util/atomic.h"
@@ -85,11 +86,6 @@ int shmcoll_front_request_create_complete(MPI_Comm handle, MPI_Request *request)
 /* Any thread may call this. `error_class` is what waiting for the request will give. */
 void shmcoll_front_request_complete(shmcoll_front_request *token, int error_class);
 
-/* Keeps a derived type usable, under its own handle, after the user has freed it. Any thread may
- * release it. These raise no error. */
-int shmcoll_front_type_retain(MPI_Datatype type, MPI_Datatype *reference);
-void shmcoll_front_type_release(MPI_Datatype reference);
-
 /* ---- Datatypes ---- */
 
 /* Whether the handle names a committed type. Raises no error. */
@@ -116,21 +112,21 @@ typedef struct {
     MPI_Count *numbers;
     MPI_Datatype *types;
     MPI_Count type_count;
+    bool large; /* it has large counts */
 } shmcoll_mpi_contents;
 
 /* MPI_Type_get_contents. Unless this returns false, the caller releases the contents. */
 bool shmcoll_front_contents_get(MPI_Datatype type, shmcoll_mpi_contents *contents);
 void shmcoll_front_contents_release(shmcoll_mpi_contents *contents);
 
-/* A word that is stored with the type until that is freed; 0 at first. Any thread may set it. */
-uintptr_t shmcoll_front_type_cache_get(MPI_Datatype type);
-void shmcoll_front_type_cache_set(MPI_Datatype type, uintptr_t cached);
+/* For a type with no contents to read: the runs of one element, with offsets for addresses. To be
+ * freed with free(); NULL if out of memory. */
+struct iovec *shmcoll_front_type_runs(MPI_Datatype type, size_t *count);
 
-/* Move `count` elements, which are `bytes` when packed. `buffer` may be MPI_BOTTOM. */
-int shmcoll_front_pack(const void *buffer, size_t count, MPI_Datatype type, void *packed,
-                       size_t bytes);
-int shmcoll_front_unpack(void *buffer, size_t count, MPI_Datatype type, const void *packed,
-                         size_t bytes);
+/* A word that is stored with a committed type; 0 at first. Any thread may set it, once. When the
+ * type is freed, the word goes to shmcoll_mpi_type_forget(). */
+uintptr_t shmcoll_front_type_cache_get(MPI_Datatype type);
+bool shmcoll_front_type_cache_set(MPI_Datatype type, uintptr_t cached);
 
 /* ---- Operations ---- */
 

@@ -50,7 +50,7 @@ static const shmcoll_mpi_type *describe_derived(shmcoll_mpi_plan *plan, MPI_Data
     shmcoll_mpi_type *next = &plan->derived[plan->derived_count];
     if (plan->derived_count > 0 && next[-1].handle == handle)
         return &next[-1];
-    const shmcoll_mpi_type *type = shmcoll_mpi_type_describe(handle, next);
+    const shmcoll_mpi_type *type = shmcoll_mpi_type_describe(handle, next, &plan->out_of_memory);
     plan->derived_count += type != NULL;
     return type;
 }
@@ -86,7 +86,8 @@ SHMCOLL_INLINE bool make_block(const shmcoll_mpi_type *type, const shmcoll_layou
     void *data = shmcoll_mpi_type_data(type, buffer);
     block->buffer = shmcoll_mpi_offset(data, offset);
     block->layout = layout;
-    const size_t element_bytes = layout ? layout->element_bytes : (size_t) type->bounds.size;
+    const size_t element_bytes =
+        layout == &type->structs ? layout->element_bytes : (size_t) type->bounds.size;
     if (count < 0 || __builtin_mul_overflow(count, element_bytes, &block->bytes))
         return false;
     /* MPI_BOTTOM is null too, but then the type or the displacement begins at an address. */
@@ -120,7 +121,7 @@ SHMCOLL_INLINE bool read_one(shmcoll_mpi_plan *plan, const shmcoll_mpi_side *sid
     const shmcoll_mpi_type *type = read_type(plan, side->type);
     shmcoll_block block = {0};
     /* Some hosts do not look at the type of an empty block. */
-    if (!type ? side->count != 0
+    if (!type ? side->count != 0 || plan->out_of_memory
               : !make_block(type, shmcoll_mpi_type_layout(type, side->count), side->buffer, 0,
                             side->count, &block))
         return false;

@@ -110,21 +110,23 @@ typedef struct {
 bool shmcoll_mpi_plan_make(shmcoll_mpi_plan *plan, const shmcoll_mpi_args *args, int rank,
                            int size);
 
+/* Keeps the plan's type maps while it runs, since any thread may free the types meanwhile. */
+static inline void shmcoll_mpi_plan_retain(const shmcoll_mpi_plan *plan)
+{
+    for (size_t i = 0; i < plan->derived_count; i++)
+        if (plan->derived[i].map)
+            shmcoll_fetch_add(&plan->derived[i].map->references, 1);
+}
+
+static inline void shmcoll_mpi_plan_release(const shmcoll_mpi_plan *plan)
+{
+    for (size_t i = 0; i < plan->derived_count; i++)
+        shmcoll_mpi_typemap_release(plan->derived[i].map);
+}
+
 static inline bool shmcoll_mpi_in_place(const void *buffer)
 {
     return buffer == MPI_IN_PLACE;
 }
-
-/* ---- Packed copies of a request's blocks: staging.c ---- */
-
-typedef struct shmcoll_mpi_staging shmcoll_mpi_staging;
-
-/* Points the plan's blocks at the copies. `staging` is NULL if it needs none, and is freed with
- * free(). False if out of memory. */
-bool shmcoll_mpi_staging_create(shmcoll_mpi_plan *plan, shmcoll_mpi_staging **staging);
-
-/* Packs before each run, or unpacks after it. False if the host fails. */
-typedef enum { SHMCOLL_MPI_PACK, SHMCOLL_MPI_UNPACK } shmcoll_mpi_direction;
-bool shmcoll_mpi_staging_copy(const shmcoll_mpi_staging *staging, shmcoll_mpi_direction direction);
 
 #endif

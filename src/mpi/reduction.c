@@ -81,14 +81,14 @@ static void leave_to_host(shmcoll_mpi_reduction *reduction, MPI_Op op, bool comm
                           const shmcoll_mpi_type *type, MPI_Count count)
 {
     bool direct = type->contiguous && aligned_when_packed(&type->bounds);
-    *reduction =
-        (shmcoll_mpi_reduction){.engine = {.apply = direct ? apply_directly : apply_unpacked,
-                                           .context = reduction,
-                                           .element_bytes = type->packed.element_bytes,
-                                           .ordered = !commutes},
-                                .layout = shmcoll_mpi_type_layout(type, count),
-                                .type = type,
-                                .op = op};
+    *reduction = (shmcoll_mpi_reduction){
+        .engine = {.apply = direct ? apply_directly : apply_unpacked,
+                   .context = reduction,
+                   .element_bytes = type->packed.element_bytes,
+                   .ordered = !commutes},
+        .layout = shmcoll_mpi_type_layout(type, count) ? &type->packed : NULL,
+        .type = type,
+        .op = op};
 }
 
 /* ---- Choosing ---- */

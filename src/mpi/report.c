@@ -145,6 +145,9 @@ static void print_report(FILE *out, const shmcoll_node_state *node)
     fprintf(out, "shmcoll: memory used=%" PRIu64 " peak=%" PRIu64 " limit=%" PRIu64 "%s\n",
             node->used_bytes, node->peak_bytes, node->limit_bytes,
             node->node_wide ? "" : " (per leader)");
+    if (shmcoll_shared_peak() > 0)
+        fprintf(out, "shmcoll: this rank's shared buffers: peak=%" PRIu64 "\n",
+                shmcoll_shared_peak());
     if (node->crowded)
         fputs("shmcoll: the node is crowded: its ranks outnumber their CPUs\n", out);
     print_summary(out);

@@ -1,5 +1,5 @@
 /* Nonblocking and persistent collectives. They are admitted as the blocking ones are, but their
- * plan outlives the call, and keeps references to the datatypes that it needs. Nothing that runs
+ * plan outlives the call, and keeps references to the type maps that it needs. Nothing that runs
  * later touches the communicator's state, so the user may free the communicator meanwhile. */
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,8 +9,7 @@
 struct shmcoll_mpi_request {
     shmcoll_mpi_plan plan;
     shmcoll_mpi_space space;
-    shmcoll_mpi_staging *staging; /* NULL unless some block has holes */
-    size_t types_retained;        /* the first so many of the plan's derived types */
+    bool retains_types;
     shmcoll_front_request *token; /* the host's request, which we are to complete; or NULL */
 
     /* Nonblocking only. The host's request is made after the engine has taken the call, and by then
@@ -33,76 +32,34 @@ static shmcoll_mpi_request *create(void)
         return NULL;
     request->plan.space = &request->space;
     request->space = (shmcoll_mpi_space){0};
-    request->staging = NULL;
-    request->types_retained = 0;
+    request->retains_types = false;
     request->token = NULL;
     request->prepared = NULL;
     shmcoll_store_relaxed(&request->arrivals, 0); /* published by shmcoll_start() */
     return request;
 }
 
-/* The tests for NULL save a short message three calls. */
+/* The tests for NULL save a short message two calls. */
 void shmcoll_mpi_request_free(shmcoll_mpi_request *request)
 {
     if (request->prepared)
         shmcoll_request_free(request->prepared);
-    for (size_t i = 0; i < request->types_retained; i++)
-        if (request->plan.derived[i].reference != MPI_DATATYPE_NULL)
-            shmcoll_front_type_release(request->plan.derived[i].reference);
-    if (request->staging)
-        free(request->staging);
+    if (request->retains_types)
+        shmcoll_mpi_plan_release(&request->plan);
     if (request->space.blocks || request->space.types)
         shmcoll_mpi_space_free(&request->space);
     free(request);
 }
 
-/* Only a staged call uses its datatypes after it has started. */
-static bool retain_types(shmcoll_mpi_request *request)
+static void retain_types(shmcoll_mpi_request *request)
 {
-    for (; request->staging && request->types_retained < request->plan.derived_count;
-         request->types_retained++) {
-        shmcoll_mpi_type *type = &request->plan.derived[request->types_retained];
-        type->reference = MPI_DATATYPE_NULL;
-        if (!shmcoll_mpi_combiner_predefined(shmcoll_front_type_combiner(type->handle)) &&
-            shmcoll_front_type_retain(type->handle, &type->reference) != MPI_SUCCESS)
-            return false;
-    }
-    return true;
+    shmcoll_mpi_plan_retain(&request->plan);
+    request->retains_types = true;
 }
 
 static int no_memory(MPI_Comm handle)
 {
     return shmcoll_front_raise(handle, MPI_ERR_NO_MEM, "no memory for a request");
-}
-
-/* Returns as shmcoll_mpi_comm_admit() does. */
-SHMCOLL_INLINE int admit_and_stage(shmcoll_mpi_comm *comm, shmcoll_mpi_form form,
-                                   const shmcoll_mpi_args *args, shmcoll_mpi_request *request,
-                                   shmcoll_team **team)
-{
-    const int result = shmcoll_mpi_comm_admit(comm, form, args, &request->plan, team);
-    const shmcoll_data *in = &request->plan.collective.in, *out = &request->plan.collective.out;
-    if (result == SHMCOLL_MPI_USE_TEAM && (in->layout || out->layout || in->each || out->each) &&
-        !shmcoll_mpi_staging_create(&request->plan, &request->staging))
-        return no_memory(comm->handle);
-    return result;
-}
-
-/* Before each run. Returns SHMCOLL_MPI_USE_TEAM, or an error code that has been raised. */
-static int pack(const shmcoll_mpi_request *request, MPI_Comm handle)
-{
-    return !request->staging || shmcoll_mpi_staging_copy(request->staging, SHMCOLL_MPI_PACK)
-               ? SHMCOLL_MPI_USE_TEAM
-               : shmcoll_front_raise(handle, MPI_ERR_TYPE, "the host failed to pack a datatype");
-}
-
-/* After each run. Returns its error class. */
-static int unpack(const shmcoll_mpi_request *request, shmcoll_status status)
-{
-    if (status == SHMCOLL_OK && request->staging &&
-        !shmcoll_mpi_staging_copy(request->staging, SHMCOLL_MPI_UNPACK))
-        status = SHMCOLL_ERR_CALLBACK;
-    return shmcoll_mpi_error_class(status);
 }
 
 /* Without a team, a reproducible reduction takes several blocking exchanges (fold.c), which a
@@ -127,7 +84,7 @@ static void finish(shmcoll_mpi_request *request)
 {
     SHMCOLL_ASSERT(request->status != SHMCOLL_PENDING && !request->prepared);
     shmcoll_front_request *token = request->token;
-    const int error_class = unpack(request, request->status);
+    const int error_class = shmcoll_mpi_error_class(request->status);
     shmcoll_mpi_request_free(request);
     if (token)
         shmcoll_front_request_complete(token, error_class);
@@ -155,13 +112,12 @@ static int hand_over(shmcoll_mpi_request *request, MPI_Comm handle, MPI_Request 
 {
     /* Pairs with the addition in arrive(). */
     const bool over = shmcoll_load_acquire(&request->arrivals) == 1;
-    if (over && request->status == SHMCOLL_OK && !request->staging) {
+    if (over && request->status == SHMCOLL_OK) {
         shmcoll_mpi_request_free(request);
         return shmcoll_front_request_create_complete(handle, users);
     }
-    const int error = over || retain_types(request)
-                          ? shmcoll_front_request_create(handle, users, &request->token)
-                          : no_memory(handle);
+    retain_types(request);
+    const int error = shmcoll_front_request_create(handle, users, &request->token);
     if (over) {
         finish(request);
     } else {
@@ -187,9 +143,7 @@ static int start(const shmcoll_mpi_args *args, MPI_Comm handle, MPI_Request *use
 
     const shmcoll_mpi_plan *plan = &request->plan;
     shmcoll_team *team;
-    result = admit_and_stage(comm, SHMCOLL_MPI_NONBLOCKING, args, request, &team);
-    if (result == SHMCOLL_MPI_USE_TEAM)
-        result = pack(request, handle);
+    result = shmcoll_mpi_comm_admit(comm, SHMCOLL_MPI_NONBLOCKING, args, &request->plan, &team);
     if (result == SHMCOLL_MPI_USE_TEAM) {
         const shmcoll_status status =
             shmcoll_start(team, &plan->collective, &(shmcoll_completion){on_end, request}, NULL);
@@ -212,7 +166,7 @@ static void on_persistent_end(void *context, shmcoll_status status)
 {
     const shmcoll_mpi_request *request = context;
     SHMCOLL_ASSERT(request->token);
-    shmcoll_front_request_complete(request->token, unpack(request, status));
+    shmcoll_front_request_complete(request->token, shmcoll_mpi_error_class(status));
 }
 
 int shmcoll_mpi_prepare(const shmcoll_mpi_args *args, MPI_Comm handle, shmcoll_mpi_request **made)
@@ -230,15 +184,15 @@ int shmcoll_mpi_prepare(const shmcoll_mpi_args *args, MPI_Comm handle, shmcoll_m
     request->comm = handle;
 
     shmcoll_team *team;
-    result = admit_and_stage(comm, SHMCOLL_MPI_PERSISTENT, args, request, &team);
+    result = shmcoll_mpi_comm_admit(comm, SHMCOLL_MPI_PERSISTENT, args, &request->plan, &team);
     if (result == SHMCOLL_MPI_USE_TEAM) {
         const shmcoll_completion completion = {on_persistent_end, request};
         const shmcoll_status status =
             shmcoll_prepare(team, &request->plan.collective, &completion, &request->prepared);
         result = shmcoll_mpi_comm_finish_call(comm, function, status, request->plan.empty);
     }
-    if (request->prepared && !retain_types(request))
-        result = no_memory(handle);
+    if (request->prepared)
+        retain_types(request);
     if (result == MPI_SUCCESS)
         *made = request;
     else
@@ -248,9 +202,7 @@ int shmcoll_mpi_prepare(const shmcoll_mpi_args *args, MPI_Comm handle, shmcoll_m
 
 int shmcoll_mpi_persistent_start(shmcoll_mpi_request *request, MPI_Request *inner)
 {
-    int error = pack(request, request->comm);
-    if (error == SHMCOLL_MPI_USE_TEAM)
-        error = shmcoll_front_request_create(request->comm, inner, &request->token);
+    const int error = shmcoll_front_request_create(request->comm, inner, &request->token);
     if (error != MPI_SUCCESS)
         return error;
     shmcoll_mpi_progress_thread_defer();

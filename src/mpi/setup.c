@@ -80,6 +80,7 @@ static int attempt(shmcoll_mpi_comm *comm)
     if (comm->team) {
         comm->fast_path_roots = comm->reproducible ? 0 : (unsigned) comm->size;
         shmcoll_mpi_name_team(comm, comm->team, "");
+        shmcoll_team_trust_layouts(comm->team);
         if (shmcoll_front_accepts_shorter_bcasts())
             shmcoll_team_accept_shorter_bcasts(comm->team);
         /* A reproducible reduction would not go to the host, but to fold.c, which is slower yet. */
@@ -127,6 +128,7 @@ shmcoll_status shmcoll_mpi_node_attach(const shmcoll_host *host, shmcoll_mpi_nod
     if (status == SHMCOLL_OK)
         status = shmcoll_pool_attach(host);
     node->has_pool = status == SHMCOLL_OK;
+    shmcoll_mpi_memory_begin(host);
     return status;
 }
 

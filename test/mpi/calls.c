@@ -96,7 +96,12 @@ static void open_side(const call *c, side *s, int blocks)
     if (own_choice(c, s, 301, 4))
         skew -= skew % c->kind->extent;
     s->defined = s->bytes = 2 * MARGIN + skew + end;
-    s->memory = untouched_memory(s->bytes);
+    s->from_mpi =
+        shmcoll_test_given("alloc-mem") && noise(c->key, 900 + c->rank * 2 + (s == &c->in)) % 4;
+    if (s->from_mpi && MPI_Alloc_mem((MPI_Aint) s->bytes, MPI_INFO_NULL, &s->memory) == MPI_SUCCESS)
+        memset(s->memory, UNTOUCHED, s->bytes);
+    else
+        s->memory = untouched_memory(s->bytes);
     s->expected = untouched_memory(s->bytes);
     s->start = s->memory + MARGIN + skew;
 }
@@ -378,7 +383,10 @@ static void check_side(const call *c, side *s)
                 s == &c->in ? "input" : "output",
                 s->memory + at - (s->start ? s->start : s->memory));
     }
-    free(s->memory);
+    if (s->from_mpi)
+        MPI_Free_mem(s->memory);
+    else
+        free(s->memory);
     free(s->expected);
 }
 

@@ -55,6 +55,7 @@ typedef struct {
     char *expected; /* what that must hold afterwards */
     size_t bytes;   /* of each */
     size_t defined; /* so many of them are compared */
+    bool from_mpi;  /* `memory` is from MPI_Alloc_mem */
     char *start;
     const element_kind *kind[MOST_RANKS];
     MPI_Datatype types[MOST_RANKS];

@@ -16,7 +16,8 @@ def verify_forced(algorithm: str, program: str, ranks: int, settings: Settings) 
 for ranks in range(1, 10):
     add(f"random sequence on {ranks} ranks", verify, sequence(ranks, 1500, 3 * MIB), ranks)
 
-for algorithm in sorted({name for names in ALGORITHMS.values() for name in names}):
+# direct often gives way, and has cases_buffers.py.
+for algorithm in sorted({name for names in ALGORITHMS.values() for name in names} - {"direct"}):
     keeps_order = algorithm != "sliced"
     add(f"{algorithm} on 2 ranks", verify_forced, algorithm, sequence(10, 1000, MIB, keeps_order),
         2, {})

@@ -3,6 +3,7 @@
  *
  *   window=N   most calls are nonblocking, and are waited for N at a time
  *   folded=P   only reductions that are not empty, and they take the path P
+ *   alloc-mem=1  most buffers, but not on all ranks alike, are from MPI_Alloc_mem
  *   across=N   the job has several nodes, and SHMCOLL_MULTI_NODE is N */
 #include "calls.h"
 

@@ -221,6 +221,16 @@ int MPIDI_SHMCOLL_comm_commit(MPIR_Comm *comm)
     return MPIDI_SHMCOLL_PASS;
 }
 
+void *MPIDI_SHMCOLL_alloc_mem(MPI_Aint bytes, const MPIR_Info *info)
+{
+    return info ? NULL : shmcoll_mpi_memory_alloc(bytes);
+}
+
+bool MPIDI_SHMCOLL_free_mem(void *memory)
+{
+    return shmcoll_mpi_memory_free(memory);
+}
+
 static void leave_pool(void)
 {
     if (job.on_node.has_pool)
@@ -258,5 +268,6 @@ void MPIDI_SHMCOLL_finalize(void)
     if (MPIR_Process.rank == 0)
         shmcoll_mpi_report_write(&job.node);
     /* A new session may start MPICH again. */
+    shmcoll_mpi_type_forget(0);
     job.agreed = job.ending = job.on_node.has_pool = false;
 }

@@ -7,6 +7,7 @@
 
 struct MPIR_Comm;
 struct MPIR_Datatype;
+struct MPIR_Info;
 struct MPIR_Request;
 
 /* A member of every communicator. */
@@ -34,6 +35,11 @@ void MPIDI_SHMCOLL_comm_free(struct MPIR_Comm *comm);
 void MPIDI_SHMCOLL_finalize(void);
 
 void MPIDI_SHMCOLL_type_commit(struct MPIR_Datatype *type);
+void MPIDI_SHMCOLL_type_free(struct MPIR_Datatype *type);
+
+/* They return NULL or false if the memory is MPICH's to give or to take. */
+void *MPIDI_SHMCOLL_alloc_mem(MPI_Aint bytes, const struct MPIR_Info *info);
+bool MPIDI_SHMCOLL_free_mem(void *memory);
 
 /* For any persistent collective. Unless it is ours, they return PASS or false. */
 int MPIDI_SHMCOLL_persistent_start(struct MPIR_Request *request);

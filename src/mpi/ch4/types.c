@@ -50,7 +50,7 @@ void shmcoll_front_type_name(MPI_Datatype type, char name[MPI_MAX_OBJECT_NAME])
 
 /* ---- The cached word ---- */
 
-/* Threads may store it at once, but all store the same value, so it orders nothing. */
+/* The store in shmcoll_front_type_cache_set pairs with the loads, and publishes the type map. */
 static shmcoll_pointer *cache_of(MPIR_Datatype *object)
 {
     return (shmcoll_pointer *) &object->dev.shmcoll_cache;
@@ -62,6 +62,12 @@ void MPIDI_SHMCOLL_type_commit(MPIR_Datatype *type)
     shmcoll_pointer_store_release(cache_of(type), NULL);
 }
 
+void MPIDI_SHMCOLL_type_free(MPIR_Datatype *type)
+{
+    if (type->is_committed)
+        shmcoll_mpi_type_forget((uintptr_t) shmcoll_pointer_load_acquire(cache_of(type)));
+}
+
 uintptr_t shmcoll_front_type_cache_get(MPI_Datatype type)
 {
     MPIR_Datatype *object = object_of(type);
@@ -70,11 +76,13 @@ uintptr_t shmcoll_front_type_cache_get(MPI_Datatype type)
     return (uintptr_t) shmcoll_pointer_load_acquire(cache_of(object));
 }
 
-void shmcoll_front_type_cache_set(MPI_Datatype type, uintptr_t cached)
+/* A basic type is a run, whose word owns nothing. */
+bool shmcoll_front_type_cache_set(MPI_Datatype type, uintptr_t cached)
 {
     MPIR_Datatype *object = object_of(type);
     if (object)
         shmcoll_pointer_store_release(cache_of(object), (const void *) cached);
+    return true;
 }
 
 /* ---- Contents ---- */
@@ -90,7 +98,8 @@ bool shmcoll_front_contents_get(MPI_Datatype type, shmcoll_mpi_contents *content
     int *integers = NULL;
     MPI_Aint *addresses = NULL;
     MPI_Aint *counts = NULL;
-    *contents = (shmcoll_mpi_contents){.numbers = number, .type_count = own->nr_types};
+    *contents = (shmcoll_mpi_contents){
+        .numbers = number, .type_count = own->nr_types, .large = own->nr_counts > 0};
     MPIR_Datatype_access_contents(own, &integers, &addresses, &counts, &contents->types);
     for (MPI_Aint i = 0; i < own->nr_ints; i++)
         *number++ = integers[i];
@@ -106,36 +115,22 @@ void shmcoll_front_contents_release(shmcoll_mpi_contents *contents)
     MPL_free(contents->numbers);
 }
 
-/* ---- Packing ---- */
-
-int shmcoll_front_pack(const void *buffer, size_t count, MPI_Datatype type, void *packed,
-                       size_t bytes)
+/* The types that MPICH makes for its own algorithms have no contents. */
+struct iovec *shmcoll_front_type_runs(MPI_Datatype type, size_t *count)
 {
-    MPI_Aint done = 0;
-    return MPIR_Typerep_pack(buffer, (MPI_Aint) count, internal_type(type), 0, packed,
-                             (MPI_Aint) bytes, &done NO_PACKING_FLAGS);
-}
-
-int shmcoll_front_unpack(void *buffer, size_t count, MPI_Datatype type, const void *packed,
-                         size_t bytes)
-{
-    MPI_Aint done = 0;
-    return MPIR_Typerep_unpack(packed, (MPI_Aint) bytes, buffer, (MPI_Aint) count,
-                               internal_type(type), 0, &done NO_PACKING_FLAGS);
-}
-
-/* ---- References ---- */
-
-int shmcoll_front_type_retain(MPI_Datatype type, MPI_Datatype *reference)
-{
-    INSIDE_MPICH(MPIR_Datatype_add_ref_if_not_builtin(type));
-    *reference = type;
-    return MPI_SUCCESS;
-}
-
-void shmcoll_front_type_release(MPI_Datatype reference)
-{
-    INSIDE_MPICH(MPIR_Datatype_release_if_not_builtin(reference));
+    const MPIR_Datatype *object = object_of(type);
+    const shmcoll_mpi_bounds bounds = shmcoll_front_type_bounds(type);
+    const bool run = !object || object->is_contig;
+    MPI_Aint found = run ? 1 : object->typerep.num_contig_blocks + 1;
+    /* Not MPICH's own allocator, since the caller uses free(). */
+    struct iovec *runs = (calloc) ((size_t) found, sizeof *runs);
+    if (runs && run)
+        runs[0] = (struct iovec){(void *) (intptr_t) bounds.true_lb, (size_t) bounds.size};
+    else if (runs &&
+             MPIR_Typerep_to_iov_offset(NULL, 1, type, 0, runs, found, &found) != MPI_SUCCESS)
+        found = 0;
+    *count = (size_t) found;
+    return runs;
 }
 
 /* ---- Operations ---- */

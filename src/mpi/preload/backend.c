@@ -41,6 +41,23 @@ const char *shmcoll_backend_attach(void *mpi, shmcoll_host_lookup *next)
     return NULL;
 }
 
+int shmcoll_on_Alloc_mem(const shmcoll_entry_points *next, MPI_Aint bytes, MPI_Info info,
+                         void *pointer)
+{
+    void *memory = shmcoll_world_is_joined() && pointer && info == MPI_INFO_NULL
+                       ? shmcoll_mpi_memory_alloc(bytes)
+                       : NULL;
+    if (!memory)
+        return next->Alloc_mem(bytes, info, pointer);
+    memcpy(pointer, &memory, sizeof memory);
+    return MPI_SUCCESS;
+}
+
+int shmcoll_on_Free_mem(const shmcoll_entry_points *next, void *memory)
+{
+    return shmcoll_mpi_memory_free(memory) ? MPI_SUCCESS : next->Free_mem(memory);
+}
+
 /* `body` is a statement that returns, in which `next` is the table for the call's name. */
 #define BOTH_NAMES(name, parameters, arguments, body)                                 \
     SHMCOLL_EXPORT int shmcoll_MPI_##name parameters, shmcoll_PMPI_##name parameters; \

@@ -77,9 +77,6 @@ void shmcoll_self_close(void);
 /* The caller must have a reference. */
 MPI_Comm shmcoll_self_comm(void);
 
-/* A tag for a message on it, which no other thread is using. */
-int shmcoll_self_tag(void);
-
 /* ---- The job: world.c and lifetime.c ---- */
 
 /* Collective over MPI_COMM_WORLD: agrees on the settings and attaches to the node. */

@@ -22,7 +22,6 @@ static struct {
     MPI_Request receive;
     /* 1 while a thread tests that receive, which MPI lets only one do at a time. */
     shmcoll_word testing;
-    shmcoll_word tags;
 } self = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static int derive_from(MPI_Comm parent)
@@ -117,11 +116,6 @@ void shmcoll_self_close(void)
 MPI_Comm shmcoll_self_comm(void)
 {
     return self.comm;
-}
-
-int shmcoll_self_tag(void)
-{
-    return NEVER_SENT_TAG + 1 + (int) (shmcoll_fetch_add(&self.tags, 1) % LEAST_TAG_BOUND);
 }
 
 void shmcoll_front_progress(void *unused)

@@ -1,7 +1,6 @@
 /* The datatype and operation functions of mpi/front.h, made of calls to the host. */
 #include "mpi/preload/backend.h"
 
-#include <limits.h>
 #include <stdlib.h>
 
 /* ---- Queries ---- */
@@ -16,15 +15,17 @@ static int copy_nothing(MPI_Datatype type, int key, void *extra, void *value, vo
     return MPI_SUCCESS;
 }
 
-static int delete_nothing(MPI_Datatype type, int key, void *value, void *extra)
+static int on_delete(MPI_Datatype type, int key, void *value, void *extra)
 {
-    (void) type, (void) key, (void) value, (void) extra;
+    (void) type, (void) key, (void) extra;
+    shmcoll_mpi_type_forget((uintptr_t) value);
     return MPI_SUCCESS;
 }
 
 void shmcoll_types_create_keyval(void)
 {
-    shmcoll_pmpi.Type_create_keyval(copy_nothing, delete_nothing, &cache_keyval, NULL);
+    shmcoll_mpi_type_forget(0);
+    shmcoll_pmpi.Type_create_keyval(copy_nothing, on_delete, &cache_keyval, NULL);
 }
 
 uintptr_t shmcoll_front_type_cache_get(MPI_Datatype type)
@@ -35,9 +36,9 @@ uintptr_t shmcoll_front_type_cache_get(MPI_Datatype type)
     return found ? (uintptr_t) cached : 0;
 }
 
-void shmcoll_front_type_cache_set(MPI_Datatype type, uintptr_t cached)
+bool shmcoll_front_type_cache_set(MPI_Datatype type, uintptr_t cached)
 {
-    shmcoll_pmpi.Type_set_attr(type, cache_keyval, (void *) cached);
+    return shmcoll_pmpi.Type_set_attr(type, cache_keyval, (void *) cached) == MPI_SUCCESS;
 }
 
 bool shmcoll_front_type_usable(MPI_Datatype type)
@@ -65,16 +66,19 @@ void shmcoll_front_type_name(MPI_Datatype type, char name[MPI_MAX_OBJECT_NAME])
     shmcoll_pmpi.Type_get_name(type, name, &length);
 }
 
-/* The host keeps a type, and its handle, for as long as another is made of it. A duplicate would
- * do too, but would run the program's attribute callbacks. */
-int shmcoll_front_type_retain(MPI_Datatype type, MPI_Datatype *reference)
+/* Only a pair of a value and an int has a hole and no contents. */
+struct iovec *shmcoll_front_type_runs(MPI_Datatype type, size_t *count)
 {
-    return shmcoll_pmpi.Type_contiguous(1, type, reference);
-}
-
-void shmcoll_front_type_release(MPI_Datatype reference)
-{
-    shmcoll_pmpi.Type_free(&reference);
+    const shmcoll_mpi_bounds bounds = shmcoll_front_type_bounds(type);
+    const size_t index_bytes = bounds.size == bounds.true_extent ? 0 : sizeof(int);
+    const uintptr_t first = (uintptr_t) bounds.true_lb,
+                    end = first + (uintptr_t) bounds.true_extent;
+    struct iovec *runs = calloc(*count = 2, sizeof *runs);
+    if (runs) {
+        runs[0] = (struct iovec){(void *) first, (size_t) bounds.size - index_bytes};
+        runs[1] = (struct iovec){(void *) (end - index_bytes), index_bytes};
+    }
+    return runs;
 }
 
 /* ---- Contents ---- */
@@ -108,17 +112,32 @@ int shmcoll_front_type_combiner(MPI_Datatype type)
     return envelope_of(type).combiner;
 }
 
+/* Open MPI's MPI_Type_get_contents makes a new type for each member, so equal members cannot be
+ * told, and nested ones take exponential time. The function behind it gives the members themselves,
+ * with no reference. Its parameters change in the release that brings large counts. */
+static bool lends_members(void)
+{
+    return shmcoll_pmpi.Datatype_get_args && !shmcoll_pmpi.Type_get_contents_c;
+}
+
 static bool read_contents(MPI_Datatype type, const envelope *sizes, int *integers,
                           MPI_Aint *addresses, shmcoll_mpi_contents *contents)
 {
+    enum { THE_ARGUMENTS = 1 };
     MPI_Count *counts = contents->numbers + sizes->integers + sizes->addresses;
-    int error = shmcoll_pmpi.Type_get_contents_c
-                    ? shmcoll_pmpi.Type_get_contents_c(type, sizes->integers, sizes->addresses,
-                                                       sizes->counts, sizes->types, integers,
-                                                       addresses, counts, contents->types)
-                    : shmcoll_pmpi.Type_get_contents(type, (int) sizes->integers,
-                                                     (int) sizes->addresses, (int) sizes->types,
-                                                     integers, addresses, contents->types);
+    int lengths[] = {(int) sizes->integers, (int) sizes->addresses, (int) sizes->types};
+    int error;
+    if (lends_members())
+        error =
+            shmcoll_pmpi.Datatype_get_args(type, THE_ARGUMENTS, &lengths[0], integers, &lengths[1],
+                                           addresses, &lengths[2], contents->types, NULL);
+    else if (shmcoll_pmpi.Type_get_contents_c)
+        error = shmcoll_pmpi.Type_get_contents_c(type, sizes->integers, sizes->addresses,
+                                                 sizes->counts, sizes->types, integers, addresses,
+                                                 counts, contents->types);
+    else
+        error = shmcoll_pmpi.Type_get_contents(type, lengths[0], lengths[1], lengths[2], integers,
+                                               addresses, contents->types);
     if (error != MPI_SUCCESS)
         return false;
     for (MPI_Count i = 0; i < sizes->integers; i++)
@@ -126,6 +145,7 @@ static bool read_contents(MPI_Datatype type, const envelope *sizes, int *integer
     for (MPI_Count i = 0; i < sizes->addresses; i++)
         contents->numbers[sizes->integers + i] = addresses[i];
     contents->type_count = sizes->types;
+    contents->large = sizes->counts > 0;
     return true;
 }
 
@@ -151,76 +171,18 @@ bool shmcoll_front_contents_get(MPI_Datatype type, shmcoll_mpi_contents *content
     if (!read) {
         free(contents->numbers);
         free(contents->types);
+        *contents = (shmcoll_mpi_contents){0};
     }
     return read;
 }
 
 void shmcoll_front_contents_release(shmcoll_mpi_contents *contents)
 {
-    for (MPI_Count i = 0; i < contents->type_count; i++)
+    for (MPI_Count i = 0; i < contents->type_count && !lends_members(); i++)
         if (!shmcoll_mpi_combiner_predefined(shmcoll_front_type_combiner(contents->types[i])))
             shmcoll_pmpi.Type_free(&contents->types[i]);
     free(contents->numbers);
     free(contents->types);
-}
-
-/* ---- Packing ---- */
-
-/* A committed type for `count` of `old`, which may be more than an int holds. */
-static int make_array_type(size_t count, MPI_Datatype old, MPI_Datatype *array)
-{
-    enum { BLOCK = 1 << 30 };
-    MPI_Datatype types[] = {MPI_DATATYPE_NULL, old};
-    int error = shmcoll_pmpi.Type_contiguous(count < BLOCK ? 0 : BLOCK, old, &types[0]);
-    if (error != MPI_SUCCESS)
-        return error;
-    int lengths[] = {(int) (count / BLOCK), (int) (count % BLOCK)};
-    MPI_Count extent = shmcoll_front_type_bounds(old).extent;
-    MPI_Aint displacements[] = {0, (MPI_Aint) ((MPI_Count) (count - count % BLOCK) * extent)};
-    error = shmcoll_pmpi.Type_create_struct(2, lengths, displacements, types, array);
-    shmcoll_pmpi.Type_free(&types[0]);
-    return error == MPI_SUCCESS ? shmcoll_pmpi.Type_commit(array) : error;
-}
-
-/* MPI_Pack counts bytes in an int, and some hosts refuse it MPI_BOTTOM. A message to oneself has
- * neither limit. */
-static int copy_by_message(const void *from, size_t from_count, MPI_Datatype from_type, void *to,
-                           size_t to_count, MPI_Datatype to_type)
-{
-    MPI_Datatype sent = MPI_DATATYPE_NULL;
-    MPI_Datatype received = MPI_DATATYPE_NULL;
-    int tag = shmcoll_self_tag();
-    int error = make_array_type(from_count, from_type, &sent);
-    if (error == MPI_SUCCESS)
-        error = make_array_type(to_count, to_type, &received);
-    if (error == MPI_SUCCESS)
-        error = shmcoll_pmpi.Sendrecv(from, 1, sent, 0, tag, to, 1, received, 0, tag,
-                                      shmcoll_self_comm(), MPI_STATUS_IGNORE);
-    if (sent != MPI_DATATYPE_NULL)
-        shmcoll_pmpi.Type_free(&sent);
-    if (received != MPI_DATATYPE_NULL)
-        shmcoll_pmpi.Type_free(&received);
-    return error;
-}
-
-int shmcoll_front_pack(const void *buffer, size_t count, MPI_Datatype type, void *packed,
-                       size_t bytes)
-{
-    if (buffer == MPI_BOTTOM || bytes > INT_MAX)
-        return copy_by_message(buffer, count, type, packed, bytes, MPI_PACKED);
-    int position = 0;
-    return shmcoll_pmpi.Pack(buffer, (int) count, type, packed, (int) bytes, &position,
-                             shmcoll_self_comm());
-}
-
-int shmcoll_front_unpack(void *buffer, size_t count, MPI_Datatype type, const void *packed,
-                         size_t bytes)
-{
-    if (buffer == MPI_BOTTOM || bytes > INT_MAX)
-        return copy_by_message(packed, bytes, MPI_PACKED, buffer, count, type);
-    int position = 0;
-    return shmcoll_pmpi.Unpack(packed, (int) bytes, &position, buffer, (int) count, type,
-                               shmcoll_self_comm());
 }
 
 /* ---- Operations ---- */
