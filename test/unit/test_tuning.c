@@ -110,7 +110,7 @@ static void a_bad_line_is_named(void **state)
         {V1 "bcast 2 0 1,024 lines", "\"1,024\" is not a size"},
         {V1 "bcast 2 0 4G lines", "\"4G\" is not a size up to 2GiB"},
         {V1 "bcast 2 8 8 lines", "\"8\" is not more than"},
-        {V1 "bcast 2 0 8 sliced", "\"sliced\" is not lines or release_gather"},
+        {V1 "bcast 2 0 8 sliced", "\"sliced\" is not lines, release_gather or direct"},
         {V1 "bcast 2 0 8 host", "\"host\" is not"},
         {V1 "bcast 2 0 8 auto", "\"auto\" is not"},
         {V1 "bcast 2-8 0 9 lines\nbcast 4 8 max lines", "line 3: this rule overlaps the one on "
