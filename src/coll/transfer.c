@@ -1,7 +1,7 @@
 /* Chooses how a long message is transferred, by timing real calls in each way: directly between the
- * ranks' buffers, through the ring, and through the ring with streaming stores. Which is fastest
- * depends on the CPU, the ranks' distance, the kernel, the buffers and what the program does with
- * them, and a virtual machine may change some of those while it runs.
+ * ranks' buffers, or through the ring, through only its beginning, or through it with streaming
+ * stores. Which is fastest depends on the CPU, the ranks' distance, the kernel, the buffers and
+ * what the program does with them, and a virtual machine may change some of those while it runs.
  *
  * Each operation has a trial for each power of two of its length. A trial gives every way some
  * calls to settle the caches, times a few more, and then rests with the fastest until its cost has
@@ -14,7 +14,8 @@ enum {
     LONG_BYTES = 1 << 20,    /* from here on one call is long beside any disturbance */
     REST_PER_CALL_LOST = 32, /* so that trials take about 3% of the time, and then less */
     MOST_DOUBLINGS = 3,
-    MOST_SETTLING_CALLS = 32
+    MOST_SETTLING_CALLS = 32,
+    SHORT_LAP_BYTES = 256 << 10 /* few enough pages to stay in a core's TLB */
 };
 
 enum { RESTING = SHMCOLL_WAY_COUNT };
@@ -61,8 +62,17 @@ static bool may_try(const shmcoll_call *call, int way)
 {
     if (way == SHMCOLL_DIRECTLY)
         return shmcoll_select_leaves_open(call) && shmcoll_direct_may_win(call);
+    if (way == SHMCOLL_BY_SHORT_LAPS)
+        return call->bytes <= SHORT_LAP_BYTES && call->info->lengths != SHMCOLL_OWN_ONLY &&
+               call->team->bulk.region.slab_bytes > (size_t) 2 * SHORT_LAP_BYTES;
     return way == SHMCOLL_BY_RING ||
            (SHMCOLL_CAN_STREAM && streaming_setting(call->team) == SHMCOLL_STREAMING_AUTO);
+}
+
+static bool has_choice(const shmcoll_call *call)
+{
+    return may_try(call, SHMCOLL_BY_SHORT_LAPS) || may_try(call, SHMCOLL_BY_STREAMING) ||
+           may_try(call, SHMCOLL_DIRECTLY);
 }
 
 static void rest(shmcoll_trial *trial, const shmcoll_call *call)
@@ -109,8 +119,7 @@ shmcoll_way shmcoll_transfer_choose(shmcoll_call *call)
     shmcoll_team *team = call->team;
     shmcoll_way way = SHMCOLL_BY_RING;
     if (call->bytes >= LEAST_BYTES && team->bulk.region.slabs && team->times_transfers &&
-        call->algorithm != SHMCOLL_ALG_LINES && !call->direct_by_name &&
-        (may_try(call, SHMCOLL_DIRECTLY) || may_try(call, SHMCOLL_BY_STREAMING))) {
+        call->algorithm != SHMCOLL_ALG_LINES && !call->direct_by_name && has_choice(call)) {
         shmcoll_trial *trial = call->trial = trial_of(call);
         if (trial->calls_left == 0)
             next_way(trial, call);
@@ -123,6 +132,9 @@ shmcoll_way shmcoll_transfer_choose(shmcoll_call *call)
         way = may_try(call, trial->way) ? trial->way : SHMCOLL_BY_RING;
         call->timed &= way == trial->way;
     }
+    shmcoll_ring *cells = &team->channel.cells;
+    cells->lap =
+        way == SHMCOLL_BY_SHORT_LAPS ? SHORT_LAP_BYTES / SHMCOLL_LINE_BYTES : cells->capacity;
     team->channel.streams =
         way == SHMCOLL_BY_STREAMING || streaming_setting(team) == SHMCOLL_STREAMING_ON;
     return way;

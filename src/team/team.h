@@ -81,6 +81,7 @@ typedef struct {
 typedef enum {
     SHMCOLL_DIRECTLY,
     SHMCOLL_BY_RING,
+    SHMCOLL_BY_SHORT_LAPS,
     SHMCOLL_BY_STREAMING,
     SHMCOLL_WAY_COUNT
 } shmcoll_way;

@@ -20,7 +20,7 @@ void shmcoll_cells_prefetch(bool streams, const shmcoll_ring *ring, size_t bytes
 {
     const uint32_t lines = (uint32_t) (bytes / SHMCOLL_LINE_BYTES);
     if (bytes < STREAMING_LEAST_BYTES || bytes > PREFETCH_MOST_BYTES || streams ||
-        ring->offset + lines > ring->capacity || ring->position + lines > ring->free_below)
+        ring->offset + lines > ring->lap || ring->position + lines > ring->free_below)
         return;
     for (uint32_t i = 0; i < lines; i++)
         shmcoll_prefetch_for_write(shmcoll_ring_at(ring, ring->rank, ring->offset + i));

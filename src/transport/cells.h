@@ -27,7 +27,7 @@ SHMCOLL_INLINE shmcoll_span shmcoll_cells_next(shmcoll_ring *ring, size_t bytes)
 {
     const uint32_t lines = bytes ? (uint32_t) ((bytes - 1) / SHMCOLL_LINE_BYTES + 1) : 1;
     SHMCOLL_ASSERT(lines <= ring->capacity / SHMCOLL_RING_SPANS);
-    if (ring->offset + lines > ring->capacity) {
+    if (ring->offset + lines > MAX(ring->lap, lines * SHMCOLL_RING_SPANS)) {
         ring->position += ring->capacity - ring->offset;
         ring->offset = 0;
     }

@@ -4,7 +4,7 @@
 void shmcoll_ring_place(shmcoll_ring *ring, shmcoll_strided memory, size_t bytes)
 {
     ring->memory = memory;
-    ring->capacity = (uint32_t) (bytes / SHMCOLL_LINE_BYTES);
+    ring->lap = ring->capacity = (uint32_t) (bytes / SHMCOLL_LINE_BYTES);
     ring->offset = 0;
     SHMCOLL_ASSERT(ring->capacity >= SHMCOLL_RING_SPANS);
     ring->unacked_first = ring->unacked_end;

@@ -95,9 +95,10 @@ typedef struct {
     shmcoll_strided heads, memory;
     int32_t rank;
     uint32_t capacity;
-    uint64_t position;                   /* where the next span starts */
-    uint32_t offset;                     /* of `position` in the ring */
-    uint32_t spans;                      /* of cells so far, which is the latest one's number */
+    uint32_t lap;      /* the part of it that short cells use; equal on all ranks */
+    uint64_t position; /* where the next span starts */
+    uint32_t offset;   /* of `position` in the ring */
+    uint32_t spans;    /* of cells so far, which is the latest one's number */
     uint32_t unacked_end, unacked_first; /* indices of the queue `unacked`, which only grow */
     uint32_t oldest_number;              /* no unacknowledged span has a lower number */
     uint64_t free_below;     /* spans that end here or earlier overlap no unacknowledged one */
