@@ -171,6 +171,21 @@ shmcoll_status shmcoll_team_decline_long_calls(shmcoll_team *team);
  * team's layouts. */
 shmcoll_status shmcoll_team_trust_layouts(shmcoll_team *team);
 
+enum { SHMCOLL_NO_NEIGHBOR = -1 };
+
+/* One end of an edge. Several edges from one rank to another are matched in the order of their
+ * tags, and those with equal tags in the order of the lists. */
+typedef struct {
+    int rank; /* or SHMCOLL_NO_NEIGHBOR, whose block is neither read nor written */
+    int tag;
+} shmcoll_neighbor;
+
+/* Local, while no neighbourhood operation is pending. Gives the ranks that this one receives from
+ * and sends to in those operations. Both ends must list each edge. The lists are copied. */
+shmcoll_status shmcoll_team_set_neighbors(shmcoll_team *team, const shmcoll_neighbor *sources,
+                                          int source_count, const shmcoll_neighbor *destinations,
+                                          int destination_count);
+
 /* Local. Says that this rank will do no more on the team, not even for its pending requests, so
  * that a rank that needs it gets SHMCOLL_ERR_PEER. The team must still be freed. Accepts NULL. */
 void shmcoll_team_leave(shmcoll_team *team);
@@ -326,11 +341,14 @@ shmcoll_status shmcoll_reduce(shmcoll_team *team, const void *in, void *out, siz
 shmcoll_status shmcoll_allreduce(shmcoll_team *team, const void *in, void *out, size_t count,
                                  const shmcoll_reduction *reduction, const shmcoll_layout *layout);
 
-/* What `in` and `out` hold: one block (1), one for each rank (n), or nothing that is read (-).
+/* What `in` and `out` hold: one block (1), one for each rank (n), for each destination (d) or for
+ * each source (s), or nothing that is read (-).
  * "root" marks what only the root passes. Blocks are equally long, except in the operations
  * marked "uneven". To work in place, describe the same memory in both. In the gathers, scatters
  * and alltoalls a block may be shorter than the room for it; a longer one is cut short, and the
- * receiver gets SHMCOLL_ERR_MISMATCH. The allgathers pass the whole room on. */
+ * receiver gets SHMCOLL_ERR_MISMATCH. The allgathers pass the whole room on. In gatherv, scatterv,
+ * alltoallv, alltoallw and the neighbourhood operations, a rank does not wait for a peer for whose
+ * block it has no room at all, and so does not notice if there is one. */
 typedef enum {
     /*                               in      out */
     SHMCOLL_BARRIER,              /* -       - */
@@ -349,7 +367,12 @@ typedef enum {
     SHMCOLL_REDUCE_SCATTER,       /* n       1       uneven; in place, `out` starts at block 0 */
     SHMCOLL_REDUCE_SCATTER_BLOCK, /* n       1       likewise in place */
     SHMCOLL_SCAN,                 /* 1       1 */
-    SHMCOLL_EXSCAN                /* 1       1, except on rank 0 */
+    SHMCOLL_EXSCAN,               /* 1       1, except on rank 0 */
+    SHMCOLL_NEIGHBOR_ALLGATHER,   /* 1       s */
+    SHMCOLL_NEIGHBOR_ALLGATHERV,  /* 1       s       uneven */
+    SHMCOLL_NEIGHBOR_ALLTOALL,    /* d       s */
+    SHMCOLL_NEIGHBOR_ALLTOALLV,   /* d       s       uneven */
+    SHMCOLL_NEIGHBOR_ALLTOALLW    /* d       s       uneven; counted apart for MPI's sake */
 } shmcoll_operation;
 
 typedef struct {
@@ -388,7 +411,8 @@ typedef struct {
 /* Starts a batch, like a collective: every rank lists what it sends and what it receives, with at
  * most one message to and one from each peer. Messages are taken in the order in which they
  * become ready, and the batch has one completion. The lists are copied. It is an alltoallv in all
- * else: nothing moves until every rank has started it. */
+ * else: a rank waits only for those that it receives from, and for those that take a long message.
+ */
 shmcoll_status shmcoll_start_batch(shmcoll_team *team, const shmcoll_message *sends,
                                    size_t send_count, const shmcoll_message *receives,
                                    size_t receive_count, const shmcoll_completion *completion,

@@ -17,7 +17,7 @@ engine_sources += src/topo/forest.c src/topo/hierarchy.c src/topo/hierarchy.h \
 engine_sources += src/transport/batch.h src/transport/cells.c src/transport/cells.h \
 	src/transport/channel.c src/transport/channel.h src/transport/lines.h src/transport/ring.c \
 	src/transport/ring.h src/transport/seqlock.h src/transport/signature.h src/transport/step.h \
-	src/transport/wait.c src/transport/wait.h
+	src/transport/stream.h src/transport/wait.c src/transport/wait.h
 engine_sources += src/team/agree.c src/team/agree.h src/team/bulk.c src/team/control.c \
 	src/team/directory.c src/team/directory.h src/team/hang.c src/team/pooled.c src/team/scratch.c \
 	src/team/job.c src/team/node.c src/team/team.c \
@@ -25,9 +25,12 @@ engine_sources += src/team/agree.c src/team/agree.h src/team/bulk.c src/team/con
 engine_sources += src/coll/arguments.c src/coll/blocking.c src/coll/call.c src/coll/call.h \
 	src/coll/check.c src/coll/fast_path.h src/coll/lengths.c src/coll/ops.def src/coll/pack.c \
 	src/coll/pack.h src/coll/progress.c src/coll/request.c src/coll/request.h src/coll/select.c \
-	src/coll/reach.c src/coll/team_state.c src/coll/transfer.c
+	src/coll/neighbors.c src/coll/neighbors.h src/coll/reach.c src/coll/sparse.c src/coll/sparse.h \
+	src/coll/sparse_receive.c src/coll/sparse_send.c src/coll/team_state.c src/coll/transfer.c
 engine_sources += src/coll/alg/algs.def src/coll/alg/algs.h src/coll/alg/batched.c \
 	src/coll/alg/direct.c \
 	src/coll/alg/doubling.c src/coll/alg/exchange.c src/coll/alg/fold.c src/coll/alg/lines.c \
-	src/coll/alg/relayed.c src/coll/alg/release_gather.c src/coll/alg/sliced.c
+	src/coll/alg/pipeline.c src/coll/alg/relayed.c src/coll/alg/relayed_alltoall.c \
+	src/coll/alg/relayed_rooted.c src/coll/alg/release_gather.c src/coll/alg/sliced.c \
+	src/coll/alg/striped.c
 engine_sources += src/rma/auxiliary.c src/rma/auxiliary.h src/rma/board.c src/rma/signals.c

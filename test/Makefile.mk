@@ -31,7 +31,7 @@ mpi_programs = test/mpi/arithmetic test/mpi/communicators test/mpi/datatypes tes
 	test/mpi/large test/mpi/lifetimes test/mpi/buffers test/mpi/typemaps \
 	test/mpi/memory test/mpi/nodes test/mpi/sequence test/mpi/sessions \
 	test/mpi/blocks test/mpi/checking test/mpi/requests test/mpi/survival test/mpi/waiting \
-	test/mpi/extensions
+	test/mpi/extensions test/mpi/neighbors
 gpu_stand_ins = test/mpi/libze_loader.la test/mpi/gpu_aware.la
 
 if HAVE_MPI
@@ -89,6 +89,10 @@ test_mpi_requests_CPPFLAGS = $(mpi_program_cppflags)
 test_mpi_requests_LDADD = $(mpi_program_ldadd)
 test_mpi_checking_CPPFLAGS = $(mpi_program_cppflags)
 test_mpi_checking_LDADD = $(mpi_program_ldadd)
+test_mpi_neighbors_CPPFLAGS = $(mpi_program_cppflags)
+test_mpi_neighbors_LDADD = $(mpi_program_ldadd)
+test_mpi_sequence_SOURCES = test/mpi/sequence.c test/mpi/binding.c
+test_mpi_sequence_LDFLAGS = -Wl,--export-dynamic-symbol=sched_getaffinity,--export-dynamic-symbol=sysconf
 test_mpi_sequence_CPPFLAGS = $(mpi_program_cppflags)
 test_mpi_sequence_LDADD = $(mpi_program_ldadd)
 test_mpi_survival_CPPFLAGS = $(mpi_program_cppflags)

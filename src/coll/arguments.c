@@ -1,5 +1,5 @@
 /* Checks a caller's description of a collective, and begins a call from it. */
-#include "coll/call.h"
+#include "coll/neighbors.h"
 
 SHMCOLL_INLINE shmcoll_status check_block(shmcoll_call *call, shmcoll_block block)
 {
@@ -23,9 +23,14 @@ SHMCOLL_INLINE shmcoll_status check_block(shmcoll_call *call, shmcoll_block bloc
     return SHMCOLL_OK;
 }
 
-static shmcoll_status check_each(shmcoll_call *call, const shmcoll_block *each)
+static shmcoll_status check_each(shmcoll_call *call, const shmcoll_block *each, int side)
 {
-    for (int32_t rank = 0; rank < call->team->size; rank++) {
+    const shmcoll_graph *graph =
+        call->info->lengths == SHMCOLL_NEIGHBORS ? call->team->graph : NULL;
+    for (int32_t rank = 0, count = graph ? graph->degree[side] : call->team->size; rank < count;
+         rank++) {
+        if (graph && graph->listed[side][rank].rank == SHMCOLL_NO_NEIGHBOR)
+            continue;
         const shmcoll_status status = check_block(call, each[rank]);
         if (status != SHMCOLL_OK)
             return status;
@@ -46,7 +51,8 @@ SHMCOLL_INLINE shmcoll_status copy_side(shmcoll_call *call, shmcoll_data *side,
         return SHMCOLL_OK;
     if (data->each) {
         side->each = data->each;
-        return per_rank ? check_each(call, data->each)
+        return per_rank ? check_each(call, data->each,
+                                     side == &call->args.in ? SHMCOLL_INPUT : SHMCOLL_OUTPUT)
                         : SHMCOLL_REFUSE("%s takes one block there, not one for each rank",
                                          call->info->name);
     }
@@ -80,8 +86,15 @@ shmcoll_status shmcoll_call_init(shmcoll_call *call, shmcoll_team *team,
     call->args.root = root;
     call->has_input = info->in.who & role;
     call->has_output = info->out.who & role;
+    if (info->lengths == SHMCOLL_NEIGHBORS) {
+        if (!team->graph)
+            return SHMCOLL_REFUSE("%s needs shmcoll_team_set_neighbors first", info->name);
+        call->has_input = team->graph->has_edges[SHMCOLL_INPUT];
+        call->has_output = team->graph->has_edges[SHMCOLL_OUTPUT];
+    }
     call->own_bytes = 0;
-    call->may_decline = call->pins_bulk = call->has_layout = call->offered = call->timed = false;
+    call->may_decline = call->pins_bulk = call->has_layout = call->offered = call->timed =
+        call->in_short_laps = false;
     call->teams_scratch.source = NULL;
     call->offset = 0;
     call->stage = 0;
@@ -106,9 +119,11 @@ shmcoll_status shmcoll_call_init(shmcoll_call *call, shmcoll_team *team,
                             info->out.per_rank)))
         return status;
 
+    if (!info->combines)
+        return SHMCOLL_OK;
     const size_t given = shmcoll_block_of(&call->args.in, team->rank).bytes;
     const size_t taken = shmcoll_block_of(&call->args.out, team->rank).bytes;
-    if (call->has_input && call->has_output && given != taken && info->combines)
+    if (call->has_input && call->has_output && given != taken)
         return SHMCOLL_REFUSE("%s: rank %d's own block has %zu bytes going in and %zu coming out",
                               info->name, (int) team->rank, given, taken);
     return SHMCOLL_OK;

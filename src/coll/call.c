@@ -3,6 +3,7 @@
 
 #include "coll/alg/algs.h"
 #include "coll/request.h"
+#include "coll/sparse.h"
 
 static bool (*const move[])(shmcoll_call *) = {
 #define ALGORITHM(NAME, name, ...) shmcoll_##name##_move,
@@ -13,13 +14,17 @@ static bool (*const move[])(shmcoll_call *) = {
 enum {
     START,
     CHECK,
+    ASK_FOR_WISH,
     AGREE_ON_LENGTH,
     ADD_BULK,
+    EXCHANGE_SPARSELY,
+    RELAY_GATHER,
     CUT_CHUNKS,
     OFFER_BUFFERS,
     RESYNCHRONISE,
     OPEN_CHUNK,
     MOVE_CHUNK,
+    MOVE_ALL_CHUNKS,
     RETURN_BUFFERS,
     RECORD_TIME,
     OVER
@@ -27,8 +32,9 @@ enum {
 
 /* ---- Before the first chunk ---- */
 
-/* In a call with unequal blocks, a rank whose blocks are empty waits for nobody. It could get 2^31
- * lines ahead, and then misread its peers' 32-bit counters. A rare barrier bounds the lead. */
+/* In an allgatherv or a reduce_scatter, a rank whose blocks are empty waits for nobody. It could
+ * get 2^31 lines ahead, and then misread its peers' 32-bit counters. A rare barrier bounds the
+ * lead. */
 static int next_chunk(shmcoll_call *call)
 {
     enum { LINES_BETWEEN_BARRIERS = 1 << 24 };
@@ -66,7 +72,10 @@ static int begin_chunks(shmcoll_call *call)
      * so they must get an error too. */
     if (SHMCOLL_RARELY(call->status != SHMCOLL_OK) && !shmcoll_senders_tell_length(call->info))
         shmcoll_signature_poison(&team->channel.signature, team->rank, 0);
-    return next_chunk(call);
+    if (!shmcoll_pipeline_applies(call))
+        return next_chunk(call);
+    shmcoll_pipeline_begin(call);
+    return MOVE_ALL_CHUNKS;
 }
 
 static bool borrow_scratch(shmcoll_call *call)
@@ -99,22 +108,28 @@ static int cut_chunks(shmcoll_call *call)
     }
     call->trial = NULL;
     const bool directly = shmcoll_transfer_choose(call) == SHMCOLL_DIRECTLY;
+    if (call->in_short_laps)
+        call->chunking = shmcoll_select_chunking(call);
     if (!directly && !(call->direct_by_name && shmcoll_direct_can_stand_in(call)))
         return begin_chunks(call);
     shmcoll_reach_begin(call);
     return OFFER_BUFFERS;
 }
 
+static int begin_in_lines(shmcoll_call *call)
+{
+    call->algorithm = SHMCOLL_ALG_LINES;
+    call->chunking =
+        (shmcoll_chunking){SHMCOLL_LINES_MOST_BYTES, call->team->peers.schedule->count};
+    return begin_chunks(call);
+}
+
 static int choose_algorithm(shmcoll_call *call)
 {
     /* A short call skips the selection, by the same test as the fast path. */
     if (call->bytes < call->team->selection[call->args.operation].one_span_below &&
-        !call->combiner.reduction) {
-        call->algorithm = SHMCOLL_ALG_LINES;
-        call->chunking =
-            (shmcoll_chunking){SHMCOLL_LINES_MOST_BYTES, call->team->peers.schedule->count};
-        return begin_chunks(call);
-    }
+        !call->combiner.reduction)
+        return begin_in_lines(call);
     call->algorithm = shmcoll_select(call);
     if ((call->direct_by_name = call->algorithm == SHMCOLL_ALG_DIRECT))
         call->algorithm = shmcoll_select_for_ring(call);
@@ -134,8 +149,103 @@ static bool fell_out_of_step(shmcoll_call *call)
     return true;
 }
 
+static void count_call(shmcoll_call *call)
+{
+    ++*shmcoll_call_tally(call);
+    shmcoll_signature_count(&call->team->channel.signature);
+}
+
+/* ---- A sparse exchange, which has no chunks ---- */
+
+/* The call's `bytes` are the longest block of any rank, or 0 if they have not agreed on that. */
+static int begin_sparse(shmcoll_call *call)
+{
+    const shmcoll_status refusal = shmcoll_bulk_refusal(call->team, call->bytes);
+    if (SHMCOLL_RARELY(refusal) && call->may_decline) {
+        call->status = refusal;
+        return OVER;
+    }
+    shmcoll_sparse_begin(call);
+    return EXCHANGE_SPARSELY;
+}
+
+static int ask_for_wish(shmcoll_call *call)
+{
+    bool due;
+    if (!shmcoll_bulk_ask_if_due(call->team, &due))
+        return ASK_FOR_WISH;
+    return due && shmcoll_bulk_wanted(call->team, SIZE_MAX) ? ADD_BULK : begin_sparse(call);
+}
+
+/* Only a team that has been refused bulk cells agrees on a length: to try again, or to decline. */
+static int prepare_sparse(shmcoll_call *call)
+{
+    shmcoll_team *team = call->team;
+    shmcoll_team_sign(team, call->args.operation, call->args.root, 0);
+    call->bytes = 0;
+    call->agreed_bytes = call->own_bytes;
+    return team->bulk.region.slabs ? begin_sparse(call)
+           : team->bulk.refusal    ? AGREE_ON_LENGTH
+                                   : ask_for_wish(call);
+}
+
+static int agree_on_longest(shmcoll_call *call)
+{
+    const bool agreed = shmcoll_control_max(&call->control, call->team, &call->agreed_bytes, 1);
+    if (fell_out_of_step(call))
+        return OVER;
+    if (!agreed)
+        return AGREE_ON_LENGTH;
+    call->bytes = (size_t) call->agreed_bytes;
+    return shmcoll_bulk_wanted(call->team, call->bytes) ? ADD_BULK : begin_sparse(call);
+}
+
+static int exchange_sparsely(shmcoll_call *call)
+{
+    const bool ended = shmcoll_sparse_move(call);
+    if (fell_out_of_step(call))
+        return OVER;
+    if (!ended)
+        return EXCHANGE_SPARSELY;
+    count_call(call);
+    return call->timed ? RECORD_TIME : OVER;
+}
+
+/* ---- The length of any other call ---- */
+
+static bool relays_gather(const shmcoll_call *call)
+{
+    return call->args.operation == SHMCOLL_GATHER && call->team->selection[SHMCOLL_GATHER].relays;
+}
+
+/* The lengths go up a tree, and short blocks go with them. If the ring is too small for all short
+ * blocks, the others follow in lines, and every rank must take that span. */
+static int relay_gather(shmcoll_call *call)
+{
+    const bool ended = shmcoll_relayed_gather(call);
+    if (fell_out_of_step(call))
+        return OVER;
+    if (!ended)
+        return RELAY_GATHER;
+    if (call->bytes > SHMCOLL_GATHER_SPAN_BYTES)
+        return choose_algorithm(call);
+    if (call->bytes > call->chunking.chunk_bytes)
+        return begin_in_lines(call);
+    if (call->chunking.chunk_bytes < SHMCOLL_GATHER_SPAN_BYTES) {
+        shmcoll_lines_next(&call->team->channel.lines, 0, SHMCOLL_GATHER_SPAN_BYTES);
+        shmcoll_lines_finish(&call->team->channel.lines, 0);
+    }
+    call->algorithm = SHMCOLL_ALG_RELAYED;
+    count_call(call);
+    return OVER;
+}
+
 static int agree_on_length(shmcoll_call *call)
 {
+    if (shmcoll_is_sparse(call->info))
+        return agree_on_longest(call);
+    if (relays_gather(call) && shmcoll_relayed_gather_begin(call))
+        return RELAY_GATHER;
     const bool agreed = shmcoll_lengths_agree(call);
     return fell_out_of_step(call) ? OVER : agreed ? choose_algorithm(call) : AGREE_ON_LENGTH;
 }
@@ -143,7 +253,13 @@ static int agree_on_length(shmcoll_call *call)
 static int add_bulk(shmcoll_call *call)
 {
     const bool tried = shmcoll_bulk_set_up(call->team);
-    return fell_out_of_step(call) ? OVER : tried ? cut_chunks(call) : ADD_BULK;
+    if (fell_out_of_step(call))
+        return OVER;
+    if (!tried)
+        return ADD_BULK;
+    if (shmcoll_is_sparse(call->info))
+        return begin_sparse(call);
+    return call->algorithm == SHMCOLL_ALGORITHM_COUNT ? AGREE_ON_LENGTH : cut_chunks(call);
 }
 
 static int offer_buffers(shmcoll_call *call)
@@ -174,7 +290,14 @@ static void prepare_bcast(shmcoll_call *call)
 
 static int find_length(shmcoll_call *call)
 {
+    if (shmcoll_is_sparse(call->info))
+        return prepare_sparse(call);
     shmcoll_lengths_begin(call);
+    if (relays_gather(call) &&
+        shmcoll_bulk_wanted(call->team, shmcoll_relayed_gather_span_bytes(call->team))) {
+        call->algorithm = SHMCOLL_ALGORITHM_COUNT;
+        return ADD_BULK;
+    }
     if (call->args.operation == SHMCOLL_BCAST)
         prepare_bcast(call);
     return shmcoll_senders_tell_length(call->info) ? AGREE_ON_LENGTH : choose_algorithm(call);
@@ -254,6 +377,19 @@ static void free_buffers(shmcoll_call *call)
         shmcoll_packer_free(&call->unpacker, call->team->size);
 }
 
+static int end_chunks(shmcoll_call *call)
+{
+    const shmcoll_signature *signature = &call->team->channel.signature;
+    /* Copy the signature: the team's next call may overwrite it before the result is asked for. */
+    if (SHMCOLL_RARELY(shmcoll_signature_poisoned(signature)) && !call->status) {
+        call->status = SHMCOLL_ERR_MISMATCH;
+        call->signature = *signature;
+    }
+    return call->algorithm == SHMCOLL_ALG_DIRECT ? RETURN_BUFFERS
+           : call->timed                         ? RECORD_TIME
+                                                 : OVER;
+}
+
 static int move_chunk(shmcoll_call *call)
 {
     shmcoll_team *team = call->team;
@@ -264,16 +400,7 @@ static int move_chunk(shmcoll_call *call)
         shmcoll_piece_write(&call->unpacker, shmcoll_call_piece(call, &call->args.out, team->rank),
                             call->sink);
     call->offset += call->chunk_bytes;
-    if (call->offset < call->bytes)
-        return next_chunk(call);
-    /* Copy the signature: the team's next call may overwrite it before the result is asked for. */
-    if (SHMCOLL_RARELY(shmcoll_signature_poisoned(&team->channel.signature)) && !call->status) {
-        call->status = SHMCOLL_ERR_MISMATCH;
-        call->signature = team->channel.signature;
-    }
-    return call->algorithm == SHMCOLL_ALG_DIRECT ? RETURN_BUFFERS
-           : call->timed                         ? RECORD_TIME
-                                                 : OVER;
+    return call->offset < call->bytes ? next_chunk(call) : end_chunks(call);
 }
 
 /* If the kernel has refused a copy, no input was overwritten, and the call starts again in the
@@ -301,6 +428,14 @@ static int work_on_stage(shmcoll_call *call)
         return start(call);
     case CHECK:
         return check(call);
+    case ASK_FOR_WISH:
+        return ask_for_wish(call);
+    case EXCHANGE_SPARSELY:
+        return exchange_sparsely(call);
+    case RELAY_GATHER:
+        return relay_gather(call);
+    case MOVE_ALL_CHUNKS:
+        return shmcoll_pipeline_move(call) ? end_chunks(call) : MOVE_ALL_CHUNKS;
     case AGREE_ON_LENGTH:
         return agree_on_length(call);
     case ADD_BULK:

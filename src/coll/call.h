@@ -52,7 +52,8 @@ typedef struct {
     /* Where the algorithm resumes. `phase` and `round` are 0 at the start of a chunk. */
     int phase;
     int32_t round;
-    uint64_t chunk_start; /* for `sliced`: the ring's position at the chunk's first span */
+    size_t message_bytes, output_start; /* for alg/pipeline.c */
+    uint64_t chunk_start;               /* the ring's position at the first span of the chunk */
 
     int stage;    /* see call.c */
     size_t bytes; /* the longest block of any rank */
@@ -61,7 +62,7 @@ typedef struct {
     /* For a long call. */
     shmcoll_algorithm ring_algorithm; /* what `direct` stands in for */
     shmcoll_trial *trial;             /* NULL if the way was not chosen by timing */
-    bool direct_by_name, offered, timed, copy_failed;
+    bool direct_by_name, in_short_laps, offered, timed, copy_failed;
     int8_t root_children[SHMCOLL_MOST_STAR_RANKS - 1];
     uint64_t times[2], votes[2];
     shmcoll_control control;
@@ -103,6 +104,14 @@ shmcoll_status shmcoll_run_internal(shmcoll_team *team, const shmcoll_collective
 static inline uint64_t *shmcoll_call_tally(const shmcoll_call *call)
 {
     return &call->team->selection[call->args.operation].calls[call->algorithm];
+}
+
+/* The longest span of cells that also fits in each of the call's scratch buffers. */
+static inline size_t shmcoll_call_room(const shmcoll_call *call)
+{
+    return call->teams_scratch.source
+               ? shmcoll_channel_most_bytes(&call->team->channel, SHMCOLL_IN_CELLS)
+               : SHMCOLL_SMALL_SPAN_BYTES;
 }
 
 /* What the current chunk covers of a rank's block. */
@@ -172,6 +181,9 @@ const shmcoll_rule *shmcoll_select_rule(const shmcoll_call *call);
 size_t shmcoll_select_span_bytes(const shmcoll_call *call);
 shmcoll_chunking shmcoll_select_chunking(const shmcoll_call *call);
 
+/* The best chunk for a message of `bytes` whose writer and reader work at once. */
+size_t shmcoll_select_pipeline_bytes(size_t bytes);
+
 static inline shmcoll_carrier shmcoll_call_carrier(const shmcoll_call *call)
 {
     return call->algorithm == SHMCOLL_ALG_LINES || call->args.operation == SHMCOLL_BARRIER
@@ -188,6 +200,9 @@ static inline bool shmcoll_call_packs_in_cells(const shmcoll_call *call)
 }
 
 /* ---- The way of a long message, in transfer.c ---- */
+
+/* Few enough pages to stay in a core's TLB, and in its own cache. */
+enum { SHMCOLL_SHORT_LAP_BYTES = 256 << 10 };
 
 /* For a call whose ring algorithm is chosen. Counts the call, so all ranks ask in the same ones. */
 shmcoll_way shmcoll_transfer_choose(shmcoll_call *call);
@@ -217,6 +232,12 @@ void shmcoll_reach_enter(shmcoll_call *call);
 void shmcoll_reach_leave(const shmcoll_call *call);
 void shmcoll_reach_withdraw(const shmcoll_team *team);
 
+/* For a sparse exchange, which has no votes. The sender publishes what its peers need to reach it,
+ * and learns whether it has an arena. The receiver copies from its memory, or returns false. */
+bool shmcoll_reach_publish(const shmcoll_team *team);
+bool shmcoll_reach_pull(shmcoll_call *call, int32_t rank, uint64_t address, bool has_arena,
+                        char *to, size_t bytes);
+
 /* How much this rank uses of that side of that rank, which may be 0. */
 size_t shmcoll_direct_bytes_used(const shmcoll_call *call, int32_t rank, int side);
 
@@ -241,7 +262,7 @@ enum { SHMCOLL_GATHER_SPAN_BYTES = SHMCOLL_RUN_LINES * SHMCOLL_LINE_PAYLOAD };
 /* Whether the receivers learn the length from the senders, and not from their own arguments. */
 static inline bool shmcoll_senders_tell_length(const shmcoll_operation_info *info)
 {
-    return info->lengths == SHMCOLL_OWN_ONLY || (info->rooted && !info->combines);
+    return shmcoll_is_sparse(info) || (info->rooted && !info->combines);
 }
 
 /* Sets the signature of a new call. Lengths that may differ between ranks are left out. */
@@ -253,8 +274,21 @@ SHMCOLL_INLINE void shmcoll_team_sign(shmcoll_team *team, shmcoll_operation oper
                                                                                         : bytes);
 }
 
-/* Copies as much of this rank's own block as fits from the input to the output. */
+/* Fails the call, which still goes on, because a peer's block does not fit. */
+void shmcoll_call_note_mismatch(shmcoll_call *call, int32_t peer, uint64_t expected_bytes,
+                                uint64_t sent_bytes);
+
+/* Fits the room for a peer's block to the length that it sends. */
+void shmcoll_lengths_expect(shmcoll_call *call, int32_t peer, uint64_t bytes);
+
+/* Copies as much as fits: of a block that this rank sends to itself, and of the usual one. */
+void shmcoll_call_copy_block(shmcoll_call *call, shmcoll_block from, shmcoll_block to);
 void shmcoll_call_move_own_block(shmcoll_call *call);
+
+/* At a gather's root: takes note of each sender's length, and then settles its own block. The
+ * call's `phase` starts at 0. Blocks from `equal_from` bytes on must be equal. */
+void shmcoll_lengths_take(shmcoll_call *call, int32_t sender, uint64_t bytes, size_t equal_from);
+void shmcoll_lengths_settle_own(shmcoll_call *call);
 
 /* Sets the call's length from this rank's own blocks, and its signature. */
 void shmcoll_lengths_begin(shmcoll_call *call);

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "coll/call.h"
+#include "coll/neighbors.h"
 
 /* What ranks can differ in. Each can cause those before it, so the last is the one to report. */
 enum { NOTHING, REDUCTION, LENGTH, ROOT, OPERATION };
@@ -69,14 +69,23 @@ static void name_reduction(uint64_t number, char *text, size_t capacity)
 
 /* ---- The steps ---- */
 
+/* What this rank sends to a peer, or has room for from it. */
+static uint64_t bytes_with(const shmcoll_call *call, int side, int32_t peer)
+{
+    if (call->info->lengths == SHMCOLL_NEIGHBORS)
+        return shmcoll_graph_bytes_with(call, side, peer);
+    if (side == SHMCOLL_INPUT)
+        return call->has_input ? shmcoll_block_of(&call->args.in, peer).bytes : ABSENT;
+    return call->has_output ? shmcoll_block_of(&call->args.out, peer).bytes : ABSENT;
+}
+
 void shmcoll_check_begin(shmcoll_call *call)
 {
     shmcoll_team *team = call->team;
     struct shmcoll_check *check = team->check;
     for (int32_t rank = 0; rank < team->size; rank++)
-        check->records[rank] =
-            (record){call->args.operation, (uint32_t) call->args.root, number_of(call),
-                     call->has_input ? shmcoll_block_of(&call->args.in, rank).bytes : ABSENT};
+        check->records[rank] = (record){call->args.operation, (uint32_t) call->args.root,
+                                        number_of(call), bytes_with(call, SHMCOLL_INPUT, rank)};
 
     const shmcoll_collective alltoall = {SHMCOLL_ALLTOALL, .in = {check->records, sizeof(record)},
                                          .out = {check->records + team->size, sizeof(record)}};
@@ -102,8 +111,7 @@ static uint64_t compare_records(shmcoll_call *call)
         const record *theirs = &team->check->records[team->size + peer];
         compare(call, OPERATION, peer, theirs->operation, mine->operation);
         compare(call, ROOT, peer, theirs->root, mine->root);
-        compare(call, LENGTH, peer, theirs->bytes_for_you,
-                call->has_output ? shmcoll_block_of(&call->args.out, peer).bytes : ABSENT);
+        compare(call, LENGTH, peer, theirs->bytes_for_you, bytes_with(call, SHMCOLL_OUTPUT, peer));
         compare(call, REDUCTION, peer, theirs->reduction, mine->reduction);
     }
     return (uint64_t) call->finding.subject << 32 | (UINT32_MAX - (uint32_t) team->rank);

@@ -1,9 +1,8 @@
-/* All ranks must cut a call at the same offsets, so they need one length for it. Where a block may
- * differ from the room for it, the senders say what that length is:
+/* Outside a sparse exchange all ranks must cut a call at the same offsets, so they need one length
+ * for it. Where a block may differ from the room for it, the senders say what that length is:
  *
  *   bcast, scatter       the root, in the first line that it writes
  *   gather               each sender, in the first line that it writes
- *   the v and w forms    every rank tells its peers its block for them and its longest
  *
  * A block that is shorter than the room leaves the rest untouched. A longer one is an error at the
  * receiver, which still takes part in the call. */
@@ -11,8 +10,8 @@
 
 /* ---- Fitting a block to its room ---- */
 
-static void record_mismatch(shmcoll_call *call, int32_t peer, uint64_t expected_bytes,
-                            uint64_t sent_bytes)
+void shmcoll_call_note_mismatch(shmcoll_call *call, int32_t peer, uint64_t expected_bytes,
+                                uint64_t sent_bytes)
 {
     call->status = SHMCOLL_ERR_MISMATCH;
     call->signature = (shmcoll_signature){0};
@@ -38,13 +37,13 @@ static void shorten_output(shmcoll_call *call, int32_t peer, size_t bytes)
     team->shortened_blocks[peer].bytes = bytes;
 }
 
-static void expect(shmcoll_call *call, int32_t peer, uint64_t bytes)
+void shmcoll_lengths_expect(shmcoll_call *call, int32_t peer, uint64_t bytes)
 {
     const size_t room = shmcoll_block_of(&call->args.out, peer).bytes;
     if (bytes < room)
         shorten_output(call, peer, (size_t) bytes);
     else if (bytes > room && call->has_output)
-        record_mismatch(call, peer, room, bytes);
+        shmcoll_call_note_mismatch(call, peer, room, bytes);
 }
 
 static size_t own_input_bytes(const shmcoll_call *call)
@@ -52,27 +51,31 @@ static size_t own_input_bytes(const shmcoll_call *call)
     return shmcoll_block_of(&call->args.in, call->team->rank).bytes;
 }
 
-/* For an own block that cannot be cut like the others, because its length is not the call's. */
-void shmcoll_call_move_own_block(shmcoll_call *call)
+void shmcoll_call_copy_block(shmcoll_call *call, shmcoll_block from, shmcoll_block to)
 {
     const int32_t rank = call->team->rank;
-    shmcoll_block from = shmcoll_block_of(&call->args.in, rank),
-                  to = shmcoll_block_of(&call->args.out, rank);
     if (from.bytes > to.bytes)
-        record_mismatch(call, rank, to.bytes, from.bytes);
+        shmcoll_call_note_mismatch(call, rank, to.bytes, from.bytes);
     if (shmcoll_same_memory(from, to))
         return;
     from.bytes = to.bytes = MIN(from.bytes, to.bytes);
-    const size_t most_bytes = from.layout ? SHMCOLL_SMALL_SPAN_BYTES : to.bytes;
+    /* Between two layouts, in parts that stay in the nearest cache. */
+    _Alignas(SHMCOLL_LINE_BYTES) char part[8192];
+    const size_t most_bytes = from.layout ? sizeof part : to.bytes;
     for (size_t offset = 0; offset < to.bytes; offset += most_bytes) {
         const size_t bytes = MIN(to.bytes - offset, most_bytes);
-        const char *data = shmcoll_piece_read(
-            &call->packer, (shmcoll_piece){from, rank, offset, bytes}, call->team->scratch.source);
+        const char *data =
+            shmcoll_piece_read(&call->packer, (shmcoll_piece){from, rank, offset, bytes}, part);
         shmcoll_piece_write(&call->unpacker, (shmcoll_piece){to, rank, offset, bytes}, data);
     }
-    /* The input may be replaced by a block with larger elements, which this buffer cannot hold. */
-    free(call->packer.split_elements[rank]);
-    call->packer.split_elements[rank] = NULL;
+    shmcoll_packer_forget(&call->packer, rank);
+    shmcoll_packer_forget(&call->unpacker, rank);
+}
+
+void shmcoll_call_move_own_block(shmcoll_call *call)
+{
+    shmcoll_call_copy_block(call, shmcoll_block_of(&call->args.in, call->team->rank),
+                            shmcoll_block_of(&call->args.out, call->team->rank));
 }
 
 /* ---- Without communication ---- */
@@ -93,7 +96,7 @@ static void fit_alltoall(shmcoll_call *call)
 {
     call->bytes = MIN(own_input_bytes(call), shmcoll_block_of(&call->args.out, 0).bytes);
     for (int32_t rank = 0; rank < call->team->size; rank++)
-        expect(call, rank, own_input_bytes(call));
+        shmcoll_lengths_expect(call, rank, own_input_bytes(call));
 }
 
 /* ---- From the root ---- */
@@ -103,6 +106,8 @@ static shmcoll_links links_from_root(const shmcoll_call *call)
     const shmcoll_team *team = call->team;
     if (call->args.operation == SHMCOLL_BCAST)
         return team->peers.down[call->args.root];
+    if (team->selection[SHMCOLL_SCATTER].relays)
+        return team->peers.subtrees[call->args.root].links;
     if (team->rank == call->args.root)
         return (shmcoll_links){.children = {team->peers.ascending, team->size}};
     return (shmcoll_links){.parent = shmcoll_one_rank(team, call->args.root)};
@@ -123,9 +128,9 @@ static void follow_root(shmcoll_call *call)
         call->team->accepts_shorter_bcasts && call->agreed_bytes > 0 && call->agreed_bytes < room;
     call->bytes = (size_t) call->agreed_bytes;
     if (call->args.operation != SHMCOLL_BCAST || tolerated) {
-        expect(call, call->args.root, call->agreed_bytes);
+        shmcoll_lengths_expect(call, call->args.root, call->agreed_bytes);
     } else if (call->agreed_bytes != room && call->has_output) {
-        record_mismatch(call, call->args.root, room, call->agreed_bytes);
+        shmcoll_call_note_mismatch(call, call->args.root, room, call->agreed_bytes);
         /* Its children must not be left waiting, so it carries on without its buffer. */
         call->args.out = (shmcoll_data){0};
     }
@@ -180,101 +185,50 @@ static bool send_to_root(shmcoll_call *call)
            shmcoll_step_end(&call->step);
 }
 
-/* Reads the length of sender `round`. Once `phase` is 1, `agreed_bytes` is the longest so far. */
-static bool receive_from_sender(shmcoll_call *call)
+/* Once `phase` is 1, `agreed_bytes` is the longest so far. */
+void shmcoll_lengths_take(shmcoll_call *call, int32_t sender, uint64_t bytes, size_t equal_from)
 {
-    shmcoll_channel *channel = &call->team->channel;
-    const shmcoll_line *first =
-        shmcoll_lines_peek(&channel->lines, &channel->signature, call->round, 0);
-    if (!first)
-        return false;
-    uint64_t bytes = shmcoll_line_length(first);
-    if (bytes == SHMCOLL_CONTROL_LINE)
-        memcpy(&bytes, first->payload, sizeof bytes);
-    expect(call, call->round, bytes);
-
+    shmcoll_lengths_expect(call, sender, bytes);
     const uint64_t before = call->agreed_bytes;
     call->bytes = (size_t) (call->agreed_bytes = MAX(before, bytes));
-    /* Blocks that are too long for lines must be equal; see SHMCOLL_GATHER_SPAN_BYTES. */
-    if (call->phase && before != bytes && !goes_in_lines(call))
-        shmcoll_signature_poison(&channel->signature, call->round, 0);
+    /* See SHMCOLL_GATHER_SPAN_BYTES. */
+    if (call->phase && before != bytes && call->bytes >= equal_from)
+        shmcoll_signature_poison(&call->team->channel.signature, sender, 0);
     call->phase = 1;
-    return true;
 }
 
-static bool receive_from_senders(shmcoll_call *call)
+/* An own block whose length is not the call's cannot be cut like the others. */
+void shmcoll_lengths_settle_own(shmcoll_call *call)
 {
-    const shmcoll_team *team = call->team;
-    /* A root without room has nothing to wait for. */
-    for (; call->own_bytes && call->round < team->size; call->round++)
-        if (call->round != team->rank && !receive_from_sender(call))
-            return false;
-    if (!goes_in_lines(call))
-        shmcoll_step_end(begin_announcement(call));
     if (own_input_bytes(call) != call->bytes ||
-        shmcoll_block_of(&call->args.out, team->rank).bytes != call->bytes) {
+        shmcoll_block_of(&call->args.out, call->team->rank).bytes != call->bytes) {
         shmcoll_call_move_own_block(call);
         call->args.in = (shmcoll_data){0};
         call->has_input = false;
     }
-    return true;
 }
 
-/* ---- Among all ranks ---- */
-
-typedef struct {
-    uint64_t longest, for_you;
-} lengths;
-
-enum { MOST_ROUNDS_IN_LINES = 8, MOST_ROUNDS = SHMCOLL_SMALL_SPAN_BYTES / sizeof(lengths) };
-
-static bool send_lengths(shmcoll_call *call, const shmcoll_batch *batch)
-{
-    if (!shmcoll_step_claim(&call->step))
-        return false;
-    for (int32_t round = batch->first; round < batch->end; round++) {
-        const lengths mine = {call->own_bytes,
-                              shmcoll_block_of(&call->args.in, batch->partner[round]).bytes};
-        shmcoll_batch_write(&call->step, shmcoll_batch_slot(batch, round), &mine, sizeof mine);
-    }
-    shmcoll_batch_publish(&call->step, batch);
-    return true;
-}
-
-static void take_lengths(void *context, const shmcoll_receive *receive, const void *piece)
-{
-    shmcoll_call *call = context;
-    lengths theirs;
-
-    memcpy(&theirs, piece, sizeof theirs);
-    if (call->info->rooted ? receive->peer == call->args.root : theirs.longest > call->bytes)
-        call->bytes = (size_t) theirs.longest;
-    expect(call, receive->peer, theirs.for_you);
-}
-
-/* The same pairwise exchange as in alg/batched.c. Sharing the loop would slow short calls there. */
-static bool exchange_lengths(shmcoll_call *call)
+static bool receive_from_senders(shmcoll_call *call)
 {
     shmcoll_team *team = call->team;
-    /* The root of a scatter has nothing to learn. */
-    const bool downwards = call->info->in.who == SHMCOLL_ROOT;
-    const bool is_root = team->rank == call->args.root;
-
-    for (; call->round < team->peers.schedule->count; call->round += call->chunking.rounds) {
-        if (call->phase == SHMCOLL_BATCH_SEND) {
-            const shmcoll_batch batch = shmcoll_call_begin_batch(call, sizeof(lengths), false);
-            if ((is_root || !downwards) && batch.first < batch.end && !send_lengths(call, &batch))
-                return false;
-            for (int32_t round = batch.first; !(is_root && downwards) && round < batch.end; round++)
-                if (batch.partner[round] != team->rank)
-                    shmcoll_receives_post(&team->channel.receives, batch.partner[round],
-                                          shmcoll_batch_slot(&batch, round), sizeof(lengths));
-            call->phase = SHMCOLL_BATCH_RECEIVE;
-        }
-        if (!shmcoll_batch_poll(&call->step, false, take_lengths, call))
+    shmcoll_channel *channel = &team->channel;
+    /* A root without room has nothing to wait for. */
+    for (; call->own_bytes && call->round < team->size; call->round++) {
+        if (call->round == team->rank)
+            continue;
+        const shmcoll_line *first =
+            shmcoll_lines_peek(&channel->lines, &channel->signature, call->round, 0);
+        if (!first)
             return false;
-        call->phase = SHMCOLL_BATCH_SEND;
+        uint64_t bytes = shmcoll_line_length(first);
+        if (bytes == SHMCOLL_CONTROL_LINE)
+            memcpy(&bytes, first->payload, sizeof bytes);
+        shmcoll_lengths_take(call, call->round, bytes,
+                             team->selection[SHMCOLL_GATHER].one_span_below);
     }
+    if (!goes_in_lines(call))
+        shmcoll_step_end(begin_announcement(call));
+    shmcoll_lengths_settle_own(call);
     return true;
 }
 
@@ -283,15 +237,12 @@ static bool exchange_lengths(shmcoll_call *call)
 void shmcoll_lengths_begin(shmcoll_call *call)
 {
     shmcoll_team *team = call->team;
-    const bool uneven = call->info->lengths == SHMCOLL_OWN_ONLY;
     const bool told = shmcoll_senders_tell_length(call->info);
 
     call->bytes = call->own_bytes;
     if (call->has_input && call->has_output &&
         own_input_bytes(call) != shmcoll_block_of(&call->args.out, team->rank).bytes) {
-        if (uneven)
-            expect(call, team->rank, own_input_bytes(call));
-        else if (told)
+        if (told)
             call->bytes = own_input_bytes(call);
         else if (call->info->in.per_rank)
             fit_alltoall(call);
@@ -302,18 +253,13 @@ void shmcoll_lengths_begin(shmcoll_call *call)
     if (!told)
         return;
 
-    const bool in_lines = !uneven || team->peers.schedule->count <= MOST_ROUNDS_IN_LINES;
     call->agreed_bytes = 0;
     call->phase = call->round = 0;
-    call->chunking.rounds = MOST_ROUNDS;
-    shmcoll_step_init(&call->step, &team->channel, in_lines ? SHMCOLL_IN_LINES : SHMCOLL_IN_CELLS,
-                      NULL, SHMCOLL_CONTROL_LINE);
+    shmcoll_step_init(&call->step, &team->channel, SHMCOLL_IN_LINES, NULL, SHMCOLL_CONTROL_LINE);
 }
 
 bool shmcoll_lengths_agree(shmcoll_call *call)
 {
-    if (call->info->lengths == SHMCOLL_OWN_ONLY)
-        return exchange_lengths(call);
     /* An empty bcast still carries its length, so that a rank that expects more gets an error. */
     if (call->args.operation == SHMCOLL_BCAST)
         return receive_from_root(call);

@@ -16,12 +16,18 @@ bool shmcoll_packer_reserve(shmcoll_packer *packer, int32_t rank, size_t element
     return *element != NULL;
 }
 
+void shmcoll_packer_forget(shmcoll_packer *packer, int32_t rank)
+{
+    if (!packer->holds_elements)
+        return;
+    free(packer->split_elements[rank]);
+    packer->split_elements[rank] = NULL;
+}
+
 void shmcoll_packer_free(shmcoll_packer *packer, int32_t size)
 {
-    for (int32_t rank = 0; rank < size; rank++) {
-        free(packer->split_elements[rank]);
-        packer->split_elements[rank] = NULL;
-    }
+    for (int32_t rank = 0; rank < size; rank++)
+        shmcoll_packer_forget(packer, rank);
     packer->holds_elements = false;
 }
 

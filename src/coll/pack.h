@@ -38,18 +38,26 @@ SHMCOLL_INLINE bool shmcoll_same_memory(shmcoll_block a, shmcoll_block b)
     return a.buffer == b.buffer && a.layout == b.layout;
 }
 
+SHMCOLL_INLINE shmcoll_piece shmcoll_piece_in(shmcoll_block block, int32_t rank, size_t offset,
+                                              size_t most_bytes)
+{
+    const size_t left = block.bytes > offset ? block.bytes - offset : 0;
+    return (shmcoll_piece){block, rank, offset, MIN(left, most_bytes)};
+}
+
 SHMCOLL_INLINE shmcoll_piece shmcoll_piece_of(const shmcoll_data *data, int32_t rank, size_t offset,
                                               size_t most_bytes)
 {
-    const shmcoll_block block = shmcoll_block_of(data, rank);
-    const size_t left = block.bytes > offset ? block.bytes - offset : 0;
-    return (shmcoll_piece){block, rank, offset, MIN(left, most_bytes)};
+    return shmcoll_piece_in(shmcoll_block_of(data, rank), rank, offset, most_bytes);
 }
 
 /* Finds room for a split element of that rank's block now, and not when it is first needed. */
 bool shmcoll_packer_reserve(shmcoll_packer *packer, int32_t rank, size_t element_bytes);
 
 void shmcoll_packer_free(shmcoll_packer *packer, int32_t size);
+
+/* After a block, if the next one with that rank may have longer elements. */
+void shmcoll_packer_forget(shmcoll_packer *packer, int32_t rank);
 
 void shmcoll_piece_pack(shmcoll_packer *packer, shmcoll_piece piece, char *packed);
 
@@ -65,6 +73,13 @@ SHMCOLL_INLINE const char *shmcoll_piece_read(shmcoll_packer *packer, shmcoll_pi
         return (const char *) piece.block.buffer + piece.offset;
     shmcoll_piece_pack(packer, piece, room);
     return room;
+}
+
+SHMCOLL_INLINE void shmcoll_piece_copy(shmcoll_packer *packer, shmcoll_piece piece, char *to)
+{
+    const char *bytes = shmcoll_piece_read(packer, piece, to);
+    if (bytes != to)
+        shmcoll_copy(to, bytes, piece.bytes);
 }
 
 SHMCOLL_INLINE void shmcoll_piece_write(shmcoll_packer *packer, shmcoll_piece piece,

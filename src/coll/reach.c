@@ -49,10 +49,7 @@ bool shmcoll_reach_is_possible(const shmcoll_call *call)
 {
     const shmcoll_team *team = call->team;
     /* An offer must fit in a cell, and in the scratch buffer in which it is put together. */
-    const size_t room = call->teams_scratch.source
-                            ? shmcoll_channel_most_bytes(&team->channel, SHMCOLL_IN_CELLS)
-                            : SHMCOLL_SMALL_SPAN_BYTES;
-    return team->size > 1 && call->bytes > 0 && offer_bytes(call) <= room;
+    return team->size > 1 && call->bytes > 0 && offer_bytes(call) <= shmcoll_call_room(call);
 }
 
 /* ---- This rank's offer ---- */
@@ -79,19 +76,23 @@ static bool can_offer(const shmcoll_call *call)
 }
 
 /* The offer's line publishes what this writes in the rank's status, which then never changes. */
-static void write_offer(const shmcoll_call *call, char *packed)
+bool shmcoll_reach_publish(const shmcoll_team *team)
 {
-    const shmcoll_team *team = call->team;
     shmcoll_rank_status *status = &team->watchdog.statuses[team->rank];
     if (!status->process_address)
         status->process_address = (uintptr_t) &status->process;
     if (!status->arena.bytes && shmcoll_arena_own().bytes)
         status->arena = shmcoll_arena_own();
+    return status->arena.bytes > 0;
+}
 
+static void write_offer(const shmcoll_call *call, char *packed)
+{
+    const shmcoll_team *team = call->team;
     const int split = split_side(call->info);
     offer own = {{(uintptr_t) call->args.in.buffer, (uintptr_t) call->args.out.buffer},
                  split == SHMCOLL_SIDES ? 0 : side_of(call, split)->stride,
-                 status->arena.bytes > 0,
+                 shmcoll_reach_publish(team),
                  {-1, -1, -1}};
     const shmcoll_ranks children = team->peers.nearest_first.up[call->args.root].children;
     for (int32_t i = 0; team->size <= SHMCOLL_MOST_STAR_RANKS && i < children.count; i++)
@@ -202,14 +203,19 @@ static bool exchange_offers(shmcoll_call *call)
 
 /* ---- The votes ---- */
 
+static bool has_peer_buffers(shmcoll_team *team)
+{
+    if (!team->peer_buffers)
+        team->peer_buffers = calloc((size_t) team->size, sizeof *team->peer_buffers);
+    return team->peer_buffers != NULL;
+}
+
 void shmcoll_reach_begin(shmcoll_call *call)
 {
     shmcoll_team *team = call->team;
     const bool in_lines = offer_bytes(call) <= 8 * SHMCOLL_LINE_PAYLOAD;
-    if (!team->peer_buffers)
-        team->peer_buffers = calloc((size_t) team->size, sizeof *team->peer_buffers);
     call->votes[WORST_REACH] =
-        team->peer_buffers && can_offer(call) ? SHMCOLL_MAPPED : SHMCOLL_OUT_OF_REACH;
+        has_peer_buffers(team) && can_offer(call) ? SHMCOLL_MAPPED : SHMCOLL_OUT_OF_REACH;
     call->votes[OVERWRITES_INPUT] =
         call->info->combines && call->has_output && call->args.in.buffer == call->args.out.buffer;
     call->phase = OFFERING;
@@ -300,6 +306,24 @@ const char *shmcoll_reach_read(shmcoll_call *call, int32_t rank, size_t offset, 
                         !shmcoll_remote_read(&call->team->watchdog.statuses[rank].process, room,
                                              peer->address[SHMCOLL_INPUT] + offset, bytes);
     return room;
+}
+
+bool shmcoll_reach_pull(shmcoll_call *call, int32_t rank, uint64_t address, bool has_arena,
+                        char *to, size_t bytes)
+{
+    shmcoll_team *team = call->team;
+    if (!has_peer_buffers(team))
+        return false;
+    team->peer_buffers[rank].address[SHMCOLL_INPUT] = address;
+    if (reach_block(call, rank, SHMCOLL_INPUT, bytes, has_arena) == SHMCOLL_OUT_OF_REACH)
+        return false;
+    call->copy_failed = false;
+    shmcoll_reach_enter(call);
+    const char *data = shmcoll_reach_read(call, rank, 0, bytes, to);
+    if (data != to)
+        memcpy(to, data, bytes);
+    shmcoll_reach_leave(call);
+    return !call->copy_failed;
 }
 
 void shmcoll_reach_write(shmcoll_call *call, int32_t rank, size_t offset, const char *data,

@@ -1,6 +1,8 @@
 /* Starts, tests and frees requests: nonblocking, persistent, and those of shmcoll_start_batch. */
 #include "coll/request.h"
 
+#include "coll/neighbors.h"
+
 enum { HANDLE_REFERENCE = 1, RUN_REFERENCE = 2 };
 
 /* ---- The free list ---- */
@@ -231,7 +233,8 @@ shmcoll_status shmcoll_prepare(shmcoll_team *team, const shmcoll_collective *col
 
     /* The copy of the team has the current settings, which may differ from the original's. */
     shmcoll_request *made = own->queue.spare;
-    if ((status = admit(&made->call, own, collective))) {
+    if ((team->graph && (status = shmcoll_graph_copy(own, team->graph))) ||
+        (status = admit(&made->call, own, collective))) {
         shmcoll_team_free(own);
         return status;
     }

@@ -1,6 +1,7 @@
 /* Chooses a call's algorithm, and the length of its chunks. A setting comes first, then a rule of
  * the tuning file, then alg/algs.def. A choice that cannot serve the call is skipped. */
 #include "coll/alg/algs.h"
+#include "coll/sparse.h"
 
 /* Up to this many, a stamp in each line costs less than fetching the `filled` counter of cells. */
 enum { MOST_LINES = 8 };
@@ -37,7 +38,9 @@ static void read_settings(shmcoll_team *team, shmcoll_operation operation)
         value[combines ? SHMCOLL_SETTING_REDUCE_CELLS : SHMCOLL_SETTING_BCAST_CELLS];
 
     selection->cell_bytes = (size_t) MAX(bytes / cells, SHMCOLL_LINE_BYTES);
-    selection->lines_suit_below = lines_end(team, operation, MOST_LINES);
+    selection->lines_suit_below = shmcoll_is_sparse(&shmcoll_operations[operation])
+                                      ? shmcoll_sparse_lines_end(team, operation)
+                                      : lines_end(team, operation, MOST_LINES);
     selection->left_to_host = value[operation] == SHMCOLL_CHOICE_HOST;
     selection->forced = shmcoll_algorithm_of_choice(operation, value[operation]);
     /* A scan has no `fold`; its release_gather is a chain, and so a left fold already. */
@@ -59,17 +62,18 @@ static void find_rules(shmcoll_team *team, shmcoll_operation operation)
     }
 }
 
-/* A bound below which shmcoll_select always gives `lines`. It need not be the largest one. */
-static size_t always_lines_below(shmcoll_team *team, shmcoll_operation operation)
+/* A bound below which shmcoll_select always gives `lines`. It need not be the largest one. A gather
+ * that `relays` gets as far as this only if its tree has no room. */
+static size_t always_lines_below(const shmcoll_call *shortest)
 {
+    const shmcoll_team *team = shortest->team;
+    const shmcoll_operation operation = shortest->args.operation;
     const shmcoll_selection *selection = &team->selection[operation];
-    const shmcoll_call shortest = {team, .args.operation = operation,
-                                   .info = &shmcoll_operations[operation], .bytes = 1};
     if (selection->left_to_host || selection->forced != NOT_FORCED)
         return selection->forced == SHMCOLL_ALG_LINES ? SIZE_MAX : 0;
     for (shmcoll_algorithm rival = 0; rival < SHMCOLL_ALGORITHM_COUNT; rival++)
         if (shmcoll_algorithms[rival].beats_lines && shmcoll_serves(rival, operation) &&
-            suits[rival](&shortest))
+            suits[rival](shortest) && operation != SHMCOLL_GATHER)
             return 0;
 
     size_t below = selection->lines_suit_below;
@@ -86,7 +90,10 @@ void shmcoll_selection_init(shmcoll_team *team)
             operation == SHMCOLL_GATHER ? SHMCOLL_GATHER_SPAN_BYTES : SHMCOLL_LINES_MOST_BYTES;
         read_settings(team, operation);
         find_rules(team, operation);
-        const size_t below = always_lines_below(team, operation);
+        const shmcoll_call shortest = {team, .args.operation = operation,
+                                       .info = &shmcoll_operations[operation], .bytes = 1};
+        team->selection[operation].relays = shmcoll_select(&shortest) == SHMCOLL_ALG_RELAYED;
+        const size_t below = always_lines_below(&shortest);
         team->selection[operation].one_span_below =
             MIN(below, lines_end(team, operation, span_bytes / SHMCOLL_LINE_PAYLOAD));
     }
@@ -96,6 +103,11 @@ void shmcoll_selection_init(shmcoll_team *team)
 
 static bool can_serve(shmcoll_algorithm algorithm, const shmcoll_call *call)
 {
+    if (algorithm == SHMCOLL_ALG_RELAYED && call->args.operation == SHMCOLL_GATHER)
+        return call->bytes <= SHMCOLL_GATHER_SPAN_BYTES;
+    if (algorithm == SHMCOLL_ALG_STRIPED &&
+        call->combiner.element_bytes > SHMCOLL_PIPELINE_MOST_ELEMENT_BYTES)
+        return false;
     return shmcoll_serves(algorithm, call->args.operation) &&
            !(call->ordered &&
              shmcoll_in_set(shmcoll_algorithms[algorithm].reorders, call->args.operation)) &&
@@ -152,7 +164,7 @@ shmcoll_algorithm shmcoll_select_for_ring(const shmcoll_call *call)
 size_t shmcoll_select_span_bytes(const shmcoll_call *call)
 {
     const size_t slots = shmcoll_algorithms[call->algorithm].stages_all_blocks
-                             ? (size_t) call->team->size
+                             ? shmcoll_relayed_slots(call)
                              : slots_of(call->team, call->args.operation);
     size_t bytes;
     return __builtin_mul_overflow(call->bytes, slots, &bytes) ? SIZE_MAX : bytes;
@@ -160,7 +172,7 @@ size_t shmcoll_select_span_bytes(const shmcoll_call *call)
 
 /* Filling the pipeline takes the time of a chunk and each chunk costs a handover, so the best
  * length is near the geometric mean of the message and a handover. */
-static size_t pipeline_chunk_bytes(size_t bytes)
+size_t shmcoll_select_pipeline_bytes(size_t bytes)
 {
     size_t chunk = SHMCOLL_HANDOVER_BYTES;
     for (size_t rest = bytes / SHMCOLL_HANDOVER_BYTES; rest >= 4; rest /= 4)
@@ -179,8 +191,12 @@ shmcoll_chunking shmcoll_select_chunking(const shmcoll_call *call)
     size_t span = shmcoll_channel_most_bytes(&team->channel, carrier);
     if (carrier == SHMCOLL_IN_CELLS)
         span = MIN(span, team->selection[call->args.operation].cell_bytes);
+    if (call->in_short_laps && !call->info->combines)
+        span = MIN(span, SHMCOLL_SHORT_LAP_BYTES / SHMCOLL_RING_SPANS);
     if (element > span)
         return (shmcoll_chunking){0};
+    if (shmcoll_pipeline_cuts(call))
+        return (shmcoll_chunking){shmcoll_pipeline_chunk_bytes(call, span), 1};
 
     /* All peers share a span unless that would make their pieces too short to be worth a copy. */
     size_t chunk = span;
@@ -189,7 +205,7 @@ shmcoll_chunking shmcoll_select_chunking(const shmcoll_call *call)
     /* Ranks that share a core do not overlap; they only pay for each switch. */
     if (shmcoll_in_set(algorithm->pipelined, call->args.operation) && !team->config.crowded &&
         element <= SHMCOLL_HANDOVER_BYTES)
-        chunk = MIN(chunk, pipeline_chunk_bytes(call->bytes));
+        chunk = MIN(chunk, shmcoll_select_pipeline_bytes(call->bytes));
     if (chunk < call->bytes)
         chunk -= chunk % element;
 

@@ -1,5 +1,7 @@
 /* The part of a team that belongs to src/coll, and the public functions that read or set it. */
+#include "coll/neighbors.h"
 #include "coll/request.h"
+#include "coll/sparse.h"
 
 /* A peer may need this rank to make progress on another team, or in the host. */
 static void progress_while_waiting(void *context)
@@ -28,7 +30,8 @@ bool shmcoll_coll_attach(shmcoll_team *team)
     team->shortened_blocks = calloc((size_t) team->size, sizeof *team->shortened_blocks);
     /* Made now, so that a persistent request cannot fail on one rank after all have agreed. */
     team->queue.spare = calloc(1, sizeof *team->queue.spare);
-    return team->split_elements && team->shortened_blocks && team->queue.spare;
+    team->sparse = shmcoll_sparse_create(team->size);
+    return team->sparse && team->split_elements && team->shortened_blocks && team->queue.spare;
 }
 
 static void free_list(shmcoll_request *request)
@@ -52,6 +55,8 @@ void shmcoll_coll_detach(shmcoll_team *team)
     free(team->split_elements);
     free(team->shortened_blocks);
     free(team->check);
+    free(team->sparse);
+    free(team->graph);
 }
 
 static int exchange_on_team(void *team, const void *mine, void *all, size_t bytes)

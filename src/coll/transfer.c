@@ -6,7 +6,7 @@
  * Each operation has a trial for each power of two of its length. A trial gives every way some
  * calls to settle the caches, times a few more, and then rests with the fastest until its cost has
  * become small. The ranks count the same calls and share every time, so they all make the same
- * choice. */
+ * choice. Only in a sparse exchange does each sender time and choose for itself. */
 #include "coll/call.h"
 
 enum {
@@ -14,8 +14,7 @@ enum {
     LONG_BYTES = 1 << 20,    /* from here on one call is long beside any disturbance */
     REST_PER_CALL_LOST = 32, /* so that trials take about 3% of the time, and then less */
     MOST_DOUBLINGS = 3,
-    MOST_SETTLING_CALLS = 32,
-    SHORT_LAP_BYTES = 256 << 10 /* few enough pages to stay in a core's TLB */
+    MOST_SETTLING_CALLS = 32
 };
 
 enum { RESTING = SHMCOLL_WAY_COUNT };
@@ -27,6 +26,11 @@ enum { STARTED, ENDED };
  * slower than some other. Costs are integers, so that no rank's rounding mode can change a choice.
  */
 enum { MARGIN_PERCENT = 5, HOPELESS_PERCENT = 50 };
+
+/* A direct call that is not long leaves a rank's input in its peers' caches, and the program pays
+ * to take it back when it writes there again. No trial sees that. A mapped copy gains enough to
+ * pay; the kernel's may not. */
+enum { DEFERRED_PERCENT = 30 };
 
 static bool beats(uint64_t cost, uint64_t other, unsigned percent)
 {
@@ -62,9 +66,10 @@ static bool may_try(const shmcoll_call *call, int way)
 {
     if (way == SHMCOLL_DIRECTLY)
         return shmcoll_select_leaves_open(call) && shmcoll_direct_may_win(call);
+    /* A reduction's chunks decide its bits, so they cannot be cut to fit a short lap. */
     if (way == SHMCOLL_BY_SHORT_LAPS)
-        return call->bytes <= SHORT_LAP_BYTES && call->info->lengths != SHMCOLL_OWN_ONLY &&
-               call->team->bulk.region.slab_bytes > (size_t) 2 * SHORT_LAP_BYTES;
+        return (!call->info->combines || call->bytes <= SHMCOLL_SHORT_LAP_BYTES) &&
+               call->team->bulk.region.slab_bytes > (size_t) 2 * SHMCOLL_SHORT_LAP_BYTES;
     return way == SHMCOLL_BY_RING ||
            (SHMCOLL_CAN_STREAM && streaming_setting(call->team) == SHMCOLL_STREAMING_AUTO);
 }
@@ -133,8 +138,10 @@ shmcoll_way shmcoll_transfer_choose(shmcoll_call *call)
         call->timed &= way == trial->way;
     }
     shmcoll_ring *cells = &team->channel.cells;
-    cells->lap =
-        way == SHMCOLL_BY_SHORT_LAPS ? SHORT_LAP_BYTES / SHMCOLL_LINE_BYTES : cells->capacity;
+    call->in_short_laps = way == SHMCOLL_BY_SHORT_LAPS;
+    if (!shmcoll_is_sparse(call->info))
+        cells->lap =
+            call->in_short_laps ? SHMCOLL_SHORT_LAP_BYTES / SHMCOLL_LINE_BYTES : cells->capacity;
     team->channel.streams =
         way == SHMCOLL_BY_STREAMING || streaming_setting(team) == SHMCOLL_STREAMING_ON;
     return way;
@@ -165,10 +172,14 @@ bool shmcoll_transfer_record(shmcoll_call *call)
 {
     if (call->times[ENDED] == 0)
         call->times[ENDED] = shmcoll_now_ns();
-    if (!shmcoll_control_max(&call->control, call->team, call->times, ENDED + 1))
+    if (!shmcoll_is_sparse(call->info) &&
+        !shmcoll_control_max(&call->control, call->team, call->times, ENDED + 1))
         return false;
     shmcoll_trial *trial = call->trial;
-    const uint64_t ns = MIN(call->times[ENDED] - call->times[STARTED], UINT64_MAX >> 21);
+    uint64_t ns = MIN(call->times[ENDED] - call->times[STARTED], UINT64_MAX >> 28);
+    if (trial->way == SHMCOLL_DIRECTLY && trial->reach == SHMCOLL_BY_KERNEL &&
+        call->bytes < LONG_BYTES)
+        ns += ns * DEFERRED_PERCENT / 100;
     const uint32_t cost = (uint32_t) MIN((ns << 20) / call->bytes + 1, UINT32_MAX);
     uint32_t *least = &trial->ns_per_mib[trial->way];
     const bool sure = *least > 0 || call->bytes >= LONG_BYTES;

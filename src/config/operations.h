@@ -22,11 +22,12 @@ typedef struct {
     bool per_rank;   /* a block for each rank, and not just one */
 } shmcoll_side;
 
-/* All ranks must cut a call into the same chunks, so they need the length of its longest block. */
+/* Who knows how long the blocks are. */
 typedef enum {
     SHMCOLL_EVEN,     /* all blocks are equally long */
     SHMCOLL_ALL_KNOW, /* every rank's arguments give every length */
-    SHMCOLL_OWN_ONLY  /* a rank's arguments give only those of its own blocks */
+    SHMCOLL_OWN_ONLY, /* a rank's arguments give only those of its own blocks */
+    SHMCOLL_NEIGHBORS /* the same, and it has blocks only for its neighbours */
 } shmcoll_lengths;
 
 typedef struct {
@@ -58,6 +59,12 @@ static const shmcoll_operation_info shmcoll_operations[SHMCOLL_OPERATION_COUNT] 
 static inline const char *shmcoll_operation_name(shmcoll_operation operation)
 {
     return shmcoll_operations[operation].name;
+}
+
+/* Whether it runs as a sparse exchange, in which the ranks agree on no length. */
+static inline bool shmcoll_is_sparse(const shmcoll_operation_info *info)
+{
+    return info->lengths >= SHMCOLL_OWN_ONLY;
 }
 
 /* ---- Algorithms ---- */

@@ -5,7 +5,7 @@ mpi_sources = \
 	src/mpi/front.h src/mpi/heap/heap.h src/mpi/memory.c \
 	src/mpi/plan.c src/mpi/plan.h src/mpi/progress_thread.c \
 	src/mpi/reduction.c src/mpi/report.c src/mpi/report.h \
-	src/mpi/requests.c src/mpi/setup.c src/mpi/typemap.c src/mpi/typemap.h \
+	src/mpi/requests.c src/mpi/setup.c src/mpi/topology.c src/mpi/typemap.c src/mpi/typemap.h \
 	src/mpi/typemap_copy.c src/mpi/types.def
 
 if HAVE_MPI
@@ -32,7 +32,7 @@ libbackend_la_SOURCES = $(mpi_sources) \
 	src/mpi/preload/multi_node.c \
 	src/mpi/preload/multi_node_collectives.c src/mpi/preload/registry.c \
 	src/mpi/preload/requests.c src/mpi/preload/self_comm.c src/mpi/preload/types.c \
-	src/mpi/preload/world.c
+	src/mpi/preload/topology.c src/mpi/preload/world.c
 libbackend_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
 libbackend_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
 

@@ -12,6 +12,8 @@
  *   PER_PEER          the same, but for the remote group of an intercommunicator
  *   AT_ROOT           like PER_PEER, and read only at the root
  *   UNLESS_IN_PLACE   like PER_PEER, and not read if sendbuf is MPI_IN_PLACE
+ *   PER_SOURCE        an array with an entry for each neighbour that this rank receives from
+ *   PER_DESTINATION   the same for those that it sends to
  *
  * SHMCOLL_MPI_FIELDS_<arguments> puts those parameters into a shmcoll_mpi_args. */
 #ifndef SHMCOLL_MPI_ARGUMENTS_H
@@ -112,6 +114,25 @@
 #define SHMCOLL_MPI_FIELDS_ALLTOALLW 0, 0, \
     SHMCOLL_MPI_UNEVEN(sendbuf, sendcounts, sdispls, 0, sendtypes), \
     SHMCOLL_MPI_UNEVEN(recvbuf, recvcounts, rdispls, 0, recvtypes)
+
+#define SHMCOLL_MPI_LIST_NEIGHBOR_ALLGATHERV(X, C, D) \
+    SHMCOLL_MPI_SEND(X, C) SHMCOLL_MPI_RECVV(X, C, D, PER_SOURCE) X(MPI_Datatype, recvtype, SAME)
+#define SHMCOLL_MPI_FIELDS_NEIGHBOR_ALLGATHERV SHMCOLL_MPI_FIELDS_ALLGATHERV
+
+#define SHMCOLL_MPI_LIST_NEIGHBOR_ALLTOALLV(X, C, D) \
+    SHMCOLL_MPI_SENDV(X, C, D, PER_DESTINATION) X(MPI_Datatype, sendtype, SAME) \
+    SHMCOLL_MPI_RECVV(X, C, D, PER_SOURCE) X(MPI_Datatype, recvtype, SAME)
+#define SHMCOLL_MPI_FIELDS_NEIGHBOR_ALLTOALLV SHMCOLL_MPI_FIELDS_ALLTOALLV
+
+/* Its displacements are addresses in both forms. */
+#define SHMCOLL_MPI_LIST_NEIGHBOR_ALLTOALLW(X, C, D) \
+    X(const void *, sendbuf, SAME) X(const C *, sendcounts, PER_DESTINATION) \
+    X(const MPI_Aint *, soffsets, SAME) X(const MPI_Datatype *, sendtypes, SAME) \
+    X(void *, recvbuf, SAME) X(const C *, recvcounts, PER_SOURCE) \
+    X(const MPI_Aint *, roffsets, SAME) X(const MPI_Datatype *, recvtypes, SAME)
+#define SHMCOLL_MPI_FIELDS_NEIGHBOR_ALLTOALLW 0, 0, \
+    SHMCOLL_MPI_UNEVEN(sendbuf, sendcounts, soffsets, 0, sendtypes), \
+    SHMCOLL_MPI_UNEVEN(recvbuf, recvcounts, roffsets, 0, recvtypes)
 /* clang-format on */
 
 #endif

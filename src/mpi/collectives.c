@@ -125,7 +125,8 @@ SHMCOLL_INLINE bool may_be_aliased(const shmcoll_collective *blocks, int rank)
 int shmcoll_mpi_run_even(const shmcoll_mpi_args *args, MPI_Comm handle)
 {
     shmcoll_mpi_comm *comm = with_team(handle, args->root);
-    if (!comm)
+    if (!comm ||
+        (shmcoll_is_sparse(&shmcoll_operations[args->operation]) && !comm->team_has_neighbors))
         return shmcoll_mpi_run(args, handle);
     const bool gives = args->operation != SHMCOLL_SCATTER || args->root == comm->rank;
     const bool takes = args->operation != SHMCOLL_GATHER || args->root == comm->rank;

@@ -41,8 +41,9 @@ SHMCOLL_INLINE int shmcoll_mpi_blocking(const shmcoll_mpi_args *args, MPI_Comm h
         return shmcoll_mpi_allreduce(args->in.buffer, (void *) out->buffer, out->count, out->type,
                                      args->op, handle);
     default:
-        return info->lengths == SHMCOLL_EVEN && !info->combines ? shmcoll_mpi_run_even(args, handle)
-                                                                : shmcoll_mpi_run(args, handle);
+        return !args->in.arrays && !args->out.arrays && !info->combines
+                   ? shmcoll_mpi_run_even(args, handle)
+                   : shmcoll_mpi_run(args, handle);
     }
 }
 

@@ -2,6 +2,7 @@
 #include "mpi/comm.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 /* ---- Settings ---- */
 
@@ -74,6 +75,7 @@ void shmcoll_mpi_comm_bypass(shmcoll_mpi_comm *comm, shmcoll_mpi_reason reason)
 void shmcoll_mpi_comm_retire(shmcoll_mpi_comm *comm)
 {
     shmcoll_mpi_space_free(&comm->space);
+    free(comm->topology);
     if (shmcoll_mpi_common_settings()->reports)
         shmcoll_mpi_report_add(&comm->counts, comm->team);
     shmcoll_team_free(comm->team);
@@ -185,6 +187,21 @@ __attribute__((noinline)) static int warm_up(shmcoll_mpi_comm *comm, shmcoll_mpi
                       : shmcoll_mpi_comm_decline(comm, function, comm->reason);
 }
 
+static int no_memory(const shmcoll_mpi_comm *comm)
+{
+    return shmcoll_front_raise(comm->handle, MPI_ERR_NO_MEM, "no memory to describe the blocks");
+}
+
+static int give_neighbors(shmcoll_mpi_comm *comm)
+{
+    const shmcoll_mpi_topology *topology = comm->topology;
+    comm->team_has_neighbors =
+        shmcoll_team_set_neighbors(comm->team, topology->sources.list, topology->sources.count,
+                                   topology->destinations.list,
+                                   topology->destinations.count) == SHMCOLL_OK;
+    return comm->team_has_neighbors ? SHMCOLL_MPI_USE_TEAM : no_memory(comm);
+}
+
 int shmcoll_mpi_comm_admit(shmcoll_mpi_comm *comm, shmcoll_mpi_form form,
                            const shmcoll_mpi_args *args, shmcoll_mpi_plan *plan,
                            shmcoll_team **team)
@@ -196,9 +213,13 @@ int shmcoll_mpi_comm_admit(shmcoll_mpi_comm *comm, shmcoll_mpi_form form,
         !comm->reproducible)
         return shmcoll_mpi_comm_decline(comm, function, comm->reason);
 
+    const bool has_neighbors = shmcoll_operations[args->operation].lengths == SHMCOLL_NEIGHBORS;
+    if (has_neighbors && !comm->topology &&
+        !(comm->topology = shmcoll_mpi_topology_read(comm->handle)))
+        return no_memory(comm);
+    plan->topology = comm->topology;
     if (!shmcoll_mpi_plan_make(plan, args, comm->rank, comm->size))
-        return plan->out_of_memory ? shmcoll_front_raise(comm->handle, MPI_ERR_NO_MEM,
-                                                         "no memory to describe the blocks")
+        return plan->out_of_memory ? no_memory(comm)
                                    : shmcoll_mpi_comm_decline(comm, function, SHMCOLL_MPI_INVALID);
 
     plan->valid = true;
@@ -213,7 +234,11 @@ int shmcoll_mpi_comm_admit(shmcoll_mpi_comm *comm, shmcoll_mpi_form form,
         plan->collective.reduction->apply)
         return shmcoll_mpi_comm_decline(comm, function, SHMCOLL_MPI_USER_OP);
     *team = comm->team;
-    return *team ? SHMCOLL_MPI_USE_TEAM : warm_up(comm, form, args->operation, plan->empty, team);
+    const int path =
+        *team ? SHMCOLL_MPI_USE_TEAM : warm_up(comm, form, args->operation, plan->empty, team);
+    return path == SHMCOLL_MPI_USE_TEAM && has_neighbors && !comm->team_has_neighbors
+               ? give_neighbors(comm)
+               : path;
 }
 
 int shmcoll_mpi_error_class(shmcoll_status status)

@@ -50,7 +50,9 @@ struct shmcoll_mpi_comm {
     bool bypassed;
     int32_t calls_until_progress; /* see shmcoll_mpi_comm_count() */
     shmcoll_mpi_counts counts;
-    shmcoll_mpi_space space; /* for the blocking call that is running */
+    shmcoll_mpi_space space;        /* for the blocking call that is running */
+    shmcoll_mpi_topology *topology; /* NULL until the first neighbourhood collective */
+    bool team_has_neighbors;
 
     MPI_Comm handle;
     uint64_t progress_at_ns; /* when a call last drove the host without waiting */

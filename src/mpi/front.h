@@ -55,6 +55,12 @@ void shmcoll_front_comm_host(shmcoll_mpi_comm *comm);
 /* For one without an identity: SHMCOLL_OK if its ranks are on one node. May be collective. */
 shmcoll_status shmcoll_front_comm_locate(const shmcoll_mpi_comm *comm);
 
+/* The communicator's kind of topology, such as MPI_CART, or MPI_UNDEFINED with counts of 0. */
+int shmcoll_front_neighbor_counts(MPI_Comm handle, int *source_count, int *destination_count);
+
+/* Lists them in the order of the neighbourhood collectives' blocks. `room` is as long as both. */
+void shmcoll_front_neighbors(MPI_Comm handle, int *sources, int *destinations, int *room);
+
 /* One round of the host's progress engine, while some communicator has a state. The parameter lets
  * it be a shmcoll_host's `progress`. */
 void shmcoll_front_progress(void *unused);

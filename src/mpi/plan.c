@@ -17,9 +17,35 @@ void shmcoll_mpi_space_free(shmcoll_mpi_space *space)
     *space = (shmcoll_mpi_space){0};
 }
 
+/* The neighbours that a side has blocks for, or NULL if it has one for each rank. */
+static const shmcoll_mpi_neighbors *neighbors_of(const shmcoll_mpi_plan *plan,
+                                                 const shmcoll_data *data)
+{
+    if (shmcoll_operations[plan->collective.operation].lengths != SHMCOLL_NEIGHBORS)
+        return NULL;
+    return data == &plan->collective.out ? &plan->topology->sources : &plan->topology->destinations;
+}
+
+static int count_blocks(const shmcoll_mpi_plan *plan, const shmcoll_data *data)
+{
+    return neighbors_of(plan, data) ? neighbors_of(plan, data)->count : plan->size;
+}
+
+/* Both lists have one width, which is enough for both sides. */
+static void fit_space(shmcoll_mpi_plan *plan)
+{
+    const size_t width = (size_t) MAX(
+        MAX(count_blocks(plan, &plan->collective.in), count_blocks(plan, &plan->collective.out)),
+        1);
+    if (plan->space->width >= width)
+        return;
+    shmcoll_mpi_space_free(plan->space);
+    plan->space->width = width;
+}
+
 static void *allocate(shmcoll_mpi_plan *plan, size_t entry_bytes)
 {
-    void *entries = calloc(2 * (size_t) plan->size, entry_bytes);
+    void *entries = calloc(2 * plan->space->width, entry_bytes);
     plan->out_of_memory = !entries;
     return entries;
 }
@@ -28,15 +54,17 @@ static void *allocate(shmcoll_mpi_plan *plan, size_t entry_bytes)
 static shmcoll_block *list_blocks(shmcoll_mpi_plan *plan, shmcoll_data *data)
 {
     shmcoll_mpi_space *space = plan->space;
+    fit_space(plan);
     if (!space->blocks && !(space->blocks = allocate(plan, sizeof *space->blocks)))
         return NULL;
-    shmcoll_block *blocks = space->blocks + (data == &plan->collective.out ? plan->size : 0);
+    shmcoll_block *blocks = space->blocks + (data == &plan->collective.out ? space->width : 0);
     *data = (shmcoll_data){.each = blocks};
     return blocks;
 }
 
 static bool make_room_for_types(shmcoll_mpi_plan *plan)
 {
+    fit_space(plan);
     if (!plan->space->types)
         plan->space->types = allocate(plan, sizeof *plan->space->types);
     plan->derived = plan->space->types;
@@ -108,8 +136,8 @@ SHMCOLL_INLINE bool repeat(shmcoll_mpi_plan *plan, shmcoll_data *data, MPI_Count
     /* The engine reads a stride of 0 as adjacent blocks, so a type of extent 0 needs a list. */
     const shmcoll_block only = shmcoll_block_of(data, 0);
     shmcoll_block *blocks = list_blocks(plan, data);
-    for (int rank = 0; blocks && rank < plan->size; rank++)
-        blocks[rank] = only;
+    for (int i = 0; blocks && i < count_blocks(plan, data); i++)
+        blocks[i] = only;
     return blocks != NULL;
 }
 
@@ -129,20 +157,26 @@ SHMCOLL_INLINE bool read_one(shmcoll_mpi_plan *plan, const shmcoll_mpi_side *sid
     return true;
 }
 
+static bool has_types(shmcoll_operation operation)
+{
+    return operation == SHMCOLL_ALLTOALLW || operation == SHMCOLL_NEIGHBOR_ALLTOALLW;
+}
+
 static bool read_arrays(shmcoll_mpi_plan *plan, const shmcoll_mpi_side *side, shmcoll_data *data)
 {
     const shmcoll_mpi_arrays *arrays = side->arrays;
-    const bool typed = plan->collective.operation == SHMCOLL_ALLTOALLW;
+    const bool typed = has_types(plan->collective.operation);
+    const shmcoll_mpi_neighbors *neighbors = neighbors_of(plan, data);
     if (!arrays->counts.values || !arrays->displacements.values || (typed && !arrays->types))
         return false;
     const shmcoll_mpi_type *type = typed ? NULL : read_type(plan, side->type);
     shmcoll_block *blocks = list_blocks(plan, data);
 
-    for (int rank = 0; blocks && rank < plan->size; rank++) {
+    for (int rank = 0, end = count_blocks(plan, data); blocks && rank < end; rank++) {
         const MPI_Count count = entry(arrays->counts, rank);
         const MPI_Count at = entry(arrays->displacements, rank);
         blocks[rank] = (shmcoll_block){0};
-        if (count == 0)
+        if (count == 0 || (neighbors && neighbors->list[rank].rank == SHMCOLL_NO_NEIGHBOR))
             continue;
         if (typed)
             type = read_type(plan, arrays->types[rank]);
@@ -191,6 +225,20 @@ SHMCOLL_INLINE bool read_alltoall(shmcoll_mpi_plan *plan, const shmcoll_mpi_args
     plan->empty = !args->out.arrays && shmcoll_block_of(&collective->out, 0).bytes == 0 &&
                   shmcoll_block_of(&collective->in, 0).bytes == 0;
     return true;
+}
+
+/* A side without edges is not read, since some hosts accept anything there. */
+static bool read_neighborhood(shmcoll_mpi_plan *plan, const shmcoll_mpi_args *args)
+{
+    shmcoll_collective *collective = &plan->collective;
+    const shmcoll_mpi_topology *topology = plan->topology;
+    collective->in = collective->out = (shmcoll_data){0};
+    if (!topology->exists ||
+        (topology->sources.has_edges && !read_each(plan, &args->out, &collective->out)))
+        return false;
+    return !topology->destinations.has_edges || (shmcoll_operations[args->operation].in.per_rank
+                                                     ? read_each(plan, &args->in, &collective->in)
+                                                     : read_one(plan, &args->in, &collective->in));
 }
 
 /* ---- Reductions ---- */
@@ -275,7 +323,7 @@ static bool is_aliased(const shmcoll_mpi_plan *plan, const shmcoll_mpi_args *arg
     const shmcoll_operation_info *info = &shmcoll_operations[args->operation];
     if (info->combines)
         return same_buffer && (!info->rooted || plan->rank == args->root);
-    if (!info->in.per_rank && !info->out.per_rank)
+    if ((!info->in.per_rank && !info->out.per_rank) || info->lengths == SHMCOLL_NEIGHBORS)
         return false;
     if (info->in.per_rank && info->out.per_rank)
         return same_buffer && in->type == out->type &&
@@ -315,9 +363,12 @@ SHMCOLL_INLINE bool read_call(shmcoll_mpi_plan *plan, const shmcoll_mpi_args *ar
     if (info->combines)
         return info->in.per_rank ? read_reduce_scatter(plan, args)
                                  : read_reduction(plan, args, info->out.who & role);
+    if (has_types(args->operation) && !make_room_for_types(plan))
+        return false;
+    if (info->lengths == SHMCOLL_NEIGHBORS)
+        return read_neighborhood(plan, args);
     if (info->in.per_rank && info->out.per_rank)
-        return (args->operation != SHMCOLL_ALLTOALLW || make_room_for_types(plan)) &&
-               read_alltoall(plan, args);
+        return read_alltoall(plan, args);
     if (info->out.per_rank)
         return read_fan(plan, info->out.who & role, out, &collective->out, in, &collective->in);
     if (info->in.per_rank)

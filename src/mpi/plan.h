@@ -76,20 +76,40 @@ static inline bool shmcoll_mpi_reduction_init(shmcoll_mpi_reduction *reduction, 
     return true;
 }
 
+/* ---- A communicator's neighbours: topology.c ---- */
+
+typedef struct {
+    const shmcoll_neighbor *list;
+    int count;
+    bool has_edges; /* not all are MPI_PROC_NULL */
+} shmcoll_mpi_neighbors;
+
+typedef struct {
+    bool exists;
+    shmcoll_mpi_neighbors sources, destinations;
+    shmcoll_neighbor all[];
+} shmcoll_mpi_topology;
+
+/* Local. One block for free(), or NULL if out of memory. */
+shmcoll_mpi_topology *shmcoll_mpi_topology_read(MPI_Comm handle);
+
 /* ---- The plan of a call: plan.c ---- */
 
-/* Lists with two entries for each rank, the input's and then the output's. They are allocated when
- * first needed, and are apart from the plan so that a communicator's blocking calls reuse them. */
+/* Lists with two entries for each rank or neighbour, the input's and then the output's. They are
+ * allocated when first needed, and are apart from the plan so that a communicator's blocking calls
+ * reuse them. */
 typedef struct {
     shmcoll_block *blocks;
     shmcoll_mpi_type *types;
+    size_t width; /* of one side */
 } shmcoll_mpi_space;
 
 void shmcoll_mpi_space_free(shmcoll_mpi_space *space);
 
 /* The engine's description of a call, and what that points to. So it is never copied. */
 typedef struct {
-    shmcoll_mpi_space *space; /* the caller sets this */
+    shmcoll_mpi_space *space;             /* the caller sets this */
+    const shmcoll_mpi_topology *topology; /* and this, for a neighbourhood collective */
     int rank;
     int size;
 

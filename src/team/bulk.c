@@ -18,14 +18,49 @@ static uint64_t ring_bytes_asked(const shmcoll_team *team)
                           value[SHMCOLL_SETTING_REDUCE_BUFFER]);
 }
 
+static bool could_gain(const shmcoll_team *team)
+{
+    return !team->bulk.region.slabs && team->size > 1 &&
+           ring_bytes_asked(team) > sizeof(shmcoll_channel_slab);
+}
+
+/* ---- A wish of one rank ----
+ *
+ * Its peers may have left the call, so it names a place one lap of the ring of lines ahead. A rank
+ * that begins a call there must first see the wisher drain the span of the wish, and so sees the
+ * wish. The first wish stands until the attempt has been made. */
+
+static shmcoll_word *wish_of(const shmcoll_team *team)
+{
+    return &((shmcoll_team_header *) team->region.common)->bulk_wished_at;
+}
+
+void shmcoll_bulk_wish(shmcoll_team *team, const shmcoll_span *lines)
+{
+    /* Published by this rank's drain of that span. The lowest bit tells it from no wish. */
+    if (could_gain(team) && !team->bulk.refusal && !shmcoll_load_relaxed(wish_of(team)))
+        shmcoll_compare_and_swap(wish_of(team), 0, (uint32_t) (lines->start + SHMCOLL_LINES) | 1);
+}
+
+bool shmcoll_bulk_ask_if_due(shmcoll_team *team, bool *due)
+{
+    shmcoll_ring *lines = &team->channel.lines;
+    if (!shmcoll_lines_claim(lines, &(shmcoll_span){.end = lines->position + 1}))
+        return false;
+    const uint32_t wished_at = shmcoll_load_relaxed(wish_of(team));
+    *due = wished_at && (int32_t) ((uint32_t) lines->position - wished_at) >= 0;
+    return true;
+}
+
+/* ---- Getting the cells ---- */
+
 bool shmcoll_bulk_wanted(shmcoll_team *team, size_t bytes)
 {
     shmcoll_bulk *bulk = &team->bulk;
     if (bytes <= SHMCOLL_SMALL_SPAN_BYTES)
         return false;
     bulk->long_calls++;
-    if (bulk->region.slabs || team->size == 1 ||
-        ring_bytes_asked(team) <= sizeof(shmcoll_channel_slab))
+    if (!could_gain(team))
         return false;
     /* After a refusal, try again each time the number of such calls has doubled. */
     bulk->wanted_by++;
@@ -143,6 +178,9 @@ bool shmcoll_bulk_set_up(shmcoll_team *team)
     if (outcome == SHMCOLL_PENDING)
         return false;
     bulk->refusal = (shmcoll_status) MAX(outcome, SHMCOLL_OK);
+    /* Nobody reads it again before the team has been idle. */
+    if (team->rank == SHMCOLL_LEADER)
+        shmcoll_store_relaxed(wish_of(team), 0);
     if (outcome == SHMCOLL_OK) {
         switch_cells(team);
     } else {

@@ -226,6 +226,8 @@ static shmcoll_team *take_over(const shmcoll_listing *listing, const shmcoll_hos
     team->progress = host->progress;
     team->context = host->context;
     team->accepts_shorter_bcasts = team->declines_long_calls = team->trusts_layouts = false;
+    free(team->graph);
+    team->graph = NULL;
     team->bulk.wanted_by = 0;
     team->bulk.refusal = SHMCOLL_OK;
     for (shmcoll_operation operation = 0; operation < SHMCOLL_OPERATION_COUNT; operation++)

@@ -32,6 +32,8 @@ typedef struct {
     /* Nonzero once a rank has given up on a call in which it offered its buffers; see coll/reach.c.
      */
     shmcoll_word withdrawn;
+    /* 0, or the place in the ring of lines from which all ranks try for bulk cells; see bulk.c. */
+    shmcoll_word bulk_wished_at;
     shmcoll_rank_status statuses[];
 } shmcoll_team_header;
 
@@ -74,6 +76,7 @@ typedef struct {
     size_t cell_bytes;        /* the longest span of cells that the settings allow */
     shmcoll_algorithm forced; /* by a setting; or SHMCOLL_ALGORITHM_COUNT */
     bool left_to_host;
+    bool relays; /* gathers and scatters tell their lengths along a tree, and not directly */
     uint8_t first_rule, rule_count; /* among the team's rules */
 } shmcoll_selection;
 
@@ -86,7 +89,7 @@ typedef enum {
     SHMCOLL_WAY_COUNT
 } shmcoll_way;
 
-/* The timing of one operation at one length; see coll/transfer.c. The same on all ranks. */
+/* The timing of one operation at one length; see coll/transfer.c. */
 typedef struct {
     uint32_t ns_per_mib[SHMCOLL_WAY_COUNT]; /* 0 if it has not been timed */
     uint32_t calls_left;                    /* in this way */
@@ -155,6 +158,8 @@ struct shmcoll_team {
     shmcoll_peer_buffers *peer_buffers;   /* by rank; NULL until a call is offered directly */
     uint64_t synchronised_at;    /* the rings' position when all ranks last waited for each other */
     struct shmcoll_check *check; /* NULL without SHMCOLL_CHECK */
+    struct shmcoll_sparse *sparse;
+    struct shmcoll_graph *graph; /* NULL until it is given neighbours; one block for free() */
     shmcoll_trial trials[SHMCOLL_OPERATION_COUNT][SHMCOLL_TRIAL_LENGTHS];
 };
 
@@ -207,6 +212,13 @@ bool shmcoll_bulk_wanted(shmcoll_team *team, size_t bytes);
 
 /* Collective. Returns false until it is done, like a step. If it fails, the small cells stay. */
 bool shmcoll_bulk_set_up(shmcoll_team *team);
+
+/* For calls in which no rank knows what the others send, on a team without bulk cells. A rank may
+ * wish for them while it is in a span of lines that every rank writes for all. Each such call
+ * begins by asking whether the wish is due, until that returns true; all then get the same `due`.
+ */
+void shmcoll_bulk_wish(shmcoll_team *team, const shmcoll_span *lines);
+bool shmcoll_bulk_ask_if_due(shmcoll_team *team, bool *due);
 
 enum { SHMCOLL_LEAST_BULK_BYTES = 16384 }; /* for one rank */
 

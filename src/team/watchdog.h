@@ -59,6 +59,12 @@ void shmcoll_watchdog_begin(shmcoll_team *team);
 /* Publishes the call that this rank begins, for hang reports. Only if `timeout_ns` is set. */
 void shmcoll_watchdog_announce(shmcoll_team *team, shmcoll_operation operation, int32_t root);
 
+/* For a step that goes on for long: what has been waiting so far is over. */
+static inline void shmcoll_watchdog_note_progress(shmcoll_watchdog *watchdog)
+{
+    watchdog->wait_id = UINT64_MAX;
+}
+
 /* Called while a call waits. Returns false if it can never end. */
 bool shmcoll_watchdog_check(shmcoll_team *team);
 

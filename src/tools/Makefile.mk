@@ -41,7 +41,7 @@ endif
 # The engine once more, with its accesses to shared memory counted. Only "shmcoll explain" and a
 # test link it.
 noinst_LTLIBRARIES += libcounting.la
-libcounting_la_SOURCES = $(engine_sources) src/tools/sim/meter.c src/tools/sim/simulation.c \
+libcounting_la_SOURCES = $(engine_sources) src/tools/sim/crossings.c src/tools/sim/meter.c src/tools/sim/simulation.c \
 	src/tools/sim/simulation.h
 libcounting_la_CPPFLAGS = $(AM_CPPFLAGS) -DSHMCOLL_COUNTING
 libcounting_la_LIBADD = $(HWLOC_LIBS)

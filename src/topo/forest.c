@@ -103,3 +103,60 @@ shmcoll_forest *shmcoll_forest_create(const shmcoll_hierarchy *hierarchy, int32_
     forest->links.children = (shmcoll_ranks){children, (int32_t) (clique - children)};
     return forest;
 }
+
+/* ---- With a root ---- */
+
+static int32_t end_of(run whole)
+{
+    return whole.members[whole.count - 1].first + whole.members[whole.count - 1].size;
+}
+
+static int32_t leader_of(const shmcoll_hierarchy *hierarchy, run whole, int32_t root)
+{
+    const int32_t position = hierarchy->alone[root]->first, first = whole.members->first;
+    return position >= first && position < end_of(whole) ? root : hierarchy->order[first];
+}
+
+/* Writes the rank's parent and then its children in front of `end`, the nearest child first. */
+static shmcoll_subtree find_subtree(const shmcoll_hierarchy *hierarchy, int32_t width, int32_t rank,
+                                    int32_t root, int32_t *end)
+{
+    const int32_t position = hierarchy->alone[rank]->first;
+    int32_t *parent = end - 1, *children = parent;
+    run level = expand((run){hierarchy->groups, 1});
+    for (*parent = root; leader_of(hierarchy, level, root) != rank;) {
+        *parent = leader_of(hierarchy, level, root);
+        level = part_holding(level, count_parts(level, width), position);
+    }
+    const int32_t first = level.members->first, size = end_of(level) - first;
+    while (level.count > 1) {
+        const int32_t parts = count_parts(level, width);
+        for (int32_t part = parts - 1; part >= 0; part--) {
+            const int32_t leader = leader_of(hierarchy, part_of(level, parts, part), root);
+            if (leader != rank)
+                *--children = leader;
+        }
+        level = part_holding(level, parts, position);
+    }
+    return (shmcoll_subtree){
+        {{parent, rank != root}, {children, (int32_t) (parent - children)}}, first, size};
+}
+
+shmcoll_subtree *shmcoll_subtrees_create(const shmcoll_hierarchy *hierarchy, int32_t width,
+                                         int32_t rank)
+{
+    /* A rank has the most children when it is the root. */
+    const size_t size = (size_t) hierarchy->size;
+    int32_t *trial = calloc(size, sizeof *trial);
+    if (trial == NULL)
+        return NULL;
+    const size_t each =
+        1 + (size_t) find_subtree(hierarchy, width, rank, rank, trial + size).links.children.count;
+    free(trial);
+
+    shmcoll_subtree *subtrees = calloc(size, sizeof *subtrees + each * sizeof rank);
+    for (size_t root = 0; subtrees != NULL && root < size; root++)
+        subtrees[root] = find_subtree(hierarchy, width, rank, (int32_t) root,
+                                      (int32_t *) &subtrees[size] + (root + 1) * each);
+    return subtrees;
+}

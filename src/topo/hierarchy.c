@@ -139,6 +139,9 @@ shmcoll_hierarchy *shmcoll_hierarchy_create(const shmcoll_place *places, int32_t
         hierarchy->alone = (const shmcoll_group **) &hierarchy->groups[most_groups];
         hierarchy->order = (int32_t *) &hierarchy->alone[ranks];
         nest_groups(hierarchy, paths);
+        hierarchy->shares_caches = places != NULL;
+        for (int32_t rank = 0; places != NULL && rank < size; rank++)
+            hierarchy->shares_caches &= places[rank].cache != SHMCOLL_NOWHERE;
     }
     free(paths);
     return hierarchy;

@@ -43,6 +43,7 @@ typedef struct shmcoll_group {
 
 typedef struct {
     int32_t size;
+    bool shares_caches;          /* every rank is bound within a last-level cache */
     int32_t *order;              /* the ranks, with each group's together and its lowest first */
     const shmcoll_group **alone; /* by rank: the group of only that rank */
     shmcoll_group groups[];      /* the first has all ranks; one of size 0 ends the list */

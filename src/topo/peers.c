@@ -77,13 +77,14 @@ bool shmcoll_peers_init(shmcoll_peers *peers, const shmcoll_settings *settings, 
         peers->nearest_first.forest = shmcoll_forest_create(machine, SHMCOLL_CLIQUE_WIDTH, rank);
         peers->rank_order.up = shmcoll_trees_create_ordered(size, up_radix, rank);
         peers->rank_order.forest = shmcoll_forest_create(plain, SHMCOLL_CLIQUE_WIDTH, rank);
+        peers->subtrees = shmcoll_subtrees_create(machine, SHMCOLL_CLIQUE_WIDTH, rank);
         peers->slice_trees = shmcoll_slice_trees_create(machine, SHMCOLL_CLIQUE_WIDTH, rank);
     }
     free(machine);
     free(plain);
     return peers->down && peers->nearest_first.up && peers->nearest_first.forest &&
            peers->rank_order.up && peers->rank_order.forest && peers->slice_trees &&
-           peers->schedule && peers->ascending;
+           peers->subtrees && peers->schedule && peers->ascending;
 }
 
 void shmcoll_peers_destroy(shmcoll_peers *peers)
@@ -93,6 +94,7 @@ void shmcoll_peers_destroy(shmcoll_peers *peers)
     free(peers->nearest_first.forest);
     free(peers->rank_order.up);
     free(peers->rank_order.forest);
+    free(peers->subtrees);
     free(peers->slice_trees);
     free(peers->schedule);
     free(peers->ascending);

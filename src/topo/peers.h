@@ -58,14 +58,31 @@ typedef struct {
 shmcoll_forest *shmcoll_forest_create(const shmcoll_hierarchy *hierarchy, int32_t width,
                                       int32_t rank);
 
+/* The same splits with any rank at the top, which leads every part that it is in. */
+typedef struct {
+    shmcoll_links links;
+    int32_t first, size; /* the positions of the ranks under this one, counting itself */
+} shmcoll_subtree;
+
+/* By root. */
+shmcoll_subtree *shmcoll_subtrees_create(const shmcoll_hierarchy *hierarchy, int32_t width,
+                                         int32_t rank);
+
 /* For Rabenseifner's algorithm: all ranks, in cliques of nearly equal size. A message is cut into
  * slices. Member j of every clique owns slice j, and a slice tree joins the owners of one slice. */
 typedef struct {
-    shmcoll_ranks clique; /* this rank's */
-    int32_t index;        /* of this rank in its clique */
-    int32_t slice_count;  /* the size of the smallest clique; higher indices own no slice */
-    shmcoll_links across; /* the tree of this rank's slice, rooted in the clique of rank 0 */
-    bool flat;            /* there is one clique */
+    shmcoll_ranks clique;  /* this rank's */
+    int32_t index;         /* of this rank in its clique */
+    int32_t slice_count;   /* the size of the smallest clique; higher indices own no slice */
+    shmcoll_links across;  /* the tree of this rank's slice, rooted in the clique of rank 0 */
+    bool flat;             /* there is one clique */
+    shmcoll_ranks nearby;  /* the clique, and this rank's parent and children in `across` */
+    int32_t depth, height; /* of this clique in `across`, and of the deepest one */
+    bool shares_caches;    /* every rank is bound within a last-level cache */
+    int32_t levels;        /* how deeply the machine's groups nest in the team */
+    /* All cliques: number n has the ranks from order[starts[n]] up to order[starts[n + 1]]. */
+    const int32_t *order, *starts;
+    int32_t clique_count, own_clique, largest;
     /* By rank: the same edges as `across`, rooted in that rank's clique. */
     const shmcoll_links **towards;
 } shmcoll_slice_trees;
@@ -94,6 +111,7 @@ typedef struct {
 typedef struct {
     shmcoll_links *down;                               /* by root: the trees of a bcast */
     shmcoll_reduction_peers nearest_first, rank_order; /* the second if it does not commute */
+    shmcoll_subtree *subtrees;                         /* by root */
     shmcoll_slice_trees *slice_trees;
     shmcoll_schedule *schedule;
     int32_t *ascending; /* all ranks, so that any run of them can be a list of readers */

@@ -7,6 +7,7 @@
 #include "topo/peers.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { MOST_CHILDREN = 3, NO_CLIQUE = -1 };
 
@@ -17,6 +18,7 @@ typedef struct {
      * starts in this group may be its parent. NULL for the top, and once it has a parent. */
     const shmcoll_group *parent_group;
     int32_t parent; /* NO_CLIQUE until then */
+    int32_t depth;
 } clique;
 
 typedef struct {
@@ -126,6 +128,7 @@ static int32_t adopt(partition *plan, int32_t parent, bool farthest)
     if (best != NO_CLIQUE) {
         plan->cliques[best].parent_group = NULL;
         plan->cliques[best].parent = parent;
+        plan->cliques[best].depth = plan->cliques[parent].depth + 1;
     }
     return best;
 }
@@ -136,7 +139,7 @@ typedef struct {
     int32_t neighbours[MOST_CHILDREN + 1];
 } rerooted;
 
-/* One allocation. The members of the clique follow `towards`. */
+/* One allocation. The lists `order`, `starts` and `nearby` follow `towards`. */
 typedef struct {
     shmcoll_slice_trees trees;
     int32_t parent;
@@ -154,6 +157,7 @@ static void link_tree(partition *plan, int32_t *queue, int32_t mine, int fan_out
 {
     shmcoll_links *across = &block->trees.across;
     const int32_t *owners = &plan->hierarchy->order[block->trees.index];
+    const bool owns_slice = block->trees.index < block->trees.slice_count;
     int32_t queued = 1;
     queue[0] = 0;
     for (int32_t next = 0; next < queued; next++) {
@@ -163,9 +167,10 @@ static void link_tree(partition *plan, int32_t *queue, int32_t mine, int fan_out
             if (child == NO_CLIQUE)
                 break;
             queue[queued++] = child;
-            if (parent == mine)
+            block->trees.height = plan->cliques[child].depth;
+            if (parent == mine && owns_slice)
                 block->children[across->children.count++] = owners[plan->cliques[child].first];
-            if (child == mine) {
+            if (child == mine && owns_slice) {
                 block->parent = owners[plan->cliques[parent].first];
                 across->parent.count = 1;
             }
@@ -193,6 +198,8 @@ static const shmcoll_links *links_towards(const partition *plan, int32_t root, i
                                           trees_block *block)
 {
     const shmcoll_links *across = &block->trees.across;
+    if (block->trees.index >= block->trees.slice_count)
+        return across;
     if (root == mine)
         return reroot(&block->from_here, across, NULL);
     while (root != NO_CLIQUE && plan->cliques[root].parent != mine)
@@ -216,6 +223,31 @@ static void reroot_for_all(const partition *plan, int32_t mine, trees_block *blo
     }
 }
 
+static int32_t count_levels(const shmcoll_hierarchy *hierarchy)
+{
+    int32_t most = 0;
+    for (const shmcoll_group *group = hierarchy->groups; group->size > 0; group++) {
+        int32_t levels = 0;
+        for (const shmcoll_group *at = group; group->size > 1 && at->outer != NULL; at = at->outer)
+            levels++;
+        most = MAX(most, levels);
+    }
+    return most;
+}
+
+/* The clique, followed by the rank's neighbours in its slice tree. */
+static void list_nearby(shmcoll_slice_trees *trees, int32_t *list)
+{
+    int32_t count = trees->starts[trees->own_clique + 1] - trees->starts[trees->own_clique];
+    memcpy(list, &trees->order[trees->starts[trees->own_clique]], (size_t) count * sizeof *list);
+    trees->clique = (shmcoll_ranks){list, count};
+    if (trees->across.parent.count > 0)
+        list[count++] = trees->across.parent.rank[0];
+    for (int32_t i = 0; i < trees->across.children.count; i++)
+        list[count++] = trees->across.children.rank[i];
+    trees->nearby = (shmcoll_ranks){list, count};
+}
+
 static shmcoll_slice_trees *trees_of_rank(partition *plan, int32_t *queue, int32_t rank)
 {
     const int32_t position = plan->hierarchy->alone[rank]->first;
@@ -231,23 +263,31 @@ static shmcoll_slice_trees *trees_of_rank(partition *plan, int32_t *queue, int32
 
     const clique *own = &plan->cliques[mine];
     const size_t size = (size_t) plan->hierarchy->size;
-    trees_block *block = calloc(1, sizeof *block + size * sizeof(const shmcoll_links *) +
-                                       (size_t) own->size * sizeof rank);
+    const size_t listed = size + (size_t) (plan->count + 1 + own->size + 1 + MOST_CHILDREN);
+    trees_block *block =
+        calloc(1, sizeof *block + size * sizeof(const shmcoll_links *) + listed * sizeof rank);
     if (block == NULL)
         return NULL;
-    int32_t *members = (int32_t *) &block->towards[size];
-    for (int32_t index = 0; index < own->size; index++)
-        members[index] = plan->hierarchy->order[own->first + index];
-    block->trees = (shmcoll_slice_trees){.clique = {members, own->size},
-                                         .index = position - own->first,
+    int32_t *order = (int32_t *) &block->towards[size], *starts = order + size;
+    memcpy(order, plan->hierarchy->order, size * sizeof *order);
+    for (int32_t i = 0; i < plan->count; i++)
+        starts[i + 1] = plan->cliques[i].first + plan->cliques[i].size;
+    block->trees = (shmcoll_slice_trees){.index = position - own->first,
                                          .slice_count = smallest,
                                          .across = {{&block->parent, 0}, {block->children, 0}},
                                          .flat = plan->count == 1,
+                                         .shares_caches = plan->hierarchy->shares_caches,
+                                         .levels = count_levels(plan->hierarchy),
+                                         .order = order,
+                                         .starts = starts,
+                                         .clique_count = plan->count,
+                                         .own_clique = mine,
+                                         .largest = largest,
                                          .towards = block->towards};
-    if (block->trees.index < smallest) {
-        const bool roomy = MOST_CHILDREN < smallest && largest + MOST_CHILDREN - 1 <= 2 * smallest;
-        link_tree(plan, queue, mine, roomy ? MOST_CHILDREN : 2, block);
-    }
+    const bool roomy = MOST_CHILDREN < smallest && largest + MOST_CHILDREN - 1 <= 2 * smallest;
+    link_tree(plan, queue, mine, roomy ? MOST_CHILDREN : 2, block);
+    block->trees.depth = own->depth;
+    list_nearby(&block->trees, starts + plan->count + 1);
     reroot_for_all(plan, mine, block);
     return &block->trees;
 }

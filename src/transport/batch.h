@@ -49,18 +49,14 @@ SHMCOLL_INLINE void shmcoll_batch_write(shmcoll_step *step, uint32_t offset, con
         shmcoll_lines_write(&channel->lines, &lines, data,
                             channel->signature.written | step->control);
     } else {
-        shmcoll_cells_write(channel->streams,
-                            shmcoll_cells_own(&channel->cells, &step->span) + offset, data, bytes);
+        shmcoll_cells_write(channel->streams, shmcoll_step_cell(step) + offset, data, bytes);
     }
 }
 
 SHMCOLL_INLINE void shmcoll_batch_publish(shmcoll_step *step, const shmcoll_batch *batch)
 {
-    const shmcoll_ranks readers = {batch->partner + batch->first, batch->end - batch->first};
-    if (step->carrier == SHMCOLL_IN_CELLS)
-        shmcoll_cells_publish(&step->channel->cells, &step->channel->signature, &step->span);
-    shmcoll_ring_track(shmcoll_step_ring(step), &step->span, readers);
-    step->posted = true;
+    shmcoll_step_publish(step,
+                         (shmcoll_ranks){batch->partner + batch->first, batch->end - batch->first});
 }
 
 /* The piece, or NULL for now. Valid until the next read. */

@@ -86,7 +86,7 @@ SHMCOLL_INLINE const void *shmcoll_cells_read(shmcoll_ring *ring, shmcoll_signat
 {
     const shmcoll_counter *filled = &shmcoll_ring_head_of(ring, writer)->filled;
     uint64_t *seen = &ring->seen[writer].filled;
-    if (!shmcoll_counter_reached(filled, seen, ring->position, span->end)) {
+    if (!shmcoll_counter_reached(&filled->low_bits, seen, ring->position, span->end)) {
         ring->awaited = writer;
         return NULL;
     }

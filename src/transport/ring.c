@@ -23,7 +23,7 @@ static bool is_acked(shmcoll_ring *ring, const shmcoll_unacked_span *span, bool 
             continue;
         if (!may_load)
             return false;
-        if (!shmcoll_counter_reached(&shmcoll_ring_head_of(ring, reader)->drained, seen,
+        if (!shmcoll_counter_reached(&shmcoll_ring_head_of(ring, reader)->drained.low_bits, seen,
                                      ring->position, span->end)) {
             ring->awaited = reader;
             return false;

@@ -28,7 +28,10 @@
 /* Padded to two cache lines against false sharing, since some CPUs fetch lines in pairs. */
 typedef struct {
     _Alignas(128) shmcoll_word low_bits;
-    shmcoll_word header; /* beside a `filled` counter: a copy of the latest cell's */
+    union {
+        shmcoll_word header; /* beside a `filled` counter: a copy of the latest cell's */
+        shmcoll_word closed; /* beside the cells' `drained` counter: see stream.h */
+    };
 } shmcoll_counter;
 
 SHMCOLL_INLINE void shmcoll_counter_raise(shmcoll_counter *counter, uint64_t value)
@@ -40,13 +43,13 @@ SHMCOLL_INLINE void shmcoll_counter_raise(shmcoll_counter *counter, uint64_t val
 
 /* Whether the counter has reached `goal`. `seen` caches the last value read, so the shared line is
  * loaded only when that value is too small. `own` is the reader's count. */
-SHMCOLL_INLINE bool shmcoll_counter_reached(const shmcoll_counter *counter, uint64_t *seen,
+SHMCOLL_INLINE bool shmcoll_counter_reached(const shmcoll_word *counter, uint64_t *seen,
                                             uint64_t own, uint64_t goal)
 {
     if (*seen >= goal)
         return true;
-    /* Pairs with the release in shmcoll_counter_raise. */
-    const uint32_t low_bits = shmcoll_flag_poll(&counter->low_bits, (uint32_t) goal);
+    /* Pairs with the release in shmcoll_counter_raise, or for a stream with those in stream.h. */
+    const uint32_t low_bits = shmcoll_flag_poll(counter, (uint32_t) goal);
     *seen = own + (uint64_t) (int64_t) (int32_t) (low_bits - (uint32_t) own);
     return *seen >= goal;
 }

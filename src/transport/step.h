@@ -83,6 +83,21 @@ SHMCOLL_INLINE bool shmcoll_step_claim(shmcoll_step *step)
                : shmcoll_cells_claim(&step->channel->cells, &step->span);
 }
 
+/* After this rank has written the parts of a claimed span. */
+SHMCOLL_INLINE void shmcoll_step_publish(shmcoll_step *step, shmcoll_ranks readers)
+{
+    if (step->carrier == SHMCOLL_IN_CELLS)
+        shmcoll_cells_publish(&step->channel->cells, &step->channel->signature, &step->span);
+    shmcoll_ring_track(shmcoll_step_ring(step), &step->span, readers);
+    step->posted = true;
+}
+
+/* The memory of a claimed span of cells. */
+SHMCOLL_INLINE char *shmcoll_step_cell(const shmcoll_step *step)
+{
+    return shmcoll_cells_own(&step->channel->cells, &step->span);
+}
+
 /* Writes the span once, if anybody reads it. */
 SHMCOLL_INLINE bool shmcoll_step_post(shmcoll_step *step, const void *data,
                                       const shmcoll_ranks *readers)
@@ -92,16 +107,12 @@ SHMCOLL_INLINE bool shmcoll_step_post(shmcoll_step *step, const void *data,
         return true;
     if (!shmcoll_step_claim(step))
         return false;
-    if (step->carrier == SHMCOLL_IN_LINES) {
+    if (step->carrier == SHMCOLL_IN_LINES)
         shmcoll_lines_write(ring, &step->span, data,
                             step->channel->signature.written | step->control);
-    } else {
-        shmcoll_cells_write(step->channel->streams, shmcoll_cells_own(ring, &step->span), data,
-                            step->bytes);
-        shmcoll_cells_publish(ring, &step->channel->signature, &step->span);
-    }
-    shmcoll_ring_track(ring, &step->span, *readers);
-    step->posted = true;
+    else
+        shmcoll_cells_write(step->channel->streams, shmcoll_step_cell(step), data, step->bytes);
+    shmcoll_step_publish(step, *readers);
     return true;
 }
 

@@ -1,6 +1,10 @@
 """Random sequences of calls, with each algorithm, tree and way of waiting."""
 from catalog import ALGORITHMS, CHOICES, KIB, MIB, SMALL_CELLS, add, both_rings, forcing, sequence
-from driver import Settings, verify
+from driver import Settings, Skip, verify
+
+# Longer blocks give way.
+FOR_SHORT_BLOCKS = {("relayed", "gather"),
+                    *(("lines", name) for name in ("gatherv", "scatterv", "alltoallv", "alltoallw"))}
 
 
 def verify_forced(algorithm: str, program: str, ranks: int, settings: Settings) -> None:
@@ -9,8 +13,22 @@ def verify_forced(algorithm: str, program: str, ranks: int, settings: Settings) 
         # Most of reduce_scatter's algorithms cannot keep rank order, and give way.
         in_order = operation.startswith("reduce_scatter") and "ordered=1" in program
         due = {algorithm, "release_gather"} if in_order and algorithm != "fold" else {algorithm}
-        job.require(algorithm not in ALGORITHMS[operation] or job.algorithms(operation) == due,
+        used = job.algorithms(operation)
+        if (algorithm, operation) in FOR_SHORT_BLOCKS:
+            used -= {"lines", "batched", "direct"} - due
+        job.require(algorithm not in ALGORITHMS[operation] or used == due,
                     f"{operation} should have used {due} alone")
+
+
+def verify_on_three_levels(algorithm: str) -> None:
+    """Ranks are shuffled over two packages with two caches each."""
+    job = verify(sequence(19, 1000, 256 * KIB, False), [{"TEST_CPU": cpu} for cpu in (5, 0, 3, 6, 1, 7, 2, 4)],
+                 {"HWLOC_SYNTHETIC": "pack:2 [numa] l3:2 core:2 pu:1", "SHMCOLL_WAIT": "yield",
+                  **(forcing(algorithm) if algorithm != "auto" else {})})
+    if algorithm == "auto" and "crowded" in job.report:
+        raise Skip("a quota on CPU time makes the node crowded")
+    wanted = "striped" if algorithm == "auto" else algorithm
+    job.require(wanted in job.algorithms("allgather"), f"no allgather was {wanted}")
 
 
 for ranks in range(1, 10):
@@ -34,6 +52,9 @@ for tree in CHOICES["BCAST_TREE"]:
         sequence(13, 600, 16 * KIB), 6,
         both_rings("MPIR_CVAR_{}_INTRANODE_", TREE_TYPE=tree, TREE_KVAL=3, BUFFER_TOTAL_SIZE=1024,
                    NUM_CELLS=2))
+
+for algorithm in "auto", "relayed", "striped":
+    add(f"{algorithm} on a machine of three levels", verify_on_three_levels, algorithm)
 
 add("sliced gives way to ordered operations", verify, sequence(18, 600, 256 * KIB), 3,
     forcing("sliced"))

@@ -18,6 +18,11 @@ add("bcast between different datatypes in small cells", verify, "datatypes bcast
 add("user operations on derived datatypes", verify, "datatypes user-operations", 3)
 add("blocks of unusual shapes", verify, "blocks shapes", 3)
 add("blocks of unusual shapes in small cells", verify, "blocks shapes", 2, SMALL_CELLS)
+for ranks in 1, 2, 3, 6:
+    add(f"neighbours on grids of {ranks} ranks", verify, "neighbors grids", ranks)
+for ranks in 2, 5:
+    add(f"neighbours in graphs of {ranks} ranks", verify, "neighbors graphs", ranks)
+add("neighbours without a topology", verify, "neighbors no-topology", 2)
 add("empty messages", verify, "datatypes empty", 4)
 add("entries with MPI_Count", verify, "large count-entries", 3)
 add("invalid arguments", verify, "errors invalid-arguments", 2)

@@ -14,7 +14,8 @@ check_LTLIBRARIES += test/unit/libthreads.la
 endif
 test_unit_libthreads_la_SOURCES = test/unit/blocks.c test/unit/blocks.h \
 	test/unit/buffers.c test/unit/buffers.h \
-	test/unit/folds.c test/unit/folds.h test/unit/mappings.c test/unit/mappings.h \
+	test/unit/folds.c test/unit/folds.h test/unit/graphs.c test/unit/graphs.h \
+	test/unit/mappings.c test/unit/mappings.h \
 	test/unit/member.c test/unit/member.h test/unit/sequence.c test/unit/sequence.h \
 	test/unit/threads.c test/unit/threads.h test/unit/trials.c test/unit/trials.h
 
@@ -52,7 +53,9 @@ test_unit_test_faults_LDFLAGS = \
 	-Wl,--wrap=open,--wrap=link,--wrap=pread,--wrap=mmap,--wrap=madvise \
 	-Wl,--wrap=hwloc_topology_init,--wrap=hwloc_topology_load,--wrap=hwloc_bitmap_alloc
 
-unit_tests += test/unit/test_mismatch
+unit_tests += test/unit/test_mismatch test/unit/test_sparse
+test_unit_test_sparse_LDADD = $(team_ldadd)
+test_unit_test_sparse_LDFLAGS = $(team_ldflags)
 test_unit_test_mismatch_LDADD = $(team_ldadd)
 test_unit_test_mismatch_LDFLAGS = $(team_ldflags)
 

@@ -9,6 +9,9 @@
 
 enum { KIB = 1024, MIB = 1024 * KIB, CONTROL_BYTES = 8 };
 
+/* Odd, so that roots are tried at every place in a group. */
+enum { ROOTS_APART = 11 };
+
 typedef struct {
     const char *description;
     int32_t size;
@@ -119,7 +122,7 @@ static void on_each_machine(void (*check)(const machine *, shmcoll_simulation *)
 
 static void check_bcasts(const machine *on, shmcoll_simulation *team)
 {
-    for (int32_t root = 0; root < on->size; root++) {
+    for (int32_t root = 0; root < on->size; root += ROOTS_APART) {
         assert_crossings(on, count(team, SHMCOLL_BCAST, 8, root), 8);
         assert_crossings(on, count(team, SHMCOLL_BCAST, 64 * KIB, root), 64 * KIB + CONTROL_BYTES);
     }
@@ -134,7 +137,7 @@ static void a_bcast_from_any_root_crosses_each_boundary_once(void **state)
 static void check_reductions(const machine *on, shmcoll_simulation *team)
 {
     const size_t large = 32 * KIB;
-    for (int32_t root = 0; root < on->size; root++) {
+    for (int32_t root = 0; root < on->size; root += ROOTS_APART) {
         assert_crossings(on, count(team, SHMCOLL_REDUCE, 8, root), 8);
         const shmcoll_counts counts = count(team, SHMCOLL_REDUCE, large, root);
         assert_crossings(on, counts, large);
@@ -219,6 +222,161 @@ static void critical_paths_grow_at_most_fourfold_from_8_ranks_to_256(void **stat
     on_each_machine(check_paths);
 }
 
+/* ---- Bounds for every operation ---- */
+
+static uint64_t between_packages(shmcoll_counts counts)
+{
+    return counts.crossing[SHMCOLL_PACKAGE].bytes;
+}
+
+static void ranks_that_share_a_cache_fetch_a_line_once(void **state)
+{
+    (void) state;
+    assert_int_equal(shmcoll_setting_set("SHMCOLL_ALLGATHER_ALGORITHM", "batched"), SHMCOLL_OK);
+    shmcoll_simulation team = open_team("pack:2 [numa] l3:2 core:4 pu:1", 16);
+    assert_int_equal(shmcoll_setting_set("SHMCOLL_ALLGATHER_ALGORITHM", NULL), SHMCOLL_OK);
+    /* Each of 16 blocks goes to two caches of the other package, and to three caches in all. */
+    const shmcoll_counts counts = count(&team, SHMCOLL_ALLGATHER, 4 * KIB, 0);
+    assert_int_equal(between_packages(counts), 16 * 2 * 4 * KIB);
+    assert_int_equal(counts.crossing[SHMCOLL_PACKAGE].lines, 16 * 2 * (4 * KIB / 64 + 1));
+    assert_int_equal(counts.crossing[SHMCOLL_CACHE].bytes, 16 * 3 * 4 * KIB);
+    assert_int_equal(counts.most_served, 15 * 4 * KIB);
+    shmcoll_simulation_close(&team);
+}
+
+static void the_counts_at_256_ranks_stay_within_their_targets(void **state)
+{
+    (void) state;
+    shmcoll_simulation team = open_team(EPYC_256, 256);
+    shmcoll_counts counts = count(&team, SHMCOLL_ALLREDUCE, MIB, 0);
+    const uint64_t chunks = howmany(MIB, team.calls[0].chunking.chunk_bytes);
+    assert_true(counts.path.waits <= chunks + 10);
+    assert_int_equal(between_packages(counts), 2 * MIB);
+    assert_true(count(&team, SHMCOLL_ALLGATHER, 64, 0).path.polls <= 32);
+    assert_int_equal(between_packages(count(&team, SHMCOLL_ALLGATHER, 4 * KIB, 0)), MIB);
+    assert_true(count(&team, SHMCOLL_GATHER, 8, 0).path.polls <= 32);
+    assert_true(count(&team, SHMCOLL_GATHERV, 8, 0).path.polls <= 255);
+    assert_true(between_packages(count(&team, SHMCOLL_REDUCE_SCATTER_BLOCK, 4 * KIB, 0)) <=
+                2 * MIB);
+    counts = count(&team, SHMCOLL_ALLTOALL, 8, 0);
+    assert_true(counts.path.polls <= 64 && counts.crossing[SHMCOLL_PACKAGE].lines <= 8192);
+    /* These need the rings of the default limit, which a small /dev/shm lowers. */
+    if (team.teams[0]->bulk.region.slab_bytes >= 512 * KIB) {
+        assert_true(chunks + 10 <= 60);
+        assert_true(count(&team, SHMCOLL_ALLTOALLV, 8, 0).path.polls <= 320);
+    }
+    shmcoll_simulation_close(&team);
+}
+
+static void assert_at_most(const char *what, uint64_t value, uint64_t bound,
+                           const shmcoll_call *call)
+{
+    if (value > bound)
+        fail_msg("%s of %zu bytes on %d ranks, root %d: %ju %s, not at most %ju", call->info->name,
+                 call->own_bytes, (int) call->team->size, (int) call->args.root, (uintmax_t) value,
+                 what, (uintmax_t) bound);
+}
+
+/* A short call polls a few peers at each level, unless each peer has something else to say. */
+static uint64_t most_polls(const shmcoll_team *team, shmcoll_operation operation)
+{
+    const uint64_t size = (uint64_t) team->size;
+    switch (operation) {
+    case SHMCOLL_GATHERV:
+        return size - 1;
+    case SHMCOLL_ALLTOALLV:
+    case SHMCOLL_ALLTOALLW:
+        return team->bulk.region.slab_bytes >= 512 * KIB ? size + size / 4 : 2 * size;
+    case SHMCOLL_ALLTOALL:
+        return (uint64_t) (team->peers.slice_trees->clique_count + 2 * SHMCOLL_CLIQUE_WIDTH);
+    default:
+        return shmcoll_operations[operation].lengths == SHMCOLL_NEIGHBORS ? 2 : 32;
+    }
+}
+
+/* The blocks that must cross into a package from elsewhere, summed over the packages; twice that
+ * for a reduction whose result comes back. */
+static uint64_t most_blocks_between(uint64_t packages, uint64_t size, shmcoll_operation operation)
+{
+    const shmcoll_operation_info *info = &shmcoll_operations[operation];
+    if (info->lengths == SHMCOLL_NEIGHBORS)
+        return 2 * packages;
+    if (operation == SHMCOLL_SCAN || operation == SHMCOLL_EXSCAN)
+        return (packages > 4 ? 8 : 2) * size; /* recursive doubling does not follow the machine */
+    const uint64_t blocks = info->in.per_rank || info->out.per_rank ? size : 1;
+    if (info->combines)
+        return (info->rooted ? 1 : 2) * (packages - 1) * blocks;
+    if (blocks == 1)
+        return packages - 1;
+    return info->rooted ? size : info->in.per_rank ? size * size : (packages - 1) * size;
+}
+
+static void check_bounds(const char *description, int32_t size, uint64_t packages)
+{
+    enum { LONG_BYTES = KIB, OF_HEADERS = 64 };
+    shmcoll_simulation team = open_team(description, size);
+    for (shmcoll_operation op = 0; (int) op < SHMCOLL_OPERATION_COUNT; op++) {
+        const int32_t roots[] = {0, size / 3, size - 1};
+        for (size_t i = 0; i < (shmcoll_operations[op].rooted ? LENGTH(roots) : 1); i++) {
+            const shmcoll_call *call = &team.calls[roots[i]];
+            shmcoll_counts counts = count(&team, op, op == SHMCOLL_BARRIER ? 0 : 8, roots[i]);
+            assert_at_most("polls", counts.path.polls, most_polls(call->team, op), call);
+            assert_at_most("waits", counts.path.waits, 16, call);
+            if (op == SHMCOLL_BARRIER || packages == 1)
+                continue;
+            counts = count(&team, op, LONG_BYTES, roots[i]);
+            assert_at_most("bytes between packages", between_packages(counts),
+                           most_blocks_between(packages, (uint64_t) size, op) *
+                               (LONG_BYTES + OF_HEADERS),
+                           call);
+        }
+    }
+    shmcoll_simulation_close(&team);
+}
+
+static void every_operation_is_bounded_on_every_machine(void **state)
+{
+    (void) state;
+    for (size_t i = 0; i < LENGTH(machines); i++)
+        check_bounds(machines[i].description, machines[i].size,
+                     machines[i].objects[SHMCOLL_PACKAGE]);
+    /* Filled unevenly, or with an unusual shape. */
+    check_bounds(EPYC, 103, 2);
+    check_bounds(XEON_CLUSTERS, 75, 2);
+    check_bounds(EPYC_SMALL_CACHES, 150, 2);
+    check_bounds(NUMA_OVER_PACKAGES, 72, 12);
+    check_bounds(TILES, 64, 1);
+    check_bounds(NO_CACHES, 170, 3);
+}
+
+static void a_sparse_alltoallv_costs_what_it_sends(void **state)
+{
+    (void) state;
+    enum { RANKS = 256, FROM = 3, TO = 200, BYTES = 64 * KIB };
+    static shmcoll_block none[RANKS], sent[RANKS], room[RANKS];
+    static shmcoll_collective each[RANKS];
+    shmcoll_simulation team = open_team(EPYC_256, RANKS);
+    char *dummy = mmap(NULL, (size_t) RANKS * BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    assert_true(dummy != MAP_FAILED);
+    sent[TO] = (shmcoll_block){dummy + (size_t) FROM * BYTES, BYTES, NULL};
+    room[FROM] = (shmcoll_block){dummy + (size_t) TO * BYTES, BYTES, NULL};
+    for (int rank = 0; rank < RANKS; rank++)
+        each[rank] = (shmcoll_collective){SHMCOLL_ALLTOALLV, .in.each = rank == FROM ? sent : none,
+                                          .out.each = rank == TO ? room : none};
+
+    count(&team, SHMCOLL_BCAST, BYTES, 0);
+    shmcoll_counts counts;
+    assert_int_equal(shmcoll_simulate_each(&team, each, dummy, BYTES, &counts), SHMCOLL_OK);
+    assert_in_range(between_packages(counts), BYTES, BYTES + 2 * SHMCOLL_LINE_BYTES);
+    /* Each rank writes one line that nobody else reads, and the block goes in four pieces. */
+    if (team.teams[0]->bulk.region.slab_bytes >= 512 * KIB) {
+        assert_in_range(counts.flags, RANKS, RANKS + 4);
+        assert_in_range(counts.path.polls, 1, 4);
+    }
+    munmap(dummy, (size_t) RANKS * BYTES);
+    shmcoll_simulation_close(&team);
+}
+
 static void four_teams_of_256_have_bulk_cells_within_the_default_limit(void **state)
 {
     (void) state;
@@ -293,6 +451,10 @@ int main(void)
         cmocka_unit_test(a_large_allreduce_has_no_rank_read_more_than_thrice_its_length),
         cmocka_unit_test(nor_does_it_in_a_team_that_fills_part_of_a_machine),
         cmocka_unit_test(critical_paths_grow_at_most_fourfold_from_8_ranks_to_256),
+        cmocka_unit_test(ranks_that_share_a_cache_fetch_a_line_once),
+        cmocka_unit_test(the_counts_at_256_ranks_stay_within_their_targets),
+        cmocka_unit_test(every_operation_is_bounded_on_every_machine),
+        cmocka_unit_test(a_sparse_alltoallv_costs_what_it_sends),
         cmocka_unit_test(four_teams_of_256_have_bulk_cells_within_the_default_limit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -11,9 +11,21 @@ enum { KIB = 1024, MIB = 1024 * KIB };
     "ALLGATHER_ALGORITHM=direct ALLGATHERV_ALGORITHM=direct GATHER_ALGORITHM=direct "  \
     "GATHERV_ALGORITHM=direct SCATTER_ALGORITHM=direct SCATTERV_ALGORITHM=direct "     \
     "ALLTOALL_ALGORITHM=direct ALLTOALLV_ALGORITHM=direct ALLTOALLW_ALGORITHM=direct " \
-    "REDUCE_SCATTER_ALGORITHM=direct REDUCE_SCATTER_BLOCK_ALGORITHM=direct "
+    "REDUCE_SCATTER_ALGORITHM=direct REDUCE_SCATTER_BLOCK_ALGORITHM=direct "           \
+    "NEIGHBOR_ALLGATHER_ALGORITHM=direct NEIGHBOR_ALLTOALLV_ALGORITHM=direct "
 #define SHORT_RINGS "BCAST_BUFFER=96K REDUCE_BUFFER=96K"
 #define TWO_PACKAGES "pack:2 [numa] l3:3 core:4 pu:1"
+
+/* In a sparse exchange each rank counts what its own messages did. */
+static uint64_t most_direct_calls(member *self, const char *operation)
+{
+    uint64_t most = 0;
+    meet_all(self);
+    for (int rank = 0; rank < self->size; rank++)
+        most = MAX(most, calls_of(self->everyone[rank].team, operation, "direct"));
+    meet_all(self);
+    return most;
+}
 
 /* Half of the calls have no layout and are not in place on any rank, so that they can go directly.
  */
@@ -22,9 +34,9 @@ static void random_calls_go_directly(member *self)
     uint32_t dice = test_seed();
     for (shmcoll_operation operation = 0; operation < SHMCOLL_OPERATION_COUNT; operation++) {
         const char *name = operation_name(operation);
-        if (!shmcoll_serves(SHMCOLL_ALG_DIRECT, operation))
+        if (self->team->selection[operation].forced != SHMCOLL_ALG_DIRECT)
             continue;
-        for (int call = 0; call < 12 || calls_of(self->team, name, "direct") < 3; call++) {
+        for (int call = 0; call < 12 || most_direct_calls(self, name) < 3; call++) {
             REQUIRE(call < 2000);
             self->plain_buffers = call % 2;
             trial_play(self, operation, draw(&dice, UINT32_MAX), call % self->size, 100 * KIB);
@@ -86,6 +98,9 @@ static void reductions_have_the_rings_bits(member *self)
                                          .reduction = &how};
         const char *name = operation_name(call.operation);
         const size_t count = 5003 + 1501 * (size_t) round;
+        /* Over several groups that is `striped`, which has no direct form. */
+        if (call.operation == SHMCOLL_REDUCE_SCATTER_BLOCK && self->plan->machine)
+            continue;
         const bool in_place = round >= 6 && call.operation != SHMCOLL_REDUCE_SCATTER_BLOCK;
         const uint64_t before = calls_of(direct, name, "direct");
         float *by_ring = reduced(self, self->team, call, count, in_place);
@@ -125,7 +140,9 @@ static shmcoll_way bcast(const member *self)
     REQUIRE(shmcoll_bcast(self->team, message, sizeof message, NULL, 0) == SHMCOLL_OK);
     return calls_of(self->team, "bcast", "direct") > before ? SHMCOLL_DIRECTLY
            : self->team->channel.streams                    ? SHMCOLL_BY_STREAMING
-                                                            : SHMCOLL_BY_RING;
+           : self->team->channel.cells.lap < self->team->channel.cells.capacity
+               ? SHMCOLL_BY_SHORT_LAPS
+               : SHMCOLL_BY_RING;
 }
 
 static void the_fastest_way_is_kept_until_another_is_faster(member *self)
@@ -156,7 +173,10 @@ int main(void)
         RANDOM(2, .shuffle = 0),
         RANDOM(3, .shuffle = 0),
         RANDOM(8, .shuffle = 0),
-        RANDOM(21, .machine = TWO_PACKAGES, .shuffle = 1),
+        TEAM_TEST(
+            21, random_calls_go_directly, .roomy = true, .machine = TWO_PACKAGES, .shuffle = 1,
+            .settings = EVERY_OPERATION_DIRECT "REDUCE_SCATTER_ALGORITHM=auto "
+                                               "REDUCE_SCATTER_BLOCK_ALGORITHM=auto " SHORT_RINGS),
         BITS(2, .shuffle = 0),
         BITS(3, .shuffle = 0),
         BITS(4, .shuffle = 0),

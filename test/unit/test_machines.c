@@ -102,6 +102,30 @@ static void each_boundary_is_crossed_once(void **state)
                                   .shuffle = test_seed() + j, .roomy = true});
 }
 
+/* Cliques of unequal size, and rings so short that blocks are cut. */
+static void hierarchical_algorithms_are_right(void **state)
+{
+    (void) state;
+    static const char *const choices[][3] = {
+        {"ALLGATHER", "allgather", "relayed"}, {"ALLGATHERV", "allgatherv", "striped"},
+        {"GATHER", "gather", "relayed"},       {"SCATTER", "scatter", "relayed"},
+        {"ALLTOALL", "alltoall", "relayed"},   {"REDUCE_SCATTER", "reduce_scatter", "striped"},
+        {"ALLREDUCE", "allreduce", "sliced"}};
+    for (size_t i = 0; i < LENGTH(machines); i++) {
+        for (uint32_t j = 0; j < LENGTH(choices); j++) {
+            char settings[128];
+            snprintf(settings, sizeof settings, "%s_ALGORITHM=%s %s", choices[j][0], choices[j][2],
+                     (i + j) % 2 ? "BCAST_BUFFER=128K REDUCE_BUFFER=48K" : "");
+            const int ranks = machines[i].ranks > 100 ? 77 : machines[i].ranks;
+            run_sequence((team_plan){ranks, .settings = settings, machines[i].description,
+                                     .shuffle = test_seed() + j, .roomy = true},
+                         (sequence){10 + 500 / ranks,
+                                    j + 1 < LENGTH(choices) ? 48 << 10 : 200 << 10, j,
+                                    choices[j][1], choices[j][2]});
+        }
+    }
+}
+
 static void has_these_parents(member *self)
 {
     const int *parents = self->plan->argument;
@@ -116,6 +140,7 @@ int main(void)
     static const int plain[] = {5, 5, 5, 5, 5, NO_PARENT, 5, 5};
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_boundary_is_crossed_once),
+        cmocka_unit_test(hierarchical_algorithms_are_right),
         TEAM_TEST(8, has_these_parents, nested, "BCAST_RADIX=8", two_packages),
         TEAM_TEST(8, has_these_parents, plain, "BCAST_RADIX=8 TOPOLOGY=0", two_packages),
     };

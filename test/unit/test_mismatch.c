@@ -271,6 +271,12 @@ int main(void)
         TEAM_TEST(10, a_shorter_block_is_accepted_and_a_longer_one_is_not,
                   .settings = "LIMIT=256K"),
         TEAM_TEST(4, blocks_may_differ_from_each_other, .roomy = false),
+        TEAM_TEST(12, blocks_may_differ_from_each_other, .settings = "GATHER_ALGORITHM=relayed"),
+        TEAM_TEST(12, blocks_may_differ_from_each_other,
+                  .settings = "GATHER_ALGORITHM=relayed BCAST_BUFFER=8K REDUCE_BUFFER=8K"),
+        TEAM_TEST(11, a_shorter_block_is_accepted_and_a_longer_one_is_not,
+                  .settings = "GATHER_ALGORITHM=relayed SCATTER_ALGORITHM=relayed "
+                              "ALLTOALL_ALGORITHM=relayed ALLGATHER_ALGORITHM=striped"),
         TEAM_TEST(5, a_team_can_accept_shorter_bcasts, .settings = "BCAST_RADIX=2"),
         TEAM_TEST(3, a_short_block_may_end_inside_an_element, .roomy = false),
         TEAM_TEST(2, advancing_runs_no_function_of_the_caller, .roomy = false),

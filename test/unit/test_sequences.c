@@ -122,10 +122,8 @@ static void writers_wait_for_a_slow_reader(member *self)
     static const struct {
         shmcoll_operation operation;
         int root;
-    } flows[] = {{SHMCOLL_BCAST, 0},
-                 {SHMCOLL_REDUCE, 2},
-                 {SHMCOLL_SCATTER, 1},
-                 {SHMCOLL_GATHER, 2},
+    } flows[] = {{SHMCOLL_BCAST, 0},  {SHMCOLL_REDUCE, 2},  {SHMCOLL_SCATTER, 1},
+                 {SHMCOLL_GATHER, 2}, {SHMCOLL_GATHERV, 2}, {SHMCOLL_SCATTERV, 0},
                  {SHMCOLL_EXSCAN, 0}};
     uint32_t dice = test_seed();
     for (size_t i = 0; i < COUNT_OF(flows); i++)
@@ -146,7 +144,7 @@ static void fast_paths_match_calls(member *self)
     for (shmcoll_operation operation = 0; operation <= SHMCOLL_EXSCAN; operation++) {
         shmcoll_call call = {team, .args.operation = operation,
                              .info = &shmcoll_operations[operation], .combiner.element_bytes = 1};
-        for (; call.info->lengths == SHMCOLL_EVEN &&
+        for (; call.info->lengths == SHMCOLL_EVEN && !team->selection[operation].relays &&
                call.bytes < team->selection[operation].one_span_below;
              call.bytes++) {
             call.algorithm = shmcoll_select(&call);

@@ -4,11 +4,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "config/operations.h"
+#include "graphs.h"
+
 /* Who has a block for each rank. */
 typedef enum { NOBODY, ROOT, ALL } holder;
 
 static void prepare_barrier(trial *call), prepare_bcast(trial *call), prepare_moves(trial *call),
-    prepare_reduction(trial *call), prepare_reduce_scatter(trial *call);
+    prepare_reduction(trial *call), prepare_reduce_scatter(trial *call),
+    prepare_neighbors(trial *call);
 
 /* clang-format off */
 static const struct traits {
@@ -34,6 +38,11 @@ static const struct traits {
     [SHMCOLL_REDUCE_SCATTER_BLOCK] = {"reduce_scatter_block", prepare_reduce_scatter, ALL,    NOBODY, false},
     [SHMCOLL_SCAN]                 = {"scan",                 prepare_reduction,      NOBODY, NOBODY, false},
     [SHMCOLL_EXSCAN]               = {"exscan",               prepare_reduction,      NOBODY, NOBODY, false},
+    [SHMCOLL_NEIGHBOR_ALLGATHER]   = {"neighbor_allgather",   prepare_neighbors,      NOBODY, ALL,    false},
+    [SHMCOLL_NEIGHBOR_ALLGATHERV]  = {"neighbor_allgatherv",  prepare_neighbors,      NOBODY, ALL,    true},
+    [SHMCOLL_NEIGHBOR_ALLTOALL]    = {"neighbor_alltoall",    prepare_neighbors,      ALL,    ALL,    false},
+    [SHMCOLL_NEIGHBOR_ALLTOALLV]   = {"neighbor_alltoallv",   prepare_neighbors,      ALL,    ALL,    true},
+    [SHMCOLL_NEIGHBOR_ALLTOALLW]   = {"neighbor_alltoallw",   prepare_neighbors,      ALL,    ALL,    true},
 };
 /* clang-format on */
 
@@ -82,13 +91,15 @@ static size_t bytes_of(const trial *call, int from, int to)
     return draw(&dice, 4) < call->key % 4 ? 0 : draw(&dice, (uint32_t) most + 1) * call->grain;
 }
 
-static size_t room_for(trial *call, int from)
+/* A rank does not notice another's block for which it has no room at all. */
+static size_t room_for(trial *call, int from, size_t sent)
 {
-    const size_t sent = bytes_of(call, from, call->self->rank);
     if (!call->inexact || draw(&call->dice, 2))
         return sent;
-    const size_t room = draw(&call->dice, 2 * (uint32_t) (sent / call->grain) + 3) * call->grain;
-    if (room < sent)
+    size_t room = draw(&call->dice, 2 * (uint32_t) (sent / call->grain) + 3) * call->grain;
+    if (room == 0 && traits_of(call)->prepare == prepare_neighbors)
+        room = call->grain; /* or it would depend on the other edges from that rank */
+    if (room < sent && (room > 0 || from == call->self->rank))
         call->expected = SHMCOLL_ERR_MISMATCH;
     return room;
 }
@@ -99,16 +110,10 @@ static int peer_at(const trial *call, int i, int count)
     return count == call->self->size ? i : call->collective.root;
 }
 
-static void open_side(trial *call, blocks *side, int count, arrangement how)
+static void open_blocks(trial *call, blocks *side, int count, const size_t *bytes, arrangement how)
 {
-    const int rank = call->self->rank;
     if (call->self->plain_buffers && !traits_of(call)->uneven)
         how = BLOCKS_DENSE;
-    size_t *bytes = calloc((size_t) count, sizeof *bytes);
-    REQUIRE(bytes);
-    for (int i = 0; i < count; i++)
-        bytes[i] = side == &call->in ? bytes_of(call, rank, peer_at(call, i, count))
-                                     : room_for(call, peer_at(call, i, count));
     /* The two sides of a reduction have one datatype. */
     const bool gaps =
         reduces(call) ? call->gaps : draw(&call->dice, 3) == 0 && !call->self->plain_buffers;
@@ -116,8 +121,21 @@ static void open_side(trial *call, blocks *side, int count, arrangement how)
                 &(blocks_plan){count, bytes, how, traits_of(call)->uneven, call->grain,
                                reduces(call), call->inexact, gaps},
                 &call->dice);
-    free(bytes);
     *(side == &call->in ? &call->collective.in : &call->collective.out) = side->data;
+}
+
+static void open_side(trial *call, blocks *side, int count, arrangement how)
+{
+    const int rank = call->self->rank;
+    size_t *bytes = calloc((size_t) count, sizeof *bytes);
+    REQUIRE(bytes);
+    for (int i = 0; i < count; i++) {
+        const int peer = peer_at(call, i, count);
+        bytes[i] = side == &call->in ? bytes_of(call, rank, peer)
+                                     : room_for(call, peer, bytes_of(call, peer, rank));
+    }
+    open_blocks(call, side, count, bytes, how);
+    free(bytes);
 }
 
 static shmcoll_data alone(shmcoll_block block)
@@ -186,6 +204,48 @@ static void prepare_moves(trial *call)
     }
     for (int i = 0; i < outs; i++)
         fill_block(call, &call->out, i, peer_at(call, i, outs), rank);
+}
+
+/* A repeated edge is told apart by a made-up receiver. */
+static void open_edges(trial *call, blocks *side, bool sources)
+{
+    const member *self = call->self;
+    int count;
+    graph_edge *edges = graph_list(self, sources, &count);
+    if (!sources && !traits_of(call)->many_in) {
+        count = 1;
+        edges[0] = (graph_edge){{self->rank, 0}, 0};
+    }
+    struct {
+        int from, to;
+    } *ends = calloc((size_t) count + 1, sizeof *ends);
+    size_t *bytes = calloc((size_t) count + 1, sizeof *bytes);
+    REQUIRE(ends && bytes);
+    for (int i = 0; i < count; i++) {
+        const int peer = edges[i].neighbor.rank;
+        ends[i].from = sources ? peer : self->rank;
+        ends[i].to = (sources ? self->rank : peer) + edges[i].copy * self->size;
+        bytes[i] = bytes_of(call, ends[i].from, ends[i].to);
+        if (sources && peer != SHMCOLL_NO_NEIGHBOR)
+            bytes[i] = room_for(call, peer, bytes[i]);
+    }
+    if (count > 0)
+        open_blocks(call, side, count, bytes, (arrangement) draw(&call->dice, BLOCKS_ARRANGEMENTS));
+    for (int i = 0; i < count; i++)
+        if (edges[i].neighbor.rank != SHMCOLL_NO_NEIGHBOR)
+            fill_block(call, side, i, ends[i].from, ends[i].to);
+    free(bytes);
+    free(ends);
+    free(edges);
+}
+
+static void prepare_neighbors(trial *call)
+{
+    graph_attach(call->self);
+    call->in_place = false;
+    open_edges(call, &call->in, false);
+    blocks_load(&call->in);
+    open_edges(call, &call->out, true);
 }
 
 /* This rank gets the reduction over so many of the lowest ranks. */
@@ -282,10 +342,13 @@ void trial_prepare(trial *call, member *self, shmcoll_operation operation, uint3
     call->grain = !reduces(call) && traits->uneven && kind % 2 ? element : call->fold.element_bytes;
 
     /* A rank's blocks together stay near `most_bytes`. */
-    const size_t sharers = traits->many_in || traits->many_out ? ((size_t) self->size + 1) / 2 : 1;
+    const size_t sharers = traits->prepare == prepare_neighbors  ? 2
+                           : traits->many_in || traits->many_out ? ((size_t) self->size + 1) / 2
+                                                                 : 1;
     call->usual = (draw_bytes(&shared, most_bytes / sharers) + call->grain - 1) / call->grain;
     call->longest = draw_bytes(&shared, most_bytes) / call->grain;
-    call->symmetric = traits->many_in && traits->many_out && draw(&shared, 2);
+    call->symmetric = traits->many_in && traits->many_out && draw(&shared, 2) &&
+                      traits->prepare != prepare_neighbors;
     call->inexact = traits->uneven && !reduces(call) && operation != SHMCOLL_ALLGATHERV &&
                     !call->symmetric && draw(&shared, 3) == 0;
     call->in_place = draw(&call->dice, 3) == 0 && !self->plain_buffers;
@@ -337,6 +400,12 @@ bool trial_may_refuse(const trial *call, const char *algorithm)
     /* It depends on every rank's buffers; test_direct.c requires that it runs. */
     if (strcmp(algorithm, "direct") == 0)
         return true;
+    /* Each sender uses lines only if its blocks fit there. */
+    if (strcmp(algorithm, "lines") == 0 &&
+        shmcoll_is_sparse(&shmcoll_operations[call->collective.operation]))
+        return true;
+    if (strcmp(algorithm, "relayed") == 0 && call->collective.operation == SHMCOLL_GATHER)
+        return call->usual * call->grain > sizeof(uint64_t); /* it depends on the ring */
     const bool reorders = traits_of(call)->prepare == prepare_reduce_scatter
                               ? strcmp(algorithm, "release_gather") != 0
                               : strcmp(algorithm, "sliced") == 0;

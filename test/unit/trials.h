@@ -5,7 +5,7 @@
 #include "blocks.h"
 #include "folds.h"
 
-enum { OPERATIONS = SHMCOLL_EXSCAN + 1 };
+enum { OPERATIONS = SHMCOLL_NEIGHBOR_ALLTOALLW + 1 };
 
 /* As in the tallies. */
 const char *operation_name(shmcoll_operation operation);

@@ -34,9 +34,7 @@ SHMCOLL_INLINE bool send_pieces(shmcoll_call *call, const shmcoll_batch *batch)
             if (!piece.bytes || (piece.rank == team->rank && !gives_length))
                 continue;
             if (piece.block.layout && call->step.carrier == SHMCOLL_IN_CELLS)
-                shmcoll_piece_pack(&call->packer, piece,
-                                   shmcoll_cells_own(&team->channel.cells, &call->step.span) +
-                                       slot);
+                shmcoll_piece_pack(&call->packer, piece, shmcoll_step_cell(&call->step) + slot);
             else
                 shmcoll_batch_write(&call->step, slot,
                                     shmcoll_piece_read(&call->packer, piece, team->scratch.source),
@@ -60,15 +58,6 @@ SHMCOLL_INLINE void post_receives(shmcoll_call *call, const shmcoll_batch *batch
     }
 }
 
-/* An output of this length leaves any core's share of the caches before the program reads it, so
- * fetching its lines in order to overwrite them is wasted. */
-static bool streams_output(const shmcoll_call *call)
-{
-    enum { LEAST_BYTES = 16 << 20 };
-    return call->bytes >= LEAST_BYTES / (size_t) call->team->size && !call->has_layout &&
-           call->team->config.settings.value[SHMCOLL_SETTING_STREAMING] != SHMCOLL_STREAMING_OFF;
-}
-
 SHMCOLL_INLINE void deliver(shmcoll_call *call, int32_t rank, const void *data, size_t bytes)
 {
     if (call->sink) {
@@ -76,9 +65,8 @@ SHMCOLL_INLINE void deliver(shmcoll_call *call, int32_t rank, const void *data, 
         return;
     }
     const shmcoll_piece piece = shmcoll_call_piece(call, &call->args.out, rank);
-    if (call->step.carrier == SHMCOLL_IN_CELLS && piece.bytes >= SHMCOLL_HANDOVER_BYTES &&
-        streams_output(call))
-        shmcoll_copy_streaming((char *) piece.block.buffer + piece.offset, data, piece.bytes);
+    if (call->step.carrier == SHMCOLL_IN_CELLS)
+        shmcoll_call_write_long(call, piece, data);
     else
         shmcoll_piece_write(&call->unpacker, piece, data);
 }
@@ -259,6 +247,7 @@ SHMCOLL_INLINE shmcoll_status run_fast(shmcoll_team *team, shmcoll_operation ope
     shmcoll_combiner combiner = {.element_bytes = 1};
 
     if (bytes == 0 || !shmcoll_fast_path_applies(team, operation, root, bytes) ||
+        (info->rooted && team->selection[operation].relays) ||
         (has_input && !is_plain(in, bytes)) || (has_output && !is_plain(out, bytes)))
         return SHMCOLL_PENDING;
     if (info->combines && (shmcoll_combiner_init(&combiner, team->kernels, collective->reduction) ||

@@ -18,6 +18,8 @@ static bool is_sliced(const shmcoll_call *call)
 bool shmcoll_direct_can_stand_in(const shmcoll_call *call)
 {
     const shmcoll_algorithm ring = call->ring_algorithm;
+    if (shmcoll_is_sparse(call->info))
+        return call->team->size > 1;
     if (!shmcoll_serves(SHMCOLL_ALG_DIRECT, call->args.operation) || ring == SHMCOLL_ALG_LINES ||
         !shmcoll_reach_is_possible(call))
         return false;
@@ -28,10 +30,9 @@ bool shmcoll_direct_can_stand_in(const shmcoll_call *call)
               call->team->size <= SHMCOLL_MOST_STAR_RANKS)));
 }
 
-/* Its three hand-overs must cost less than the copy that it saves. */
 bool shmcoll_direct_may_win(const shmcoll_call *call)
 {
-    return call->bytes >= (size_t) 4 * SHMCOLL_HANDOVER_BYTES && shmcoll_direct_can_stand_in(call);
+    return call->bytes >= SHMCOLL_DIRECT_LEAST_BYTES && shmcoll_direct_can_stand_in(call);
 }
 
 /* Of a reduce's trees, only a star is known from the root's offer alone. */
@@ -70,8 +71,7 @@ size_t shmcoll_direct_bytes_used(const shmcoll_call *call, int32_t rank, int sid
 /* Where part `index` of `parts` begins. Parts are whole lines, so that no line has two writers. */
 static size_t part_at(const shmcoll_call *call, int32_t index, int32_t parts)
 {
-    const size_t element = call->combiner.element_bytes;
-    const size_t grain = SHMCOLL_LINE_BYTES % element ? element : SHMCOLL_LINE_BYTES;
+    const size_t grain = shmcoll_slice_grain(call);
     return MIN(howmany(call->bytes, grain * (size_t) parts) * grain * (size_t) index, call->bytes);
 }
 
@@ -190,7 +190,8 @@ static void combine_range(shmcoll_call *call, size_t first, size_t bytes, char *
 /* As `sliced`, whose steps between the cliques still go through the ring. */
 static bool reduce_slice(shmcoll_call *call)
 {
-    const shmcoll_slice slice = shmcoll_sliced_own_slice(call);
+    const shmcoll_slice slice =
+        shmcoll_slice_of(call, call->chunk_bytes, call->team->peers.slice_trees->index);
     const size_t first = call->offset + slice.offset;
     const bool flat = call->team->peers.slice_trees->flat;
     if (call->phase == 0)

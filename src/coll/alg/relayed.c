@@ -1,12 +1,16 @@
-/* Hierarchical allgather of short blocks. They are gathered up the forest, exchanged among its
- * roots and released together, so no rank polls every peer and each block enters a package once. */
+/* Hierarchical collectives for short blocks, which are packed together so that no rank polls every
+ * peer. In an allgather they are gathered up the forest, exchanged among its roots and released
+ * together, so each block enters a package once. The other operations have files of their own. */
 #include "coll/alg/algs.h"
 
-/* Packing blocks together and polling a few peers beats `batched`, which polls all. But each level
- * copies the whole result, so that holds only for short blocks on many ranks. */
+/* Each level copies the blocks again, so it beats `batched` only for short ones on many ranks. A
+ * gather's senders do not know each other's lengths, so it takes all that may differ. */
 bool shmcoll_relayed_suits(const shmcoll_call *call)
 {
-    return call->bytes <= SHMCOLL_LINE_BYTES / 2 && call->team->size >= 8 * SHMCOLL_CLIQUE_WIDTH &&
+    const size_t most_bytes = call->args.operation == SHMCOLL_GATHER ? SHMCOLL_GATHER_SPAN_BYTES
+                              : call->info->in.per_rank              ? SHMCOLL_LINE_BYTES
+                                                                     : 2 * SHMCOLL_LINE_BYTES;
+    return call->bytes <= most_bytes && call->team->size >= SHMCOLL_MANY_RANKS &&
            !call->team->config.crowded;
 }
 
@@ -66,40 +70,52 @@ static bool collect(shmcoll_step *step, const slot_array *all)
     return shmcoll_step_end(step);
 }
 
-static shmcoll_piece piece_of(const shmcoll_call *call, const shmcoll_data *data,
-                              const slot_array *all, int32_t rank)
+static bool allgather(shmcoll_call *call, size_t offset, size_t bytes)
 {
-    return shmcoll_piece_of(data, rank, call->offset + (size_t) call->round, all->slot_bytes);
+    enum { FILL, UP, DOWN };
+    const shmcoll_team *team = call->team;
+    const slot_array all = {team->peers.nearest_first.forest, team->rank, team->size,
+                            team->scratch.sink, bytes};
+    if (call->phase == FILL) {
+        shmcoll_copy(slot_of(&all, team->rank), call->source + (offset - call->offset),
+                     shmcoll_piece_of(&call->args.in, team->rank, offset, bytes).bytes);
+        call->phase = UP;
+    }
+    if (call->phase == UP && !collect(&call->step, &all))
+        return false;
+    call->phase = DOWN;
+    if (!shmcoll_step_release(&call->step, &all.forest->links, all.slots, all.slots))
+        return false;
+    for (int32_t rank = 0; rank < team->size; rank++)
+        shmcoll_piece_write(&call->unpacker, shmcoll_piece_of(&call->args.out, rank, offset, bytes),
+                            slot_of(&all, rank));
+    call->phase = FILL;
+    return true;
+}
+
+size_t shmcoll_relayed_slots(const shmcoll_call *call)
+{
+    return call->args.operation == SHMCOLL_ALLTOALL ? shmcoll_relayed_alltoall_slots(call->team)
+                                                    : (size_t) call->team->size;
 }
 
 bool shmcoll_relayed_move(shmcoll_call *call)
 {
-    enum { FILL, UP, DOWN };
-    const shmcoll_team *team = call->team;
-    const size_t room =
-        shmcoll_channel_most_bytes(&team->channel, SHMCOLL_IN_CELLS) / (size_t) team->size;
-    if (room == 0)
+    const bool is_alltoall = call->args.operation == SHMCOLL_ALLTOALL;
+    const size_t room = shmcoll_call_room(call) / shmcoll_relayed_slots(call);
+    /* A gather that gets here has missed its tree, which is taken before the length is known. */
+    if (room == 0 || call->args.operation == SHMCOLL_GATHER)
         return shmcoll_batched_move(call);
 
     /* All slots must fit in one span. `round` counts the bytes of the chunk that are done. */
-    for (; (size_t) call->round < call->chunk_bytes; call->round += (int32_t) room) {
-        const size_t left = call->chunk_bytes - (size_t) call->round;
-        const slot_array all = {team->peers.nearest_first.forest, team->rank, team->size,
-                                team->scratch.sink, MIN(left, room)};
-        if (call->phase == FILL) {
-            shmcoll_copy(slot_of(&all, team->rank), call->source + call->round,
-                         piece_of(call, &call->args.in, &all, team->rank).bytes);
-            call->phase = UP;
-        }
-        if (call->phase == UP && !collect(&call->step, &all))
+    bool (*const move)(shmcoll_call *, size_t, size_t) = is_alltoall ? shmcoll_relayed_alltoall
+                                                         : call->info->rooted
+                                                             ? shmcoll_relayed_scatter
+                                                             : allgather;
+    for (; (size_t) call->round < call->chunk_bytes; call->round += (int32_t) room)
+        if (!move(call, call->offset + (size_t) call->round,
+                  MIN(call->chunk_bytes - (size_t) call->round, room)))
             return false;
-        call->phase = DOWN;
-        if (!shmcoll_step_release(&call->step, &all.forest->links, all.slots, all.slots))
-            return false;
-        for (int32_t rank = 0; rank < team->size; rank++)
-            shmcoll_piece_write(&call->unpacker, piece_of(call, &call->args.out, &all, rank),
-                                slot_of(&all, rank));
-        call->phase = FILL;
-    }
+    call->sink = NULL; /* there is nothing to write back */
     return true;
 }

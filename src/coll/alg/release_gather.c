@@ -17,7 +17,6 @@ static bool release_from(shmcoll_call *call, int32_t root, const char *source)
 static bool release_packing(shmcoll_call *call)
 {
     shmcoll_step *step = &call->step;
-    shmcoll_channel *channel = step->channel;
     const int32_t rank = call->team->rank;
     const shmcoll_links *links = &call->team->peers.down[call->args.root];
     shmcoll_step_begin(step, NULL);
@@ -30,9 +29,8 @@ static bool release_packing(shmcoll_call *call)
         if (!shmcoll_step_claim(step))
             return false;
         shmcoll_piece_read(&call->packer, shmcoll_call_piece(call, &call->args.in, rank),
-                           shmcoll_cells_own(&channel->cells, &step->span));
-        shmcoll_cells_publish(&channel->cells, &channel->signature, &step->span);
-        shmcoll_ring_track(&channel->cells, &step->span, links->children);
+                           shmcoll_step_cell(step));
+        shmcoll_step_publish(step, links->children);
     }
     call->sink = NULL; /* there is nothing to write back */
     return shmcoll_step_end(step);

@@ -200,13 +200,19 @@ bool MPIDI_SHMCOLL_persistent_free(MPIR_Request *request)
 #define PARAMETERS(LIST) SHMCOLL_MPI_PARAMETERS(LIST, MPI_Aint, MPI_Aint) MPIR_Comm *comm
 #define ARGS(NAME, LIST) SHMCOLL_MPI_ARGS(SHMCOLL_##NAME, LIST)
 
-#define BLOCKING(function, at, NAME, Name, LIST)                           \
-    int function(PARAMETERS(LIST), MPIDI_SHMCOLL_attr_t attr)              \
-    {                                                                      \
-        int result;                                                        \
-        if (run(at, CHOICE(NAME), ARGS(NAME, LIST), comm, &result))        \
-            return result;                                                 \
-        return MPIR_##Name##_impl(SHMCOLL_MPI_ARGUMENTS(LIST) comm, attr); \
+/* The neighbourhood collectives lack the last argument. */
+#define LAST_EVEN(...) , __VA_ARGS__
+#define LAST_ALL_KNOW LAST_EVEN
+#define LAST_OWN_ONLY LAST_EVEN
+#define LAST_NEIGHBORS(...)
+
+#define BLOCKING(function, at, NAME, Name, LAST, LIST)                          \
+    int function(PARAMETERS(LIST) LAST(MPIDI_SHMCOLL_attr_t attr))              \
+    {                                                                           \
+        int result;                                                             \
+        if (run(at, CHOICE(NAME), ARGS(NAME, LIST), comm, &result))             \
+            return result;                                                      \
+        return MPIR_##Name##_impl(SHMCOLL_MPI_ARGUMENTS(LIST) comm LAST(attr)); \
     }
 
 #define NONBLOCKING(NAME, name, LIST)                                   \
@@ -222,10 +228,10 @@ bool MPIDI_SHMCOLL_persistent_free(MPIR_Request *request)
         return prepare(CHOICE(NAME##_INIT), ARGS(NAME, LIST), comm, request);                  \
     }
 
-#define OPERATION(NAME, name, Name, in, out, lengths, work, LIST, basic) \
-    BLOCKING(MPIDI_SHMCOLL_##Name, DEVICE, NAME, Name, LIST)             \
-    BLOCKING(MPIDI_SHMCOLL_POSIX_##Name, POSIX, NAME, Name, LIST)        \
-    NONBLOCKING(NAME, name, LIST)                                        \
+#define OPERATION(NAME, name, Name, in, out, lengths, work, LIST, basic)          \
+    BLOCKING(MPIDI_SHMCOLL_##Name, DEVICE, NAME, Name, LAST_##lengths, LIST)      \
+    BLOCKING(MPIDI_SHMCOLL_POSIX_##Name, POSIX, NAME, Name, LAST_##lengths, LIST) \
+    NONBLOCKING(NAME, name, LIST)                                                 \
     MPIDI_SHMCOLL_IF(basic, PERSISTENT(NAME, Name, LIST))
 #include "coll/ops.def"
 

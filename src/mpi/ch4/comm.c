@@ -61,6 +61,27 @@ shmcoll_status shmcoll_front_comm_locate(const shmcoll_mpi_comm *comm)
     return SHMCOLL_OK;
 }
 
+int shmcoll_front_neighbor_counts(MPI_Comm handle, int *source_count, int *destination_count)
+{
+    const MPIR_Topology *topology;
+    int weighted;
+    *source_count = *destination_count = 0;
+    INSIDE_MPICH(topology = MPIR_Topology_get(comm_of(handle)));
+    if (!topology)
+        return MPI_UNDEFINED;
+    INSIDE_MPICH(
+        MPIR_Topo_canon_nhb_count(comm_of(handle), source_count, destination_count, &weighted));
+    return (int) topology->kind;
+}
+
+void shmcoll_front_neighbors(MPI_Comm handle, int *sources, int *destinations, int *room)
+{
+    int source_count, destination_count;
+    shmcoll_front_neighbor_counts(handle, &source_count, &destination_count);
+    INSIDE_MPICH(MPIR_Topo_canon_nhb(comm_of(handle), source_count, sources, room,
+                                     destination_count, destinations, room + source_count));
+}
+
 bool shmcoll_front_accepts_shorter_bcasts(void)
 {
     return false;

@@ -79,6 +79,7 @@ static int call_aliased(shmcoll_operation operation, const int count)
     void *buffer = both, *sendbuf = both, *recvbuf = both;
     const int root = 0, sendcount = count, recvcount = count;
     const int *sendcounts = &count, *recvcounts = &count, *sdispls = &root, *rdispls = &root;
+    const MPI_Aint offset = 0, *soffsets = &offset, *roffsets = &offset;
     MPI_Datatype datatype = MPI_INT, sendtype = datatype, recvtype = datatype;
     const MPI_Datatype *sendtypes = &datatype, *recvtypes = &datatype;
     MPI_Op op = MPI_SUM;

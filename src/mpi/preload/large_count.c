@@ -50,6 +50,14 @@ static int peers_at(int root, MPI_Comm comm)
     return root == self ? peers(comm) : 0;
 }
 
+static int neighbors(MPI_Comm comm, bool sources)
+{
+    int source_count = 0, destination_count = 0;
+    if (comm != MPI_COMM_NULL)
+        shmcoll_front_neighbor_counts(comm, &source_count, &destination_count);
+    return sources ? source_count : destination_count;
+}
+
 /* ---- Arguments ---- */
 
 /* A count that does not fit becomes -1, which the host refuses unless this rank's is ignored. */
@@ -150,6 +158,8 @@ static int refuse(const copies *made, MPI_Comm comm)
 #define PER_PEER(array) ARRAY(array, peers(comm))
 #define AT_ROOT(array) ARRAY(array, peers_at(root, comm))
 #define UNLESS_IN_PLACE(array) ARRAY(array, sendbuf == MPI_IN_PLACE ? 0 : peers(comm))
+#define PER_SOURCE(array) ARRAY(array, neighbors(comm, true))
+#define PER_DESTINATION(array) ARRAY(array, neighbors(comm, false))
 #define REQUEST (made.request = request, request)
 #define LARGE(name, parameters, arguments, serve)    \
     static int shim_##name parameters                \

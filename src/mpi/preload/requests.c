@@ -122,7 +122,8 @@ bool shmcoll_front_takes_requests(shmcoll_operation operation, shmcoll_mpi_reaso
 #ifdef OPEN_MPI
     /* Its Fortran bindings store their converted arrays of counts in the request that they get
      * back, as if it were one of its own collectives. Any rank may come through them. */
-    if (shmcoll_operations[operation].lengths != SHMCOLL_EVEN)
+    if (shmcoll_operations[operation].lengths != SHMCOLL_EVEN &&
+        operation != SHMCOLL_NEIGHBOR_ALLGATHER && operation != SHMCOLL_NEIGHBOR_ALLTOALL)
         return false;
 #endif
     (void) operation;

@@ -160,7 +160,8 @@ static size_t bytes_for(shmcoll_operation operation, const char *text, int32_t s
     if (!text && operation != SHMCOLL_BARRIER)
         cli_misused("%s needs a number of bytes", shape->name);
 
-    const bool all_to_all = !shape->rooted && (shape->in.per_rank || shape->out.per_rank);
+    const bool all_to_all = !shape->rooted && shape->lengths != SHMCOLL_NEIGHBORS &&
+                            (shape->in.per_rank || shape->out.per_rank);
     const uint64_t most = MOST_BYTES_MOVED / (uint64_t) size / (uint64_t) (all_to_all ? size : 1);
     const int64_t bytes =
         text ? cli_size("BYTES", text, 0, most < MOST_BYTES ? (int64_t) most : MOST_BYTES) : 0;

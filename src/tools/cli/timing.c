@@ -39,6 +39,7 @@ static timing_method chosen;
 
 #define CASES_ALL_KNOW(...)
 #define CASES_OWN_ONLY(...)
+#define CASES_NEIGHBORS(...)
 #define CASES_EVEN(operation, blocking, nonblocking, ...) \
     case operation:                                       \
         side->blocking(__VA_ARGS__);                      \

@@ -10,16 +10,22 @@
 
 #include <stdlib.h>
 
+#include "coll/sparse.h"
+
 enum {
     NOBODY = -1,
     /* Far more flags than a ring lets one rank get ahead of another. A power of two. */
-    MOST_REMEMBERED = 1024
+    MOST_REMEMBERED = 1024,
+    /* A rank's heads in all the windows that its ring can hold. */
+    WINDOW_WORDS = SHMCOLL_SPARSE_MOST_ROUNDS * sizeof(shmcoll_stream_head) / SHMCOLL_LINE_BYTES,
+    STREAM_WORDS = SHMCOLL_RING_SPANS * WINDOW_WORDS
 };
 
 typedef struct {
     uint32_t value;
-    int32_t last_reader;
+    int32_t writer, last_reader;
     shmcoll_path clock;
+    shmcoll_flag_readers readers;
 } flag_value;
 
 /* The flags written to one shared word during the call. */
@@ -36,11 +42,11 @@ typedef struct {
     /* The data that it read last, which is in its own cache until that peer raises a flag. */
     int32_t cached_peer;
     uintptr_t cached_from, cached_to;
+    history *stream_words; /* by line of the heads in its window; NULL until it has a flag there */
 } rank_state;
 
 static struct {
-    shmcoll_team *const *teams; /* NULL while stopped */
-    const shmcoll_place *places;
+    shmcoll_team *const *teams;   /* NULL while stopped */
     uintptr_t dummy, dummy_bytes; /* the ranks' own buffers, one after another; the bytes of each */
     int32_t current;              /* the rank that is running */
     rank_state *ranks;
@@ -112,12 +118,37 @@ static size_t offset_of_word(const shmcoll_word *word)
 
 static int32_t owner_of_word(const shmcoll_word *word)
 {
-    return (int32_t) (offset_of_word(word) / running()->region.slab_bytes);
+    const int32_t owner = owner_of_cell(word);
+    return owner != NOBODY ? owner
+                           : (int32_t) (offset_of_word(word) / running()->region.slab_bytes);
 }
 
+static size_t offset_in_cells(int32_t owner, const void *address)
+{
+    return (size_t) ((const char *) address -
+                     (const char *) shmcoll_ring_at(&running()->channel.cells, owner, 0));
+}
+
+/* NULL if out of memory. */
 static history *history_of(const shmcoll_word *word)
 {
-    return &meter.words[offset_of_word(word) / SHMCOLL_LINE_BYTES];
+    const int32_t owner = owner_of_cell(word);
+    if (owner == NOBODY)
+        return &meter.words[offset_of_word(word) / SHMCOLL_LINE_BYTES];
+    history **words = &meter.ranks[owner].stream_words;
+    if (!*words && !(*words = calloc(STREAM_WORDS, sizeof **words)))
+        return NULL;
+    const shmcoll_span *window = &running()->sparse->window;
+    const size_t quarter = window->offset / (window->bytes / SHMCOLL_LINE_BYTES);
+    return &(*words)[quarter * WINDOW_WORDS + offset_in_cells(owner, word) / SHMCOLL_LINE_BYTES -
+                     window->offset];
+}
+
+static bool is_drained_counter(const shmcoll_word *word)
+{
+    const shmcoll_channel *channel = &running()->channel;
+    return word == &shmcoll_ring_head_of(&channel->lines, meter.current)->drained.low_bits ||
+           word == &shmcoll_ring_head_of(&channel->cells, meter.current)->drained.low_bits;
 }
 
 static void fetch(int32_t peer, uint64_t bytes, uint64_t lines)
@@ -125,13 +156,6 @@ static void fetch(int32_t peer, uint64_t bytes, uint64_t lines)
     meter.ranks[meter.current].clock.lines += lines;
     meter.ranks[meter.current].read += bytes;
     meter.ranks[peer].served += bytes;
-    for (shmcoll_kind kind = 0; kind < SHMCOLL_KINDS; kind++) {
-        if (shmcoll_place_object(meter.places[peer], kind) ==
-            shmcoll_place_object(meter.places[meter.current], kind))
-            continue;
-        meter.counts.crossing[kind].bytes += bytes;
-        meter.counts.crossing[kind].lines += lines;
-    }
 }
 
 /* ---- Flags ---- */
@@ -164,23 +188,34 @@ void shmcoll_probe_raise(shmcoll_word *word, uint32_t value)
     if (meter.teams) {
         rank_state *self = &meter.ranks[meter.current];
         history *past = history_of(word);
-        if (past->count == 0)
+        if (past && past->count == 0)
             past->before = shmcoll_load_relaxed(word);
-        if (make_room(past))
-            *nth(past, past->count++) = (flag_value){value, NOBODY, self->clock};
+        if (past && make_room(past))
+            *nth(past, past->count++) =
+                (flag_value){value, meter.current, NOBODY, .clock = self->clock};
         else
             meter.out_of_memory = true;
-        meter.counts.foreign_writes += owner_of_word(word) != meter.current;
+        meter.counts.foreign_writes +=
+            owner_of_cell(word) == NOBODY && owner_of_word(word) != meter.current;
+        meter.counts.flags += !is_drained_counter(word);
         meter.flags++;
         self->polling = NOBODY;
     }
     shmcoll_store_relaxed(word, value);
 }
 
+void shmcoll_probe_clear(shmcoll_word *word)
+{
+    history *past = meter.teams ? history_of(word) : NULL;
+    if (past)
+        past->count = 0;
+    shmcoll_store_relaxed(word, 0);
+}
+
 /* The first time that the running rank reads a peer's flag, its clock moves past the writer's. */
 static void receive(flag_value *flag, const shmcoll_word *word)
 {
-    const int32_t peer = owner_of_word(word);
+    const int32_t peer = flag->writer;
     rank_state *self = &meter.ranks[meter.current];
     if (peer == meter.current || flag->last_reader == meter.current)
         return;
@@ -193,6 +228,7 @@ static void receive(flag_value *flag, const shmcoll_word *word)
     self->clock.polls += self->polling != peer;
     self->polling = owner_of_line(word);
     fetch(peer, 0, 1);
+    shmcoll_crossings_add_flag(peer, meter.current, &flag->readers);
     if (self->cached_peer == peer)
         self->cached_peer = NOBODY;
 }
@@ -219,6 +255,22 @@ uint32_t shmcoll_probe_poll(const shmcoll_word *word, uint32_t wanted)
 
 /* ---- Data ---- */
 
+/* Tells the laps of a ring apart. A rank reads only in the span that it has taken last. */
+static uint64_t key_of(int32_t peer, const void *data)
+{
+    enum { KIND_SHIFT = 60 };
+    const uintptr_t address = (uintptr_t) data, in_line = address % SHMCOLL_LINE_BYTES;
+    if (owner_of_line(data) != NOBODY) {
+        const shmcoll_line *line = (const shmcoll_line *) ((const char *) data - in_line);
+        return (uint64_t) shmcoll_load_relaxed(&line->stamp) * SHMCOLL_LINE_BYTES + in_line;
+    }
+    if (owner_of_buffer(data) != NOBODY)
+        return (UINT64_C(2) << KIND_SHIFT) + address - meter.dummy;
+    const shmcoll_ring *cells = &running()->channel.cells;
+    return (UINT64_C(1) << KIND_SHIFT) + (cells->position - cells->offset) * SHMCOLL_LINE_BYTES +
+           offset_in_cells(peer, data);
+}
+
 static void count_read(const void *data, size_t bytes)
 {
     const int32_t peer = owner_of_data(data);
@@ -238,8 +290,14 @@ static void count_read(const void *data, size_t bytes)
     const uintptr_t first_line =
         continues ? howmany(self->cached_to, SHMCOLL_LINE_BYTES) : from / SHMCOLL_LINE_BYTES;
     /* Data in the ring of lines shares its line with a flag, whose transfer is counted already. */
-    fetch(peer, to - self->cached_to,
-          owner_of_line(data) == NOBODY ? howmany(to, SHMCOLL_LINE_BYTES) - first_line : 0);
+    const bool in_flags = owner_of_line(data) != NOBODY;
+    fetch(peer, to - self->cached_to, in_flags ? 0 : howmany(to, SHMCOLL_LINE_BYTES) - first_line);
+    /* A stream's buffer is written again within its span, but each byte has only one reader. */
+    const bool is_shared = in_flags || !running()->sparse->window.bytes ||
+                           running()->sparse->window.end != running()->channel.cells.position;
+    shmcoll_crossings_add_data(peer, meter.current,
+                               (shmcoll_access){key_of(peer, data) + (self->cached_to - from),
+                                                to - self->cached_to, is_shared, in_flags});
     self->cached_to = to;
 }
 
@@ -249,10 +307,12 @@ static void count_write(const void *data, size_t bytes)
     if (bytes == 0 || owner == NOBODY || owner == meter.current)
         return;
     /* A line that is written in a peer's buffer is transferred as one that is read there. */
-    if (owner_of_buffer(data) != NOBODY)
-        fetch(owner, bytes, howmany(bytes, SHMCOLL_LINE_BYTES));
-    else
+    if (owner_of_buffer(data) == NOBODY) {
         meter.counts.foreign_writes++;
+        return;
+    }
+    fetch(owner, bytes, howmany(bytes, SHMCOLL_LINE_BYTES));
+    shmcoll_crossings_add_data(owner, meter.current, (shmcoll_access){.bytes = bytes});
 }
 
 void *shmcoll_probe_copy(void *to, const void *from, size_t bytes)
@@ -282,7 +342,8 @@ bool shmcoll_meter_start(shmcoll_team *const *teams, const shmcoll_place *places
     meter.word_count = size * teams[0]->region.slab_bytes / SHMCOLL_LINE_BYTES;
     meter.words = calloc(meter.word_count, sizeof *meter.words);
     meter.ranks = calloc(size, sizeof *meter.ranks);
-    if (!meter.words || !meter.ranks) {
+    if (!shmcoll_crossings_start(places, (int32_t) size) || !meter.words || !meter.ranks) {
+        shmcoll_crossings_stop((shmcoll_traffic[SHMCOLL_KINDS]){0});
         free(meter.words);
         free(meter.ranks);
         return false;
@@ -290,7 +351,6 @@ bool shmcoll_meter_start(shmcoll_team *const *teams, const shmcoll_place *places
     for (size_t rank = 0; rank < size; rank++)
         meter.ranks[rank].polling = meter.ranks[rank].cached_peer = NOBODY;
     meter.teams = teams;
-    meter.places = places;
     meter.dummy = (uintptr_t) dummy;
     meter.dummy_bytes = dummy_bytes;
     return true;
@@ -314,13 +374,16 @@ bool shmcoll_meter_stop(shmcoll_counts *counts)
         counts->path = later(counts->path, each->clock);
         counts->most_read = MAX(counts->most_read, each->read);
         counts->most_served = MAX(counts->most_served, each->served);
+        for (size_t i = 0; each->stream_words && i < STREAM_WORDS; i++)
+            free(each->stream_words[i].flags);
+        free(each->stream_words);
     }
     for (size_t i = 0; i < meter.word_count; i++)
         free(meter.words[i].flags);
     free(meter.words);
     free(meter.ranks);
 
-    const bool whole = !meter.out_of_memory;
+    const bool whole = shmcoll_crossings_stop(counts->crossing) && !meter.out_of_memory;
     memset(&meter, 0, sizeof meter);
     return whole;
 }

@@ -38,6 +38,11 @@ static shmcoll_status set_up(shmcoll_simulation *simulation, hwloc_topology_t to
         status = shmcoll_setup_join(simulation->teams[rank], &host, cards, 0);
     }
     for (int32_t rank = 0; rank < size && status == SHMCOLL_OK; rank++) {
+        const shmcoll_neighbor below = {(rank + size - 1) % size, 0},
+                               above = {(rank + 1) % size, 0};
+        status =
+            shmcoll_team_set_neighbors(simulation->teams[rank], (shmcoll_neighbor[]){below, above},
+                                       2, (shmcoll_neighbor[]){above, below}, 2);
         /* The real CPU's streaming stores and reduction loops would bypass the meter. */
         simulation->teams[rank]->config.settings.value[SHMCOLL_SETTING_STREAMING] =
             SHMCOLL_STREAMING_OFF;
@@ -100,44 +105,23 @@ static shmcoll_status advance_round_robin(shmcoll_simulation *simulation)
     return shmcoll_call_result(&simulation->calls[0]);
 }
 
-static shmcoll_status count_once(shmcoll_simulation *simulation,
-                                 const shmcoll_collective *collective, size_t dummy_bytes,
-                                 shmcoll_counts *counts)
+static shmcoll_status count_once(shmcoll_simulation *simulation, const shmcoll_collective *each,
+                                 const void *dummy, size_t dummy_bytes, shmcoll_counts *counts)
 {
     shmcoll_status status = SHMCOLL_OK;
-    for (int32_t rank = 0; rank < simulation->size && status == SHMCOLL_OK; rank++) {
-        shmcoll_collective own = *collective;
-        own.in.buffer = (char *) own.in.buffer + (size_t) rank * dummy_bytes;
-        own.out.buffer = (char *) own.out.buffer + (size_t) rank * dummy_bytes;
-        status = shmcoll_call_init(&simulation->calls[rank], simulation->teams[rank], &own);
-    }
+    for (int32_t rank = 0; rank < simulation->size && status == SHMCOLL_OK; rank++)
+        status = shmcoll_call_init(&simulation->calls[rank], simulation->teams[rank], &each[rank]);
     if (status != SHMCOLL_OK)
         return status;
-    if (!shmcoll_meter_start(simulation->teams, simulation->places, collective->in.buffer,
-                             dummy_bytes))
+    if (!shmcoll_meter_start(simulation->teams, simulation->places, dummy, dummy_bytes))
         return out_of_memory();
     status = advance_round_robin(simulation);
     return shmcoll_meter_stop(counts) ? status : out_of_memory();
 }
 
-shmcoll_status shmcoll_simulate(shmcoll_simulation *simulation, shmcoll_operation operation,
-                                size_t bytes, int32_t root, shmcoll_counts *counts)
+shmcoll_status shmcoll_simulate_each(shmcoll_simulation *simulation, const shmcoll_collective *each,
+                                     const void *dummy, size_t dummy_bytes, shmcoll_counts *counts)
 {
-    const shmcoll_operation_info *shape = &shmcoll_operations[operation];
-    const size_t blocks = shape->in.per_rank || shape->out.per_rank ? (size_t) simulation->size : 1;
-    size_t both_sides, of_all_ranks;
-    if (bytes == SIZE_MAX || __builtin_mul_overflow(bytes + 1, 2 * blocks, &both_sides) ||
-        __builtin_mul_overflow(both_sides, (size_t) simulation->size, &of_all_ranks))
-        return out_of_memory();
-
-    /* The buffers are inaccessible, so an access that escapes the meter crashes instead of going
-     * uncounted. */
-    char *dummy = mmap(NULL, of_all_ranks, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (dummy == MAP_FAILED)
-        return out_of_memory();
-    const shmcoll_collective collective = {operation, root, .in = {dummy, bytes},
-                                           .out = {dummy + both_sides / 2, bytes}, &sum_of_bytes};
-
     /* A call that tried to set up bulk cells is repeated, to leave the set-up out of the counts.
      * A team tries only when `wanted_by` reaches a power of two, so refusals also end the loop. */
     const shmcoll_bulk *bulk = &simulation->teams[0]->bulk;
@@ -145,8 +129,55 @@ shmcoll_status shmcoll_simulate(shmcoll_simulation *simulation, shmcoll_operatio
     uint64_t wanted_by;
     do {
         wanted_by = bulk->wanted_by;
-        status = count_once(simulation, &collective, both_sides, counts);
+        status = count_once(simulation, each, dummy, dummy_bytes, counts);
     } while (status == SHMCOLL_OK && bulk->wanted_by != wanted_by && powerof2(bulk->wanted_by));
+    return status;
+}
+
+static shmcoll_status simulate_even(shmcoll_simulation *simulation, shmcoll_operation operation,
+                                    size_t bytes, int32_t root, shmcoll_counts *counts)
+{
+    const shmcoll_operation_info *shape = &shmcoll_operations[operation];
+    const size_t size = (size_t) simulation->size;
+    const size_t blocks = shape->lengths == SHMCOLL_NEIGHBORS         ? 2
+                          : shape->in.per_rank || shape->out.per_rank ? size
+                                                                      : 1;
+    size_t both_sides, of_all_ranks;
+    if (bytes == SIZE_MAX || __builtin_mul_overflow(bytes + 1, 2 * blocks, &both_sides) ||
+        __builtin_mul_overflow(both_sides, size, &of_all_ranks))
+        return out_of_memory();
+
+    /* The buffers are inaccessible, so an access that escapes the meter crashes instead of going
+     * uncounted. */
+    char *dummy = mmap(NULL, of_all_ranks, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (dummy == MAP_FAILED)
+        return out_of_memory();
+    shmcoll_collective *each = calloc(size, sizeof *each);
+    for (size_t rank = 0; each && rank < size; rank++) {
+        char *own = dummy + rank * both_sides;
+        each[rank] = (shmcoll_collective){operation, root, .in = {own, bytes},
+                                          .out = {own + both_sides / 2, bytes}, &sum_of_bytes};
+    }
+    const shmcoll_status status =
+        each ? shmcoll_simulate_each(simulation, each, dummy, both_sides, counts) : out_of_memory();
+    free(each);
     munmap(dummy, of_all_ranks);
     return status;
+}
+
+/* A sparse exchange gets bulk cells only some calls after it has first needed them. A bcast gets
+ * them at once, and so stands in for those calls. */
+shmcoll_status shmcoll_simulate(shmcoll_simulation *simulation, shmcoll_operation operation,
+                                size_t bytes, int32_t root, shmcoll_counts *counts)
+{
+    const bool needs_bulk = simulation->size > SHMCOLL_CLIQUE_WIDTH ||
+                            bytes > SHMCOLL_SMALL_SPAN_BYTES / 2 / (size_t) simulation->size;
+    if (shmcoll_is_sparse(&shmcoll_operations[operation]) && needs_bulk &&
+        !simulation->teams[0]->bulk.region.slabs) {
+        const shmcoll_status status =
+            simulate_even(simulation, SHMCOLL_BCAST, SHMCOLL_SMALL_SPAN_BYTES + 1, 0, counts);
+        if (status != SHMCOLL_OK)
+            return status;
+    }
+    return simulate_even(simulation, operation, bytes, root, counts);
 }
