@@ -79,7 +79,7 @@ def missing_anchor() -> None:
 def other_version() -> None:
     with ungrafted_copy() as tree:
         rewrite(tree / "maint/version.m4", r"(MPICH_VERSION_m4\],\[)[^]]*", r"\g<1>3.4.3")
-        require_refused(tree, "3.4.3", "4.0 to 5.0")
+        require_refused(tree, "3.4.3", "4.0 to 5.1")
 
 
 def not_mpich() -> None:

@@ -1,4 +1,4 @@
-"""MPICH's own lists of collective tests: coll under several settings, and errors/coll.
+"""MPICH's own lists of collective tests: coll under several settings, errors/coll and threads/coll.
 
 TEST_MPICH_TESTS names the folder where MPICH's test/mpi was configured and those were built.
 MPIEXEC and TEST_CASES are as in test/mpi/driver.py.
@@ -41,8 +41,8 @@ def run_folder(folder: pathlib.Path, label: str, settings: Settings) -> Counts:
     return count_calls(report.read_text())
 
 
-def run_errors() -> None:
-    total = run_folder(TESTS / "errors" / "coll", "default", {"MPITEST_TIMEOUT": 20})
+def run_short_list(name: str, settings: Settings) -> None:
+    total = run_folder(TESTS / name, "default", settings)
     if not total["shm"]:
         raise Failure(f"no call ran in shared memory: {dict(total)}")
 
@@ -67,4 +67,5 @@ for tree in CHOICES["BCAST_TREE"]:
                        BUFFER_TOTAL_SIZE=16384, NUM_CELLS=4))
 
 run_cases({**{f"MPICH's testlist, {name}": case for name, case in CASES.items()},
-           "MPICH's errors/coll": run_errors})
+           "MPICH's errors/coll": lambda: run_short_list("errors/coll", {"MPITEST_TIMEOUT": 20}),
+           "MPICH's threads/coll": lambda: run_short_list("threads/coll", {})})
