@@ -1,7 +1,7 @@
 ACLOCAL_AMFLAGS = -I m4
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/include -I$(top_srcdir)/src $(HWLOC_CFLAGS) \
-	$(CMOCKA_CFLAGS)
+	$(CMOCKA_CFLAGS) -DSHMCOLL_SYSCONFDIR='"$(sysconfdir)"'
 AM_CFLAGS = $(SHMCOLL_CFLAGS) -pthread
 
 # maint/lint gives these to clang-tidy, for every file.
@@ -37,6 +37,10 @@ include doc/man3/Makefile.mk
 # The engine with its internal names visible, for the tools.
 libengine_la_SOURCES = $(engine_sources)
 libengine_la_LIBADD = $(HWLOC_LIBS)
+
+# It has the prefix in it, which a new configure may change.
+site_file_object = src/config/site_file.lo
+$(site_file_object): Makefile
 
 # The same with its assertions on, for the unit tests.
 check_LTLIBRARIES += libasserting.la

@@ -205,6 +205,13 @@ typedef struct {
  * are pending may or may not be counted yet. */
 bool shmcoll_team_tally(const shmcoll_team *team, size_t index, shmcoll_tally *tally);
 
+/* For a profiler, which calls these two around the same blocking calls on every rank. `now` is from
+ * any clock that the ranks share. The second gives about the time at which the last rank arrived:
+ * 0 if this rank never waited for long, and UINT64_MAX if one has yet to come. Bound it by the
+ * call's start and end. */
+void shmcoll_team_arrive(shmcoll_team *team, uint64_t now);
+uint64_t shmcoll_team_last_arrival(shmcoll_team *team);
+
 /* ---- Buffers that peers can reach ---- */
 
 /* Page-aligned memory for the caller's own data. Long messages between such buffers can be copied

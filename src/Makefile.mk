@@ -1,8 +1,9 @@
 # The engine. A folder uses only those before it.
 engine_sources = src/util/atomic.h src/util/common.h src/util/error.c src/util/error.h \
 	src/util/text.c src/util/text.h
-engine_sources += src/config/operations.h src/config/setting_info.c src/config/settings.c \
-	src/config/settings.def src/config/settings.h src/config/tuning.c src/config/tuning.h \
+engine_sources += src/config/lines.c src/config/lines.h src/config/operations.h src/config/setting_info.c src/config/settings.c \
+	src/config/settings.def src/config/settings.h src/config/site_file.c \
+	src/config/tuning.c src/config/tuning.h \
 	src/config/tuning_file.c
 engine_sources += src/kernel/combine.c src/kernel/copy.c src/kernel/copy.h src/kernel/half.h \
 	src/kernel/probe.h src/kernel/reduce.c src/kernel/reduce.h src/kernel/reduce_loops.h src/kernel/types.def
@@ -18,7 +19,7 @@ engine_sources += src/transport/batch.h src/transport/cells.c src/transport/cell
 	src/transport/channel.c src/transport/channel.h src/transport/lines.h src/transport/ring.c \
 	src/transport/ring.h src/transport/seqlock.h src/transport/signature.h src/transport/step.h \
 	src/transport/stream.h src/transport/wait.c src/transport/wait.h
-engine_sources += src/team/agree.c src/team/agree.h src/team/bulk.c src/team/control.c \
+engine_sources += src/team/agree.c src/team/agree.h src/team/arrival.c src/team/bulk.c src/team/control.c \
 	src/team/directory.c src/team/directory.h src/team/hang.c src/team/pooled.c src/team/scratch.c \
 	src/team/job.c src/team/node.c src/team/team.c \
 	src/team/team.h src/team/watchdog.c src/team/watchdog.h

@@ -528,7 +528,7 @@ shmcoll_status shmcoll_call_run(shmcoll_call *call)
          * back-offs drives the host's progress, which a long call must still do. */
         if (call->offset != done && call->team->wait.mode != SHMCOLL_WAIT_YIELD)
             wait.backoffs = 0;
-        if (shmcoll_wait_once(&call->team->wait, &wait) && shmcoll_call_has_begun(call) &&
+        if (shmcoll_team_backs_off(call->team, &wait) && shmcoll_call_has_begun(call) &&
             !shmcoll_watchdog_check(call->team))
             shmcoll_call_abandon(call);
     }

@@ -164,7 +164,7 @@ void shmcoll_progress_until_idle(shmcoll_team *team)
 {
     shmcoll_wait wait = {0};
     for (shmcoll_progress_poll(); !shmcoll_progress_idle(team); shmcoll_progress_poll())
-        shmcoll_wait_once(&team->wait, &wait);
+        shmcoll_team_backs_off(team, &wait);
 }
 
 /* ---- Any thread ---- */

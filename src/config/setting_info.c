@@ -163,3 +163,37 @@ void shmcoll_setting_append_allowed(char *text, size_t capacity, const shmcoll_s
         break;
     }
 }
+
+/* NULL if no name is close enough to be what was meant. */
+static const char *nearest_name(shmcoll_strview name)
+{
+    const char *nearest = NULL;
+    size_t best = SIZE_MAX;
+    for (shmcoll_setting setting = 0; setting < SHMCOLL_SETTING_COUNT; setting++) {
+        const shmcoll_strview real = shmcoll_strview_trim(shmcoll_setting_info_of(setting)->name);
+        const size_t distance = shmcoll_strview_distance(name, real);
+        const size_t tolerated = 1 + (real.length - strlen(SHMCOLL_ENV_PREFIX)) / 4;
+        if (distance <= tolerated && distance < best) {
+            best = distance;
+            nearest = real.start;
+        }
+    }
+    return nearest;
+}
+
+bool shmcoll_setting_find(shmcoll_strview name, shmcoll_setting *found,
+                          char why[SHMCOLL_SETTING_WHY_BYTES])
+{
+    for (*found = 0; *found < SHMCOLL_SETTING_COUNT; ++*found) {
+        const char *real = shmcoll_setting_info_of(*found)->name;
+        if (strlen(real) == name.length && memcmp(real, name.start, name.length) == 0)
+            return true;
+    }
+    why[0] = '\0';
+    shmcoll_text_append_foreign(why, SHMCOLL_SETTING_WHY_BYTES, name);
+    shmcoll_text_append(why, SHMCOLL_SETTING_WHY_BYTES, " is not a setting");
+    const char *nearest = nearest_name(name);
+    if (nearest)
+        shmcoll_text_append(why, SHMCOLL_SETTING_WHY_BYTES, "; did you mean %s?", nearest);
+    return false;
+}

@@ -2,6 +2,7 @@
 #include "config/settings.h"
 
 #include <pthread.h>
+#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -9,9 +10,13 @@
 #include "util/atomic.h"
 #include "util/error.h"
 
-/* Adds to the end of the list, or prints at once if there is no memory. */
-static void defer_warning(shmcoll_warning **list, const char *text)
+void shmcoll_warnings_defer(shmcoll_warning **list, const char *format, ...)
 {
+    char text[2048];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
     const size_t bytes = strlen(text) + 1;
     while (*list)
         list = &(*list)->next;
@@ -33,7 +38,7 @@ void shmcoll_warnings_flush(shmcoll_warning *list)
     }
 }
 
-enum { NAME_BYTES = 96, MESSAGE_BYTES = 512 };
+enum { NAME_BYTES = 96, MESSAGE_BYTES = SHMCOLL_SETTING_WHY_BYTES };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -42,7 +47,7 @@ static struct {
     bool loaded;
     shmcoll_settings settings;
     char *path[SHMCOLL_SETTING_COUNT];
-    char origin[SHMCOLL_SETTING_COUNT][NAME_BYTES];
+    char origin[SHMCOLL_SETTING_COUNT][SHMCOLL_ORIGIN_BYTES];
     shmcoll_warning *warnings;
 } state;
 
@@ -56,10 +61,10 @@ static void store(shmcoll_setting setting, int64_t value, char *path, const char
     state.settings.value[setting] = value;
     free(state.path[setting]);
     state.path[setting] = path;
-    snprintf(state.origin[setting], NAME_BYTES, "%s", origin);
+    snprintf(state.origin[setting], SHMCOLL_ORIGIN_BYTES, "%s", origin);
 }
 
-/* Empty text restores the default. A failure changes nothing, and adds its cause to `why`. */
+/* A shmcoll_setting_assigner. */
 static shmcoll_status assign(shmcoll_setting setting, shmcoll_strview text, int64_t unit,
                              const char *origin, char why[MESSAGE_BYTES])
 {
@@ -106,10 +111,13 @@ static bool read_variable(shmcoll_setting setting, const char *variable, int64_t
     snprintf(why, sizeof why, "%s", variable);
     if (assign(setting, text, unit, variable, why) != SHMCOLL_OK) {
         const shmcoll_setting_info *info = shmcoll_setting_info_of(setting);
-        shmcoll_text_append(why, sizeof why, "; using the default, %s",
-                            info->kind == SHMCOLL_KIND_PATH ? "none" : "");
-        shmcoll_setting_append_value(why, sizeof why, info, info->preset);
-        defer_warning(&state.warnings, why);
+        const bool preset = strcmp(state.origin[setting], "default") == 0;
+        const char *path = state.path[setting] ? state.path[setting] : "none";
+        shmcoll_text_append(why, sizeof why, "; using the %s, %s",
+                            preset ? "default" : "configuration file's value",
+                            info->kind == SHMCOLL_KIND_PATH ? path : "");
+        shmcoll_setting_append_value(why, sizeof why, info, state.settings.value[setting]);
+        shmcoll_warnings_defer(&state.warnings, "%s", why);
     }
     return true;
 }
@@ -130,45 +138,12 @@ static bool read_cvar(shmcoll_setting setting, const char *name, int64_t unit)
 static void read_setting(shmcoll_setting setting)
 {
     const shmcoll_setting_info *info = shmcoll_setting_info_of(setting);
-
-    store(setting, info->preset, NULL, "default");
     if (!read_variable(setting, info->name, 1) && !read_cvar(setting, info->name, 1) && info->mpich)
         read_cvar(setting, info->mpich, info->mpich_unit);
 }
 
-/* NULL if no name is close enough to be what was meant. */
-static const char *nearest_name(shmcoll_strview name)
-{
-    const char *nearest = NULL;
-    size_t best = SIZE_MAX;
-    for (shmcoll_setting setting = 0; setting < SHMCOLL_SETTING_COUNT; setting++) {
-        const shmcoll_strview real = shmcoll_strview_trim(shmcoll_setting_info_of(setting)->name);
-        const size_t distance = shmcoll_strview_distance(name, real);
-        const size_t tolerated = 1 + (real.length - strlen(SHMCOLL_ENV_PREFIX)) / 4;
-        if (distance <= tolerated && distance < best) {
-            best = distance;
-            nearest = real.start;
-        }
-    }
-    return nearest;
-}
-
-/* If there is no such setting, says so in `why`. */
-static bool find(shmcoll_strview name, shmcoll_setting *found, char why[MESSAGE_BYTES])
-{
-    for (*found = 0; *found < SHMCOLL_SETTING_COUNT; ++*found) {
-        const char *real = shmcoll_setting_info_of(*found)->name;
-        if (strlen(real) == name.length && memcmp(real, name.start, name.length) == 0)
-            return true;
-    }
-    why[0] = '\0';
-    shmcoll_text_append_foreign(why, MESSAGE_BYTES, name);
-    shmcoll_text_append(why, MESSAGE_BYTES, " is not a setting");
-    const char *nearest = nearest_name(name);
-    if (nearest)
-        shmcoll_text_append(why, MESSAGE_BYTES, "; did you mean %s?", nearest);
-    return false;
-}
+/* Module systems set these for every package, to say where it is. */
+#define MODULE_VARIABLES "ROOT HOME DIR VERSION PREFIX PATH BIN LIB INC"
 
 static void warn_of_unknown_variables(void)
 {
@@ -177,21 +152,29 @@ static void warn_of_unknown_variables(void)
             continue;
         shmcoll_strview value = shmcoll_strview_trim(*entry);
         const shmcoll_strview name = shmcoll_strview_split(&value, '=');
+        shmcoll_strview suffix = name;
+        shmcoll_strview_take_prefix(&suffix, SHMCOLL_ENV_PREFIX);
         shmcoll_setting setting;
         char why[MESSAGE_BYTES];
-        if (value.length > 0 && !find(name, &setting, why))
-            defer_warning(&state.warnings, why);
+        if (value.length > 0 && shmcoll_strview_find(suffix, MODULE_VARIABLES) < 0 &&
+            !shmcoll_setting_find(name, &setting, why))
+            shmcoll_warnings_defer(&state.warnings, "%s", why);
     }
 }
 
-/* Takes the lock, and reads the environment the first time. */
+/* Takes the lock, and reads the site's file and then the environment the first time. */
 static void lock_state(void)
 {
     pthread_mutex_lock(&lock);
     if (state.loaded)
         return;
     for (shmcoll_setting setting = 0; setting < SHMCOLL_SETTING_COUNT; setting++)
-        read_setting(setting);
+        store(setting, shmcoll_setting_info_of(setting)->preset, NULL, "default");
+    read_setting(SHMCOLL_SETTING_CONFIG);
+    shmcoll_site_file_read(state.path[SHMCOLL_SETTING_CONFIG], assign, &state.warnings);
+    for (shmcoll_setting setting = 0; setting < SHMCOLL_SETTING_COUNT; setting++)
+        if (setting != SHMCOLL_SETTING_CONFIG)
+            read_setting(setting);
     warn_of_unknown_variables();
     state.loaded = true;
 }
@@ -257,7 +240,7 @@ void shmcoll_settings_adopt(shmcoll_setting setting, int64_t value)
 static bool look_up(const char *name, shmcoll_setting *setting)
 {
     char why[MESSAGE_BYTES] = "the setting's name is NULL";
-    if (name && find(shmcoll_strview_trim(name), setting, why))
+    if (name && shmcoll_setting_find(shmcoll_strview_trim(name), setting, why))
         return true;
     shmcoll_fail(SHMCOLL_ERR_ARGUMENT, "%s", why);
     return false;

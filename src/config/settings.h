@@ -16,6 +16,10 @@ typedef struct shmcoll_warning {
     char text[];
 } shmcoll_warning;
 
+/* Adds to the end of the list, or prints at once if there is no memory. */
+void shmcoll_warnings_defer(shmcoll_warning **list, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
 /* Prints those that are not muted, and frees the list. */
 void shmcoll_warnings_flush(shmcoll_warning *list);
 
@@ -54,10 +58,13 @@ enum { SHMCOLL_CHOICE_AUTO, SHMCOLL_CHOICE_HOST, SHMCOLL_FIRST_ALGORITHM_CHOICE 
 /* The algorithm that such a value stands for; SHMCOLL_ALGORITHM_COUNT for the first two. */
 shmcoll_algorithm shmcoll_algorithm_of_choice(shmcoll_operation operation, int64_t choice);
 
-/* This process's settings. The first call reads the environment. */
+/* This process's settings. The first call reads the site's file and the environment. */
 shmcoll_settings shmcoll_settings_current(void);
 
-/* Where the value came from: "default", a variable's name, "shmcoll_setting_set" or "rank 0". */
+enum { SHMCOLL_ORIGIN_BYTES = 512, SHMCOLL_SETTING_WHY_BYTES = 512 };
+
+/* Where the value came from: "default", "FILE:LINE", a variable's name, "shmcoll_setting_set" or
+ * "rank 0". */
 void shmcoll_settings_origin(shmcoll_setting setting, char *text, size_t capacity);
 
 /* For shmcoll_job_agree: returns the settings, and hands over the warnings not yet printed. */
@@ -65,6 +72,17 @@ shmcoll_settings shmcoll_settings_offer(shmcoll_warning **warnings);
 
 /* For shmcoll_job_agree: takes rank 0's value in place of this process's own. */
 void shmcoll_settings_adopt(shmcoll_setting setting, int64_t value);
+
+/* ---- The site's file: site_file.c ---- */
+
+/* Empty text restores the default. A failure changes nothing, and adds its cause to `why`. */
+typedef shmcoll_status shmcoll_setting_assigner(shmcoll_setting setting, shmcoll_strview text,
+                                                int64_t unit, const char *origin,
+                                                char why[SHMCOLL_SETTING_WHY_BYTES]);
+
+/* Assigns each good line. Without a path it reads the installation's file, if that exists. */
+void shmcoll_site_file_read(const char *named, shmcoll_setting_assigner *assign,
+                            shmcoll_warning **warnings);
 
 /* ---- Descriptions ---- */
 
@@ -90,6 +108,10 @@ typedef struct {
 } shmcoll_setting_info;
 
 const shmcoll_setting_info *shmcoll_setting_info_of(shmcoll_setting setting);
+
+/* If there is no setting of that full name, says so in `why`. */
+bool shmcoll_setting_find(shmcoll_strview name, shmcoll_setting *found,
+                          char why[SHMCOLL_SETTING_WHY_BYTES]);
 
 /* False unless `text`, which is not empty, is allowed. A size without a suffix counts in `unit`.
  * A path's value is 1. */

@@ -1,15 +1,12 @@
 /* Reads the tuning file, and keeps this process's table of rules. */
 #include "config/tuning.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
+#include "config/lines.h"
 #include "util/error.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -18,41 +15,22 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static shmcoll_tuning tuning;
 static char tuning_path[PATH_MAX]; /* the setting's value when `tuning` was filled in */
 
-/* Returns the cause of a failure, or NULL. */
-static const char *read_start(FILE *file, char *text, size_t capacity, size_t *length)
-{
-    struct stat status;
-    if (fstat(fileno(file), &status) != 0)
-        return strerror(errno);
-    if (!S_ISREG(status.st_mode))
-        return "not a regular file";
-    *length = fread(text, 1, capacity, file);
-    return ferror(file) ? strerror(errno) : NULL;
-}
-
 shmcoll_tuning_state shmcoll_tuning_read(const char *path, shmcoll_tuning_table *table,
                                          char why[SHMCOLL_TUNING_WHY_BYTES])
 {
     enum { CAPACITY = SHMCOLL_TUNING_MOST_BYTES + 1 }; /* so that the parser sees a long file */
-    char *text = malloc(CAPACITY);
     size_t length = 0;
-    /* Without O_NONBLOCK, opening a pipe would hang the job. */
-    const int descriptor = text ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) : -1;
-    FILE *file = descriptor < 0 ? NULL : fdopen(descriptor, "r");
-    const char *failure = file ? read_start(file, text, CAPACITY, &length) : strerror(errno);
+    const char *failure = NULL;
+    char *text = shmcoll_file_read(path, CAPACITY, &length, &failure);
     shmcoll_tuning_state state = SHMCOLL_TUNING_UNREADABLE;
 
     table->count = 0;
-    if (!file || failure)
+    if (!text)
         snprintf(why, SHMCOLL_TUNING_WHY_BYTES, "cannot be read: %s", failure);
     else if (shmcoll_tuning_table_parse(table, text, length, why))
         state = SHMCOLL_TUNING_GOOD;
     else
         state = SHMCOLL_TUNING_INVALID;
-    if (file)
-        fclose(file);
-    else if (descriptor >= 0)
-        close(descriptor);
     free(text);
     return state;
 }

@@ -5,8 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "config/lines.h"
+
 #define NO_END "max"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum { OPERATION, RANKS, FROM, BELOW, ALGORITHM, COLUMNS };
 
@@ -26,41 +27,15 @@ typedef struct {
     int words; /* on the line; may be more than were kept */
 } parser;
 
-/* ---- Lines and words ---- */
+/* ---- Words ---- */
 
-static bool take_prefix(shmcoll_strview *text, const char *prefix)
+static void split_words(parser *state, shmcoll_strview line)
 {
-    const size_t length = strlen(prefix);
-    if (text->length < length || memcmp(text->start, prefix, length) != 0)
-        return false;
-    *text = (shmcoll_strview){text->start + length, text->length - length};
-    return true;
-}
-
-/* Removes and returns what comes before the first of `stops`. */
-static shmcoll_strview take_until(shmcoll_strview *text, const char *stops)
-{
-    shmcoll_strview head = {text->start, 0};
-    while (head.length < text->length &&
-           (head.start[head.length] == '\0' || !strchr(stops, head.start[head.length])))
-        head.length++;
-    *text = (shmcoll_strview){text->start + head.length, text->length - head.length};
-    return head;
-}
-
-static void take_line(parser *state, shmcoll_strview *text)
-{
-    /* On any line, because files may be joined with cat. */
-    take_prefix(text, BYTE_ORDER_MARK);
-    shmcoll_strview line = take_until(text, "\r\n");
-    take_prefix(text, "\r");
-    take_prefix(text, "\n");
-    state->line++;
     state->words = 0;
-    for (line = take_until(&line, "#"); line.length > 0;) {
-        if (take_prefix(&line, " ") || take_prefix(&line, "\t"))
+    for (line = shmcoll_strview_take_until(&line, "#"); line.length > 0;) {
+        if (shmcoll_strview_take_prefix(&line, " ") || shmcoll_strview_take_prefix(&line, "\t"))
             continue;
-        const shmcoll_strview word = take_until(&line, " \t");
+        const shmcoll_strview word = shmcoll_strview_take_until(&line, " \t");
         if (state->words < COLUMNS)
             state->word[state->words] = word;
         state->words++;
@@ -106,10 +81,11 @@ static bool read_operation(const parser *state, shmcoll_rule *rule)
 static bool read_ranks(const parser *state, shmcoll_tuning_table_row *row)
 {
     shmcoll_strview last = state->word[RANKS];
-    const shmcoll_strview first = take_until(&last, "-");
+    const shmcoll_strview first = shmcoll_strview_take_until(&last, "-");
     int64_t least, most;
     if (!parse_value(&number_info, first, &least) ||
-        !parse_value(&number_info, take_prefix(&last, "-") ? last : first, &most) || most < least)
+        !parse_value(&number_info, shmcoll_strview_take_prefix(&last, "-") ? last : first, &most) ||
+        most < least)
         return refuse_word(state, RANKS, "a number of ranks, such as 64, or a range, such as 8-64");
     row->least_ranks = (int32_t) least;
     row->most_ranks = (int32_t) most;
@@ -226,14 +202,16 @@ static bool read_text(parser *state, shmcoll_strview text)
                             SHMCOLL_TUNING_MOST_BYTES / 1024);
         return false;
     }
+    shmcoll_line_reader reader = {.rest = text};
     do {
-        const char *start = text.start;
-        take_line(state, &text);
-        if (memchr(start, '\0', (size_t) (text.start - start)))
-            return refuse(state, "this is binary or UTF-16, and not ASCII or UTF-8 text");
+        const bool is_text = shmcoll_line_reader_take(&reader);
+        state->line = reader.number;
+        if (!is_text)
+            return refuse(state, SHMCOLL_NOT_TEXT);
+        split_words(state, reader.line);
         if (!read_line(state))
             return false;
-    } while (text.length > 0);
+    } while (reader.rest.length > 0);
     if (!state->has_version)
         return refuse(state, "the file ends without \"version %d\"", SHMCOLL_TUNING_VERSION);
     return fits_every_team(state);

@@ -3,8 +3,10 @@ mpi_sources = \
 	src/mpi/arguments.h src/mpi/collectives.c src/mpi/collectives.h src/mpi/comm.c \
 	src/mpi/comm.h src/mpi/datatype.c src/mpi/datatype.h src/mpi/element.c src/mpi/fold.c \
 	src/mpi/front.h src/mpi/heap/heap.h src/mpi/memory.c \
-	src/mpi/plan.c src/mpi/plan.h src/mpi/progress_thread.c \
-	src/mpi/reduction.c src/mpi/report.c src/mpi/report.h \
+	src/mpi/plan.c src/mpi/plan.h src/mpi/profile.c src/mpi/profile.h \
+	src/mpi/profile_merge.c src/mpi/progress_thread.c \
+	src/mpi/reduction.c src/mpi/report.c src/mpi/report.h src/mpi/report_json.c \
+	src/mpi/report_text.c \
 	src/mpi/requests.c src/mpi/setup.c src/mpi/topology.c src/mpi/typemap.c src/mpi/typemap.h \
 	src/mpi/typemap_copy.c src/mpi/types.def
 

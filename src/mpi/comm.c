@@ -38,8 +38,11 @@ const shmcoll_mpi_settings *shmcoll_mpi_common_settings(void)
             .warm_up = at_once ? 0 : shmcoll_mpi_setting("SHMCOLL_WARM_UP"),
             .fallback = (shmcoll_mpi_fallback) shmcoll_mpi_setting("SHMCOLL_FALLBACK"),
             .reproducible = reproducible,
+            .enabled = shmcoll_mpi_setting("SHMCOLL_ENABLE"),
             .reports = shmcoll_mpi_setting("SHMCOLL_REPORT") ||
                        shmcoll_mpi_setting("SHMCOLL_REPORT_FILE")};
+        cached.settings.times =
+            cached.settings.reports && shmcoll_mpi_setting("SHMCOLL_REPORT_TIMES");
     }
     return &cached.settings;
 }
@@ -69,7 +72,9 @@ void shmcoll_mpi_comm_bypass(shmcoll_mpi_comm *comm, shmcoll_mpi_reason reason)
     SHMCOLL_ASSERT(!comm->team);
     comm->bypassed = true;
     comm->reason = reason;
-    comm->fallback = shmcoll_mpi_common_settings()->fallback;
+    comm->fallback = shmcoll_mpi_common_settings()->enabled
+                         ? shmcoll_mpi_common_settings()->fallback
+                         : SHMCOLL_MPI_FALLBACK_SILENT;
 }
 
 void shmcoll_mpi_comm_retire(shmcoll_mpi_comm *comm)

@@ -89,7 +89,8 @@ typedef struct {
     int64_t warm_up; /* 0 if SHMCOLL_CHECK or SHMCOLL_REPRODUCIBLE is set */
     shmcoll_mpi_fallback fallback;
     bool reproducible;
-    bool reports;
+    bool reports, times;
+    bool enabled;
 } shmcoll_mpi_settings;
 
 /* This thread's copy. */

@@ -89,17 +89,6 @@ SHMCOLL_INLINE const shmcoll_mpi_type *read_type(shmcoll_mpi_plan *plan, MPI_Dat
     return plan->type = type ? type : describe_derived(plan, handle);
 }
 
-static MPI_Count entry(shmcoll_mpi_array array, int rank)
-{
-    if (array.width == sizeof(int))
-        return ((const int *) array.values)[rank];
-    /* MPI_Aint and MPI_Count may be different types of one width. */
-    MPI_Count value;
-    __builtin_memcpy(&value, (const char *) array.values + (size_t) rank * sizeof value,
-                     sizeof value);
-    return value;
-}
-
 /* Wraps round, since the displacement of an empty block may be anything. */
 SHMCOLL_INLINE MPI_Count extents(const shmcoll_mpi_type *type, MPI_Count count)
 {
@@ -173,8 +162,8 @@ static bool read_arrays(shmcoll_mpi_plan *plan, const shmcoll_mpi_side *side, sh
     shmcoll_block *blocks = list_blocks(plan, data);
 
     for (int rank = 0, end = count_blocks(plan, data); blocks && rank < end; rank++) {
-        const MPI_Count count = entry(arrays->counts, rank);
-        const MPI_Count at = entry(arrays->displacements, rank);
+        const MPI_Count count = shmcoll_mpi_array_at(arrays->counts, rank);
+        const MPI_Count at = shmcoll_mpi_array_at(arrays->displacements, rank);
         blocks[rank] = (shmcoll_block){0};
         if (count == 0 || (neighbors && neighbors->list[rank].rank == SHMCOLL_NO_NEIGHBOR))
             continue;
@@ -284,7 +273,7 @@ static bool list_operands(shmcoll_mpi_plan *plan, const void *in, shmcoll_mpi_ar
     MPI_Count before = 0;
     plan->empty = true;
     for (int rank = 0; blocks && rank < plan->size; rank++) {
-        const MPI_Count count = entry(counts, rank);
+        const MPI_Count count = shmcoll_mpi_array_at(counts, rank);
         if (!make_block(plan->type, plan->reduction.layout, in, extents(plan->type, before), count,
                         &blocks[rank]) ||
             __builtin_add_overflow(before, count, &before))
@@ -303,7 +292,8 @@ SHMCOLL_INLINE bool read_reduce_scatter(shmcoll_mpi_plan *plan, const shmcoll_mp
     if ((arrays && !arrays->counts.values) || !read_op(plan, args, SEVERAL, true, &in))
         return false;
 
-    const MPI_Count count = arrays ? entry(arrays->counts, plan->rank) : args->out.count;
+    const MPI_Count count =
+        arrays ? shmcoll_mpi_array_at(arrays->counts, plan->rank) : args->out.count;
     if (!read_operands(plan, args->out.buffer, count, &collective->out))
         return false;
     if (arrays)

@@ -13,6 +13,16 @@ typedef struct {
     size_t width;
 } shmcoll_mpi_array;
 
+static inline MPI_Count shmcoll_mpi_array_at(shmcoll_mpi_array array, int index)
+{
+    if (array.width == sizeof(int))
+        return ((const int *) array.values)[index];
+    /* MPI_Aint and MPI_Count may be different types of one width. */
+    MPI_Count value;
+    memcpy(&value, (const char *) array.values + (size_t) index * sizeof value, sizeof value);
+    return value;
+}
+
 /* What the v and w forms say about each rank's block. */
 typedef struct {
     shmcoll_mpi_array counts, displacements;

@@ -3,8 +3,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <limits.h>
+#include <locale.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,39 +19,35 @@
 const char *const shmcoll_mpi_function_names[] = {
 #define OPERATION(NAME, name, ...)                                                    \
     [SHMCOLL_##NAME] = #name, [SHMCOLL_MPI_NONBLOCKING + SHMCOLL_##NAME] = "i" #name, \
-    [SHMCOLL_MPI_PERSISTENT + SHMCOLL_##NAME] = #name "_init",
+    [SHMCOLL_MPI_PERSISTENT + SHMCOLL_##NAME] = #name "_init",                        \
+    [SHMCOLL_MPI_UNSERVED_INIT + SHMCOLL_##NAME] = #name "_init",
 #include "coll/ops.def" /* NOLINT(readability-duplicate-include) */
-};
+#define NAME_OF(Name, name) [SHMCOLL_MPI_UNSERVED_##Name] = #name,
+    SHMCOLL_MPI_UNSERVED(NAME_OF)};
 
 #define TEXTS(name, word, sentence, remedy) {word, sentence, remedy},
 const shmcoll_mpi_reason_text shmcoll_mpi_reasons[] = {SHMCOLL_MPI_REASONS(TEXTS)};
 
-enum { MOST_TALLIES = SHMCOLL_OPERATION_COUNT * SHMCOLL_ALGORITHM_COUNT };
+enum { FORMAT_JSON = 1 }; /* among SHMCOLL_REPORT_FORMAT's choices */
 
-typedef struct {
-    uint64_t shm[SHMCOLL_MPI_FUNCTION_COUNT];
-    uint64_t host[SHMCOLL_MPI_FUNCTION_COUNT][SHMCOLL_MPI_REASON_COUNT];
-} calls_by_path;
+/* ---- Counting ---- */
 
-static struct {
-    pthread_mutex_t lock; /* guards the rest */
-    calls_by_path counts;
-    shmcoll_tally tallies[MOST_TALLIES]; /* indexed as by shmcoll_team_tally() */
-} totals = {.lock = PTHREAD_MUTEX_INITIALIZER};
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards `totals` */
+static shmcoll_mpi_report totals;
 
 void shmcoll_mpi_report_add(const shmcoll_mpi_counts *counts, const shmcoll_team *team)
 {
-    pthread_mutex_lock(&totals.lock);
+    pthread_mutex_lock(&lock);
     for (int function = 0; counts && function < SHMCOLL_MPI_FUNCTION_COUNT; function++) {
-        totals.counts.shm[function] += counts->shm[function];
-        totals.counts.host[function][counts->reason[function]] += counts->host[function];
+        totals.shm[function] += counts->shm[function];
+        totals.host[function][counts->reason[function]] += counts->host[function];
     }
     shmcoll_tally tally;
-    for (size_t i = 0; i < MOST_TALLIES && shmcoll_team_tally(team, i, &tally); i++) {
+    for (size_t i = 0; i < SHMCOLL_MPI_MOST_TALLIES && shmcoll_team_tally(team, i, &tally); i++) {
         tally.calls += totals.tallies[i].calls;
         totals.tallies[i] = tally;
     }
-    pthread_mutex_unlock(&totals.lock);
+    pthread_mutex_unlock(&lock);
 }
 
 void shmcoll_mpi_report_host_call(shmcoll_mpi_counts *counts, shmcoll_mpi_function function,
@@ -67,95 +63,78 @@ void shmcoll_mpi_report_host_call(shmcoll_mpi_counts *counts, shmcoll_mpi_functi
 
 void shmcoll_mpi_report_stateless_call(shmcoll_mpi_function function, shmcoll_mpi_reason reason)
 {
-    pthread_mutex_lock(&totals.lock);
-    totals.counts.host[function][reason]++;
-    pthread_mutex_unlock(&totals.lock);
+    pthread_mutex_lock(&lock);
+    totals.host[function][reason]++;
+    pthread_mutex_unlock(&lock);
 }
 
-static void print_calls(FILE *out, const char *name, uint64_t shm, const uint64_t *by_reason)
+void shmcoll_mpi_report_set_times(const shmcoll_mpi_spread *times)
 {
-    uint64_t host = 0;
-    for (int reason = 0; reason < SHMCOLL_MPI_REASON_COUNT; reason++)
-        host += by_reason[reason];
-    if (shm == 0 && host == 0)
-        return;
-
-    fprintf(out, "shmcoll: %s shm=%" PRIu64 " host=%" PRIu64, name, shm, host);
-    const char *separator = " (";
-    for (int reason = 0; reason < SHMCOLL_MPI_REASON_COUNT; reason++) {
-        if (by_reason[reason] == 0)
-            continue;
-        fprintf(out, "%s%s %" PRIu64, separator, shmcoll_mpi_reasons[reason].word,
-                by_reason[reason]);
-        separator = ", ";
-    }
-    fputs(host > 0 ? ")\n" : "\n", out);
+    pthread_mutex_lock(&lock);
+    totals.times = times;
+    pthread_mutex_unlock(&lock);
 }
 
-static void print_algorithms(FILE *out, const char *name)
-{
-    bool used = false;
-    for (size_t i = 0; i < MOST_TALLIES; i++) {
-        const shmcoll_tally *tally = &totals.tallies[i];
-        if (tally->calls == 0 || strcmp(tally->operation, name) != 0)
-            continue;
-        if (!used)
-            fprintf(out, "shmcoll: algorithms for %s:", name);
-        fprintf(out, " %s=%" PRIu64, tally->algorithm, tally->calls);
-        used = true;
-    }
-    if (used)
-        fputc('\n', out);
-}
+/* ---- Writing ---- */
 
-static void print_summary(FILE *out)
+/* False if out of memory. The program's locale might give numbers a decimal comma. */
+static bool print_report(FILE *out, const shmcoll_node_state *node)
 {
-    uint64_t shm = 0;
-    uint64_t all = 0;
-    for (int i = 0; i < SHMCOLL_MPI_FUNCTION_COUNT; i++)
-        shm += totals.counts.shm[i];
-
-    for (int reason = 0; reason < SHMCOLL_MPI_REASON_COUNT; reason++) {
-        uint64_t calls = 0;
-        for (int i = 0; i < SHMCOLL_MPI_FUNCTION_COUNT; i++)
-            calls += totals.counts.host[i][reason];
-        const shmcoll_mpi_reason_text *why = &shmcoll_mpi_reasons[reason];
-        if (calls > 0)
-            fprintf(out, "shmcoll: why %s: %s%s%s\n", why->word, why->sentence,
-                    why->remedy[0] ? "; " : "", why->remedy);
-        all += calls;
-    }
-    all += shm;
-    if (all == 0)
-        fputs("shmcoll: this rank called no collective\n", out);
+    int64_t format = 0, enabled = 1;
+    shmcoll_setting_number("SHMCOLL_REPORT_FORMAT", &format);
+    shmcoll_setting_number("SHMCOLL_ENABLE", &enabled);
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t) 0);
+    if (!plain)
+        return false;
+    locale_t programs = uselocale(plain);
+    pthread_mutex_lock(&lock);
+    totals.node = *node;
+    totals.enabled = enabled;
+    if (format == FORMAT_JSON)
+        shmcoll_mpi_report_print_json(out, &totals);
     else
-        fprintf(out,
-                "shmcoll: %" PRIu64 " of %" PRIu64 " calls (%" PRIu64 "%%) used shared memory\n",
-                shm, all, 100 * shm / all);
+        shmcoll_mpi_report_print_text(out, &totals);
+    memset(&totals, 0, sizeof totals); /* a process may start MPI again with a new session */
+    pthread_mutex_unlock(&lock);
+    uselocale(programs);
+    freelocale(plain);
+    return true;
 }
 
-static void print_report(FILE *out, const shmcoll_node_state *node)
+/* As Slurm, PBS, LSF, Flux, Cobalt and Grid Engine give it. */
+static const char *job_id(void)
 {
-    pthread_mutex_lock(&totals.lock);
-    for (int i = 0; i < SHMCOLL_MPI_FUNCTION_COUNT; i++)
-        print_calls(out, shmcoll_mpi_function_names[i], totals.counts.shm[i],
-                    totals.counts.host[i]);
-    for (int i = 0; i < SHMCOLL_MPI_FUNCTION_COUNT; i++)
-        print_algorithms(out, shmcoll_mpi_function_names[i]);
-    fprintf(out, "shmcoll: memory used=%" PRIu64 " peak=%" PRIu64 " limit=%" PRIu64 "%s\n",
-            node->used_bytes, node->peak_bytes, node->limit_bytes,
-            node->node_wide ? "" : " (per leader)");
-    if (shmcoll_shared_peak() > 0)
-        fprintf(out, "shmcoll: this rank's shared buffers: peak=%" PRIu64 "\n",
-                shmcoll_shared_peak());
-    if (node->crowded)
-        fputs("shmcoll: the node is crowded: its ranks outnumber their CPUs\n", out);
-    print_summary(out);
+    static const char *const variables[] = {"SLURM_JOB_ID", "SLURM_JOBID", "PBS_JOBID",
+                                            "LSB_JOBID",    "FLUX_JOB_ID", "COBALT_JOBID",
+                                            "JOB_ID",       NULL};
+    for (const char *const *variable = variables; *variable; variable++) {
+        const char *id = getenv(*variable);
+        if (id && id[0])
+            return id;
+    }
+    return "nojob";
+}
 
-    /* A process may start MPI again with a new session. */
-    memset(totals.tallies, 0, sizeof totals.tallies);
-    totals.counts = (calls_by_path){0};
-    pthread_mutex_unlock(&totals.lock);
+/* Replaces %j, %p and %%. A result that is cut short is still too long for open() to accept. */
+static void expand(const char *pattern, char path[PATH_MAX + 1])
+{
+    char process[24], job[NAME_MAX];
+    snprintf(process, sizeof process, "%ld", (long) getpid());
+    snprintf(job, sizeof job, "%s", job_id());
+    /* An id is part of a name, and leads to no other folder. */
+    for (char *slash; (slash = strchr(job, '/'));)
+        *slash = '_';
+
+    path[0] = '\0';
+    size_t used = 0;
+    for (const char *at = pattern; *at && used < PATH_MAX; at++) {
+        const char letter[] = {*at, '\0'}, *piece = letter;
+        if (at[0] == '%' && at[1] && strchr("jp%", at[1])) {
+            at++;
+            piece = *at == 'j' ? job : *at == 'p' ? process : "%";
+        }
+        used += (size_t) snprintf(path + used, PATH_MAX + 1 - used, "%s", piece);
+    }
 }
 
 /* In one write, so that the reports of jobs that share the file do not mingle. */
@@ -175,20 +154,20 @@ static bool append(const char *path, const char *text, size_t length)
 void shmcoll_mpi_report_write(const shmcoll_node_state *node)
 {
     int64_t wanted = 0;
-    char path[PATH_MAX] = "";
+    char pattern[PATH_MAX] = "", path[PATH_MAX + 1];
     shmcoll_setting_number("SHMCOLL_REPORT", &wanted);
-    shmcoll_setting_text("SHMCOLL_REPORT_FILE", path, sizeof path);
-    if (!wanted && path[0] == '\0')
+    shmcoll_setting_text("SHMCOLL_REPORT_FILE", pattern, sizeof pattern);
+    if (!wanted && pattern[0] == '\0')
         return;
+    expand(pattern, path);
 
     char *text = NULL;
     size_t length = 0;
     FILE *out = open_memstream(&text, &length);
-    if (out)
-        print_report(out, node);
-    if (!out || fclose(out) != 0)
+    const bool printed = out && print_report(out, node);
+    if (!out || fclose(out) != 0 || !printed)
         fputs("shmcoll: no memory for the report\n", stderr);
-    else if (path[0] == '\0' || !append(path, text, length))
+    else if (path[0] == '\0' || strcmp(path, "-") == 0 || !append(path, text, length))
         fputs(text, stderr);
     free(text);
 }

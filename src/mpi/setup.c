@@ -3,7 +3,7 @@
  * A communicator with an identity finds its team in the node's pool, which needs no peer and no
  * host. For any other the ranks must exchange messages, which only a call that may wait can do, and
  * the team then has a segment of its own. */
-#include "mpi/comm.h"
+#include "mpi/profile.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -81,6 +81,9 @@ static int attempt(shmcoll_mpi_comm *comm)
         comm->fast_path_roots = comm->reproducible ? 0 : (unsigned) comm->size;
         shmcoll_mpi_name_team(comm, comm->team, "");
         shmcoll_team_trust_layouts(comm->team);
+        /* The call's timer started when there was no team. */
+        if (shmcoll_mpi_timing)
+            shmcoll_team_arrive(comm->team, shmcoll_mpi_ticks());
         if (shmcoll_front_accepts_shorter_bcasts())
             shmcoll_team_accept_shorter_bcasts(comm->team);
         /* A reproducible reduction would not go to the host, but to fold.c, which is slower yet. */
@@ -135,7 +138,7 @@ shmcoll_status shmcoll_mpi_node_attach(const shmcoll_host *host, shmcoll_mpi_nod
 bool shmcoll_mpi_node_has_gpu(const shmcoll_mpi_node *node, const int *members, int size)
 {
     bool found = false;
-    for (int rank = 0; members && rank < size; rank++)
+    for (int rank = 0; members && node->may_get_gpu_buffers && rank < size; rank++)
         found |= node->may_get_gpu_buffers[members[rank]];
     return found;
 }

@@ -47,7 +47,7 @@ static shmcoll_status adopt_settings(shmcoll_exchanges *exchanges, const shmcoll
             const shmcoll_setting setting = (shmcoll_setting) (first + i);
             if (rank_0[i] != mine->value[setting])
                 shmcoll_settings_adopt(setting, rank_0[i]);
-            if (!is_same_on_all(exchanges, count, i))
+            if (!is_same_on_all(exchanges, count, i) && setting != SHMCOLL_SETTING_REPORT_FILE)
                 shmcoll_text_append(differing, sizeof differing, "%s%s", differing[0] ? ", " : "",
                                     shmcoll_setting_info_of(setting)->name);
         }
@@ -149,9 +149,11 @@ static shmcoll_status share_tuning(shmcoll_exchanges *exchanges, shmcoll_tuning 
 static shmcoll_status unify(shmcoll_exchanges *exchanges, shmcoll_settings mine,
                             shmcoll_warning *warnings)
 {
+    /* Each process keeps its own paths. But all must know whether rank 0 will write a report. */
     for (shmcoll_setting setting = 0; setting < SHMCOLL_SETTING_COUNT; setting++)
-        if (shmcoll_setting_info_of(setting)->kind == SHMCOLL_KIND_PATH)
-            mine.value[setting] = 0; /* each process keeps its own paths */
+        if (shmcoll_setting_info_of(setting)->kind == SHMCOLL_KIND_PATH &&
+            setting != SHMCOLL_SETTING_REPORT_FILE)
+            mine.value[setting] = 0;
     shmcoll_tuning tuning;
     shmcoll_tuning_copy(&tuning);
     int owner = 0;

@@ -125,6 +125,14 @@ typedef struct {
     shmcoll_pointer returned;
 } shmcoll_queue;
 
+/* What a rank has learnt of its peers' arrivals in one call; see arrival.c. */
+typedef struct {
+    uint32_t call;
+    bool watched, scanned;
+    int32_t next; /* the lower ranks have arrived */
+    uint64_t latest;
+} shmcoll_arrivals;
+
 struct shmcoll_team {
     shmcoll_channel channel;
     int32_t rank, size;
@@ -140,6 +148,7 @@ struct shmcoll_team {
     shmcoll_listing listing;
     shmcoll_team_config config;
     shmcoll_watchdog watchdog;
+    shmcoll_arrivals arrivals;
     /* Requests, boards and signals each add one. The last shmcoll_team_free frees the team. */
     shmcoll_word extra_references;
     /* Copied from the host. */
@@ -256,10 +265,22 @@ bool shmcoll_control_max(shmcoll_control *control, shmcoll_team *team, uint64_t 
 
 /* ---- For calls ---- */
 
+void shmcoll_arrivals_scan(shmcoll_team *team);
+
+/* shmcoll_wait_once, for the thread that is in a blocking call. */
+SHMCOLL_INLINE bool shmcoll_team_backs_off(shmcoll_team *team, shmcoll_wait *wait)
+{
+    if (!shmcoll_wait_once(&team->wait, wait))
+        return false;
+    if (team->arrivals.watched)
+        shmcoll_arrivals_scan(team);
+    return true;
+}
+
 /* Between two attempts at a blocking call. False if the call can never end. */
 SHMCOLL_INLINE bool shmcoll_team_wait(shmcoll_team *team, shmcoll_wait *wait)
 {
-    return !shmcoll_wait_once(&team->wait, wait) || shmcoll_watchdog_check(team);
+    return !shmcoll_team_backs_off(team, wait) || shmcoll_watchdog_check(team);
 }
 
 /* The list of that one rank, which is empty if the team has no such rank. */

@@ -31,6 +31,7 @@ typedef struct {
     shmcoll_word stall[SHMCOLL_STALL_WORDS]; /* under the seqlock */
     shmcoll_word call[SHMCOLL_CALL_WORDS];   /* with SHMCOLL_TIMEOUT only; under the seqlock */
     shmcoll_word copying;                    /* 1 while the rank may be using its peers' buffers */
+    shmcoll_word arrived_in, arrived_at[2];  /* a call's number and time; see arrival.c */
     /* Each is written once, before the first offer that needs it; see coll/reach.c. */
     uint64_t process_address; /* of `process`, in the rank's own mapping */
     shmcoll_arena_id arena;

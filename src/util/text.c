@@ -30,11 +30,34 @@ static void drop_spaces(shmcoll_strview *view)
 
 shmcoll_strview shmcoll_strview_trim(const char *text)
 {
-    shmcoll_strview view = {text ? text : "", text ? strlen(text) : 0};
+    return shmcoll_strview_strip((shmcoll_strview){text ? text : "", text ? strlen(text) : 0});
+}
+
+shmcoll_strview shmcoll_strview_strip(shmcoll_strview view)
+{
     drop_spaces(&view);
     while (view.length > 0 && is_space(view.start[view.length - 1]))
         view.length--;
     return view;
+}
+
+bool shmcoll_strview_take_prefix(shmcoll_strview *view, const char *prefix)
+{
+    const size_t length = strlen(prefix);
+    if (view->length < length || memcmp(view->start, prefix, length) != 0)
+        return false;
+    drop(view, length);
+    return true;
+}
+
+shmcoll_strview shmcoll_strview_take_until(shmcoll_strview *view, const char *stops)
+{
+    shmcoll_strview head = {view->start, 0};
+    while (head.length < view->length &&
+           (head.start[head.length] == '\0' || !strchr(stops, head.start[head.length])))
+        head.length++;
+    drop(view, head.length);
+    return head;
 }
 
 shmcoll_strview shmcoll_strview_split(shmcoll_strview *view, char separator)

@@ -16,6 +16,15 @@ typedef struct {
 /* `text` without the spaces around it. NULL gives an empty view. */
 shmcoll_strview shmcoll_strview_trim(const char *text);
 
+/* The same for a view. */
+shmcoll_strview shmcoll_strview_strip(shmcoll_strview view);
+
+/* Removes `prefix` if the view starts with it. */
+bool shmcoll_strview_take_prefix(shmcoll_strview *view, const char *prefix);
+
+/* Removes and returns what comes before the first of `stops`. */
+shmcoll_strview shmcoll_strview_take_until(shmcoll_strview *view, const char *stops);
+
 /* Returns what precedes the first `separator`, or everything, and advances `view` past both. */
 shmcoll_strview shmcoll_strview_split(shmcoll_strview *view, char separator);
 

@@ -77,11 +77,11 @@ test_unit_test_tuned_LDFLAGS = $(team_ldflags)
 # These link only with a sanitizer; maint/suites/sanitizers builds them.
 EXTRA_PROGRAMS = test/unit/fuzz_settings test/unit/weak_orders
 test_unit_fuzz_settings_SOURCES = test/unit/fuzz_settings.c src/config/setting_info.c src/config/settings.c \
-	src/util/text.c
+	src/config/lines.c src/config/site_file.c src/util/text.c
 test_unit_fuzz_settings_CFLAGS = $(AM_CFLAGS) -fsanitize=fuzzer
 EXTRA_PROGRAMS += test/unit/fuzz_tuning
 test_unit_fuzz_tuning_SOURCES = test/unit/fuzz_tuning.c src/config/setting_info.c src/config/tuning_file.c \
-	src/util/text.c
+	src/config/lines.c src/util/text.c
 test_unit_fuzz_tuning_CFLAGS = $(AM_CFLAGS) -fsanitize=fuzzer
 test_unit_weak_orders_LDADD = $(team_ldadd)
 test_unit_weak_orders_LDFLAGS = $(team_ldflags),--wrap=__tsan_atomic32_store

@@ -36,11 +36,12 @@ SHMCOLL_INLINE bool is_ours(level at, const MPIR_Comm *comm, choice chosen, bool
     if (!chosen.demanded_by && (!chosen.automatic || (composed && has_selection_file(at))))
         return false;
     if (at == POSIX)
-        return true;
+        return MPIDI_SHMCOLL_enabled;
     /* Calls on subcommunicators come from our own fallback. A composed call on several nodes is
      * left to ch4, which offers its steps inside this node at POSIX. */
     return !is_subcomm(comm) &&
-           (!composed || comm->comm_kind == MPIR_COMM_KIND__INTERCOMM || lies_on_one_node(comm));
+           (!composed || !MPIDI_SHMCOLL_enabled || comm->comm_kind == MPIR_COMM_KIND__INTERCOMM ||
+            lies_on_one_node(comm));
 }
 
 /* For a call that is ours. Returns NULL if it goes no further, with an error code or
@@ -195,6 +196,32 @@ bool MPIDI_SHMCOLL_persistent_free(MPIR_Request *request)
     return true;
 }
 
+/* ---- Timing ---- */
+
+/* False if the call is not to be timed, or is being timed already. */
+static bool start_timer(shmcoll_mpi_timer *timer, shmcoll_mpi_form form,
+                        const shmcoll_mpi_args *args, MPIR_Comm *comm, choice chosen)
+{
+    if (shmcoll_mpi_timer_is_running() || is_subcomm(comm))
+        return false;
+    int ignored; /* the call itself meets the same failure */
+    const shmcoll_mpi_args copy = with_public_types(args);
+    return shmcoll_mpi_timer_start(timer, form + args->operation, &copy,
+                                   admit(comm, chosen, &ignored));
+}
+
+/* MPICH's own algorithm runs after an offer has returned. So to time a call whoever takes it, this
+ * makes the call again from the top, and returns its result. */
+#define TIME(form, NAME, LIST, chosen, again)                                          \
+    if (SHMCOLL_RARELY(shmcoll_mpi_timing)) {                                          \
+        shmcoll_mpi_timer timer;                                                       \
+        if (start_timer(&timer, SHMCOLL_MPI_##form, ARGS(NAME, LIST), comm, chosen)) { \
+            const int timed = again;                                                   \
+            shmcoll_mpi_timer_stop(&timer);                                            \
+            return timed;                                                              \
+        }                                                                              \
+    }
+
 /* ---- The entry points ---- */
 
 #define PARAMETERS(LIST) SHMCOLL_MPI_PARAMETERS(LIST, MPI_Aint, MPI_Aint) MPIR_Comm *comm
@@ -209,6 +236,9 @@ bool MPIDI_SHMCOLL_persistent_free(MPIR_Request *request)
 #define BLOCKING(function, at, NAME, Name, LAST, LIST)                          \
     int function(PARAMETERS(LIST) LAST(MPIDI_SHMCOLL_attr_t attr))              \
     {                                                                           \
+        if ((at) == DEVICE)                                                     \
+            TIME(BLOCKING, NAME, LIST, CHOICE(NAME),                            \
+                 MPIR_##Name(SHMCOLL_MPI_ARGUMENTS(LIST) comm LAST(attr)))      \
         int result;                                                             \
         if (run(at, CHOICE(NAME), ARGS(NAME, LIST), comm, &result))             \
             return result;                                                      \
@@ -218,13 +248,16 @@ bool MPIDI_SHMCOLL_persistent_free(MPIR_Request *request)
 #define NONBLOCKING(NAME, name, LIST)                                   \
     int MPIDI_SHMCOLL_I##name(PARAMETERS(LIST), MPIR_Request **request) \
     {                                                                   \
+        TIME(NONBLOCKING, NAME, LIST, CHOICE(I##NAME),                  \
+             MPIR_I##name(SHMCOLL_MPI_ARGUMENTS(LIST) comm, request))   \
         return start(CHOICE(I##NAME), ARGS(NAME, LIST), comm, request); \
     }
 
 #define PERSISTENT(NAME, Name, LIST)                                                           \
     int MPIDI_SHMCOLL_##Name##_init(PARAMETERS(LIST), MPIR_Info *info, MPIR_Request **request) \
     {                                                                                          \
-        (void) info;                                                                           \
+        TIME(PERSISTENT, NAME, LIST, CHOICE(NAME##_INIT),                                      \
+             MPIR_##Name##_init(SHMCOLL_MPI_ARGUMENTS(LIST) comm, info, request))              \
         return prepare(CHOICE(NAME##_INIT), ARGS(NAME, LIST), comm, request);                  \
     }
 

@@ -8,6 +8,7 @@
 enum { CACHE_LINE = 64 };
 
 _Thread_local bool MPIDI_SHMCOLL_unlocked;
+bool MPIDI_SHMCOLL_enabled = true;
 
 static struct {
     pthread_mutex_t lock; /* guards `states` */
@@ -172,7 +173,9 @@ int shmcoll_front_comm_add(MPI_Comm handle, shmcoll_mpi_comm **comm, shmcoll_mpi
     shmcoll_mpi_comm_init(&state->shared, handle, own->rank, own->local_size,
                           agreed ? shmcoll_mpi_common_settings()->warm_up : SHMCOLL_DEFAULT_WARM_UP,
                           identity);
-    if (!local)
+    if (!inter && !(job.agreed ? MPIDI_SHMCOLL_enabled : shmcoll_mpi_common_settings()->enabled))
+        shmcoll_mpi_comm_bypass(&state->shared, SHMCOLL_MPI_DISABLED);
+    else if (!local)
         shmcoll_mpi_comm_bypass(&state->shared,
                                 inter ? SHMCOLL_MPI_INTERCOMM : SHMCOLL_MPI_MULTI_NODE);
     else if (MPIR_CVAR_ENABLE_FT)
@@ -218,6 +221,19 @@ void MPIDI_SHMCOLL_comm_create(MPIR_Comm *comm)
     MPIDI_POSIX_COMM(comm, shmcoll) = (MPIDI_SHMCOLL_comm_t){0};
 }
 
+static int reduce_times(const double *in, double *out, int count, MPI_Op op)
+{
+    return MPIR_Reduce_intra_binomial(in, out, count, internal_type(MPI_DOUBLE), op, 0,
+                                      MPIR_Process.comm_world, NO_ATTRIBUTES);
+}
+
+static int merge_times(void *unused)
+{
+    (void) unused;
+    shmcoll_mpi_profile_merge(reduce_times, MPIR_Process.size);
+    return MPI_SUCCESS;
+}
+
 int MPIDI_SHMCOLL_comm_commit(MPIR_Comm *comm)
 {
     MPIDI_POSIX_COMM(comm, shmcoll).committed = true;
@@ -233,12 +249,18 @@ int MPIDI_SHMCOLL_comm_commit(MPIR_Comm *comm)
     shmcoll_host node = host_of(comm->node_comm);
     if (shmcoll_job_agree(&world) < 0)
         return shmcoll_front_raise(comm->handle, MPI_ERR_OTHER, shmcoll_last_error());
-    const shmcoll_status status = shmcoll_mpi_node_attach(&node, &job.on_node);
+    MPIDI_SHMCOLL_enabled = shmcoll_mpi_common_settings()->enabled;
+    const shmcoll_status status =
+        MPIDI_SHMCOLL_enabled ? shmcoll_mpi_node_attach(&node, &job.on_node) : SHMCOLL_OK;
     if (status < 0)
         return shmcoll_front_raise(comm->handle, MPI_ERR_OTHER, shmcoll_status_text(status));
     job.agreed = MPIDI_POSIX_COMM(comm, shmcoll).after_world = true;
     if (comm->node_comm)
         MPIDI_POSIX_COMM(comm->node_comm, shmcoll).after_world = true;
+    shmcoll_mpi_profile_start();
+    /* Before the communicators go. After a death, the others would wait for that rank's times. */
+    if (shmcoll_mpi_timing && !MPIR_CVAR_ENABLE_FT)
+        MPIR_Add_finalize(merge_times, NULL, MPIR_FINALIZE_CALLBACK_PRIO + 1);
     return MPIDI_SHMCOLL_PASS;
 }
 
@@ -278,6 +300,7 @@ void MPIDI_SHMCOLL_comm_free(MPIR_Comm *comm)
 void MPIDI_SHMCOLL_finalize(void)
 {
     begin_ending();
+    shmcoll_mpi_profile_merge(NULL, 1);
     shmcoll_mpi_progress_thread_stop();
     while (job.states) {
         shmcoll_team_leave(job.states->shared.team);

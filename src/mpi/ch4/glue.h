@@ -5,6 +5,7 @@
 #include "mpi/ch4/versions.h"
 
 #include "mpi/collectives.h"
+#include "mpi/profile.h"
 
 /* ---- Communicators: comm.c ---- */
 
@@ -33,6 +34,9 @@ static inline bool lies_on_one_node(const MPIR_Comm *comm)
 {
     return comm->node_comm && comm->node_comm->local_size == comm->local_size;
 }
+
+/* SHMCOLL_ENABLE, as the job has agreed on it. Written only while MPICH starts. */
+extern bool MPIDI_SHMCOLL_enabled;
 
 int MPIDI_SHMCOLL_error(int errclass, const char *message);
 

@@ -9,5 +9,6 @@ mpi_core_sources += $(shmcoll_mpi_sources)
 noinst_LTLIBRARIES += libshmcoll_engine.la
 pmpi_convenience_libs += libshmcoll_engine.la
 libshmcoll_engine_la_SOURCES = $(shmcoll_engine_sources)
-libshmcoll_engine_la_CPPFLAGS = -D_GNU_SOURCE= -I$(top_srcdir)/src/mpid/ch4/shm/posix/shmcoll
+libshmcoll_engine_la_CPPFLAGS = -D_GNU_SOURCE= -DSHMCOLL_SYSCONFDIR='"$(sysconfdir)"' \
+    -I$(top_srcdir)/src/mpid/ch4/shm/posix/shmcoll
 libshmcoll_engine_la_CFLAGS = $(AM_CFLAGS) -ffp-contract=off -pthread

@@ -5,6 +5,7 @@
 
 #include "mpi/collectives.h"
 #include "mpi/preload/bind.h"
+#include "mpi/profile.h"
 
 /* An MPI 3 has no sessions. Their entry points are then declared, but never defined. */
 #ifndef MPI_SESSION_NULL
@@ -28,6 +29,7 @@ extern shmcoll_entry_points shmcoll_next;
 
 /* The entry points that are written by hand. Each passes its call on through `next`. */
 #define COLLECTIVE(...)
+#define UNSERVED(...)
 #define BARE_HOOK(name) int shmcoll_on_##name(const shmcoll_entry_points *next);
 #define HOOK(name, parameters, arguments) \
     int shmcoll_on_##name(const shmcoll_entry_points *next, SPREAD parameters);
@@ -55,6 +57,8 @@ const char *shmcoll_host_attach(void *mpi);
 /* Whether its progress engine has a hook from which we may call it. */
 bool shmcoll_host_has_hook(void);
 
+bool shmcoll_host_survives_deaths(void);
+
 /* Whether it was started in a way that rules shared memory out, and why. All ranks agree. */
 bool shmcoll_host_needs_all_calls(shmcoll_mpi_reason *reason);
 
@@ -79,12 +83,13 @@ MPI_Comm shmcoll_self_comm(void);
 
 /* ---- The job: world.c and lifetime.c ---- */
 
-/* Collective over MPI_COMM_WORLD: agrees on the settings and attaches to the node. */
+/* Collective over MPI_COMM_WORLD: agrees on the settings and, unless those turn shmcoll off, joins
+ * the node. */
 int shmcoll_world_join(void);
 
 bool shmcoll_world_is_joined(void);
 
-/* Local. Frees what joining took from the host. */
+/* Frees what joining took from the host. Local, unless the ranks' times are to be reported. */
 void shmcoll_world_leave(void);
 
 /* For a program on MPI Sessions: the group of the job's processes, or NULL once that is freed. */

@@ -117,14 +117,17 @@ SHMCOLL_INLINE void *target_for(const void *address, entry_point entry, const ch
 typedef uintptr_t MPI_Comm;
 typedef uintptr_t MPI_Datatype;
 typedef uintptr_t MPI_Errhandler;
+typedef uintptr_t MPI_File;
 typedef uintptr_t MPI_Group;
 typedef uintptr_t MPI_Info;
 typedef uintptr_t MPI_Op;
 typedef uintptr_t MPI_Request;
 typedef uintptr_t MPI_Session;
+typedef uintptr_t MPI_Win;
 typedef struct MPI_Status MPI_Status;
 typedef intptr_t MPI_Aint;
 typedef int64_t MPI_Count;
+typedef int64_t MPI_Offset;
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define TARGET_FOR(caller, symbol, name) \

@@ -114,10 +114,17 @@ bool shmcoll_host_has_hook(void)
     return host.has_hook;
 }
 
+bool shmcoll_host_survives_deaths(void)
+{
+    return host.enables_ft || (host.ft_enabled && *host.ft_enabled);
+}
+
 bool shmcoll_host_needs_all_calls(shmcoll_mpi_reason *reason)
 {
+    if (!shmcoll_mpi_common_settings()->enabled)
+        *reason = SHMCOLL_MPI_DISABLED;
     /* A death may fail an exchange of set-up on some ranks only, and they could then not agree. */
-    if (host.enables_ft || (host.ft_enabled && *host.ft_enabled))
+    else if (shmcoll_host_survives_deaths())
         *reason = SHMCOLL_MPI_FAULT_TOLERANCE;
     /* A stream, which needs a reserved VCI, moves only in the host's calls on its communicator.
      * Those cannot be told apart: MPIX_Comm_get_stream reads past an array if there are several. */

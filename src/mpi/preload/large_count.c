@@ -142,7 +142,7 @@ static int refuse(const copies *made, MPI_Comm comm)
 /* A function of its own, so that all arguments are converted before `error_class` is tested. */
 #define HOOK(...)
 #define LARGE(...)
-#define COLLECTIVE(name, parameters, arguments, serve)                                             \
+#define COLLECTIVE(name, parameters, arguments, ...)                                               \
     __attribute__((unused)) static int call_##name(const copies *made, SPREAD parameters)          \
     {                                                                                              \
         return finish(made, made->error_class ? refuse(made, comm) : shmcoll_next.name arguments); \
@@ -161,7 +161,7 @@ static int refuse(const copies *made, MPI_Comm comm)
 #define PER_SOURCE(array) ARRAY(array, neighbors(comm, true))
 #define PER_DESTINATION(array) ARRAY(array, neighbors(comm, false))
 #define REQUEST (made.request = request, request)
-#define LARGE(name, parameters, arguments, serve)    \
+#define LARGE(name, parameters, arguments, ...)      \
     static int shim_##name parameters                \
     {                                                \
         copies made = {0};                           \

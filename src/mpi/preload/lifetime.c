@@ -72,6 +72,8 @@ static void open_session(void)
     shmcoll_world_set_session_group(&own.everyone);
     if (!open_self_in_session())
         close_session();
+    else if (!job.world)
+        shmcoll_mpi_profile_start();
 }
 
 /* ---- The host's start and end ---- */

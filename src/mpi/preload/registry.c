@@ -142,6 +142,8 @@ static int make_state(MPI_Comm handle, shmcoll_mpi_comm *comm, shmcoll_lineage *
     if (inter || gpu || !((*lineage)->members || shmcoll_world_contains(handle)) ||
         shmcoll_host_needs_all_calls(&reason)) {
         shmcoll_mpi_comm_bypass(comm, reason);
+        if (shmcoll_mpi_timing)
+            pthread_once(&types_once, shmcoll_mpi_types_init);
         return MPI_SUCCESS;
     }
     error = shmcoll_self_retain(handle);

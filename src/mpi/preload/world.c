@@ -13,6 +13,8 @@ static struct {
     bool joined;
     int64_t warm_up;
     shmcoll_mpi_node on_node;
+    MPI_Comm for_report; /* a copy of MPI_COMM_WORLD, while `merges_times` */
+    bool merges_times;
     MPI_Group all;
     MPI_Group node;              /* those of them on this node */
     const MPI_Group *of_session; /* the same processes as `all`, or NULL */
@@ -87,18 +89,13 @@ int shmcoll_world_split_by_node(MPI_Comm handle, MPI_Comm *node)
     return shmcoll_pmpi.Comm_split_type(handle, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, node);
 }
 
-int shmcoll_world_join(void)
+static int join_node(void)
 {
-    MPI_Comm all = MPI_COMM_WORLD;
-    shmcoll_host host = shmcoll_world_host(&all);
-    if (shmcoll_job_agree(&host) < 0)
-        return shmcoll_front_raise(all, MPI_ERR_OTHER, shmcoll_last_error());
-
-    MPI_Comm node = MPI_COMM_NULL;
+    MPI_Comm all = MPI_COMM_WORLD, node = MPI_COMM_NULL;
     int error = shmcoll_world_split_by_node(all, &node);
     if (error != MPI_SUCCESS)
         return error;
-    host = shmcoll_world_host(&node);
+    const shmcoll_host host = shmcoll_world_host(&node);
     const shmcoll_status status = shmcoll_mpi_node_attach(&host, &world.on_node);
     error = status < 0 ? shmcoll_front_raise(all, MPI_ERR_OTHER, shmcoll_status_text(status))
                        : shmcoll_lineage_begin();
@@ -111,13 +108,42 @@ int shmcoll_world_join(void)
     return error;
 }
 
+int shmcoll_world_join(void)
+{
+    MPI_Comm all = MPI_COMM_WORLD;
+    const shmcoll_host host = shmcoll_world_host(&all);
+    if (shmcoll_job_agree(&host) < 0)
+        return shmcoll_front_raise(all, MPI_ERR_OTHER, shmcoll_last_error());
+
+    /* After a death, the other ranks would wait for that one's times. */
+    world.merges_times = shmcoll_mpi_common_settings()->times && !shmcoll_host_survives_deaths();
+    int error =
+        world.merges_times ? shmcoll_pmpi.Comm_split(all, 0, 0, &world.for_report) : MPI_SUCCESS;
+    if (error == MPI_SUCCESS && shmcoll_mpi_common_settings()->enabled)
+        error = join_node();
+    shmcoll_mpi_profile_start();
+    return error;
+}
+
 bool shmcoll_world_is_joined(void)
 {
     return world.joined;
 }
 
+static int reduce_times(const double *in, double *out, int count, MPI_Op op)
+{
+    return shmcoll_pmpi.Reduce(in, out, count, MPI_DOUBLE, op, 0, world.for_report);
+}
+
 void shmcoll_world_leave(void)
 {
+    int ranks = 1;
+    if (world.merges_times)
+        shmcoll_pmpi.Comm_size(world.for_report, &ranks);
+    shmcoll_mpi_profile_merge(world.merges_times ? reduce_times : NULL, ranks);
+    if (world.merges_times)
+        shmcoll_pmpi.Comm_free(&world.for_report);
+    world.merges_times = false;
     if (!world.joined)
         return;
     world.joined = false;
