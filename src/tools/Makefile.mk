@@ -1,6 +1,8 @@
 bin_PROGRAMS = shmcoll
 shmcoll_SOURCES = src/tools/cli/bench.c src/tools/cli/bench_output.c \
-	src/tools/cli/child.c src/tools/cli/cli.h src/tools/cli/command.c src/tools/cli/info.c \
+	src/tools/cli/child.c src/tools/cli/cli.h src/tools/cli/command.c \
+	src/tools/cli/compare.c src/tools/cli/compare_output.c src/tools/cli/info.c \
+	src/tools/cli/noise.c src/tools/cli/noise.h src/tools/cli/plot.c \
 	src/tools/cli/job.c src/tools/cli/machine.c src/tools/cli/main.c src/tools/cli/run.c \
 	src/tools/cli/save.c src/tools/cli/timed.h src/tools/cli/tree.c src/tools/cli/trial.c \
 	src/tools/cli/trial.h src/tools/cli/tune.c src/tools/cli/tune_file.c

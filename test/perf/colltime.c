@@ -1,14 +1,15 @@
 /* Times MPI collectives on one node the same way under every MPI library.
  *
- * usage: colltime MODE OPS SIZES [ROOT [OFFSET]]
- *   MODE    single or stream
+ * usage: colltime MODE OPS SIZES [ROOT [OFFSET [MEMORY]]]
+ *   MODE    single, stream or cycle
  *   OPS     comma-separated names, as for shmcoll bench
  *   SIZES   comma-separated bytes per rank, multiples of 8 (MPI_DOUBLE, MPI_SUM)
  *   ROOT    a rank, or -1 (default) for a root that rotates
  *   OFFSET  bytes by which the buffers are moved off their page boundary
+ *   MEMORY  malloc (default) or alloc_mem
  *
- * Prints "op bytes nanoseconds hop" per line and aborts on a wrong result. src/tools/cli/timing.h
- * describes the two modes and the hop. */
+ * Prints "op bytes nanoseconds hop" per line and aborts on a wrong result. In src/tools/cli,
+ * timed.h describes the modes and timing.h the hop. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -34,11 +35,13 @@ int main(int argc, char **argv)
     int rank;
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    if (argc < 4 || strspn(argv[3], "0123456789,") != strlen(argv[3])) {
-        fprintf(stderr, "usage: colltime single|stream OPS SIZES [ROOT [OFFSET]]\n");
+    if (argc < 4 || timed_mode_find(argv[1]) == TIMED_MODES ||
+        strspn(argv[3], "0123456789,") != strlen(argv[3])) {
+        fprintf(stderr, "usage: colltime single|stream|cycle OPS SIZES [ROOT [OFFSET [MEMORY]]]\n");
         MPI_Abort(MPI_COMM_WORLD, 2);
     }
-    timing_begin((timing_method){.single = strcmp(argv[1], "single") == 0,
+    timing_begin((timing_method){.mode = timed_mode_find(argv[1]),
+                                 .alloc_mem = argc > 6 && strcmp(argv[6], "alloc_mem") == 0,
                                  .root = argc > 4 ? (int) strtol(argv[4], NULL, 10) : -1,
                                  .offset = argc > 5 ? strtoull(argv[5], NULL, 10) : 0});
 

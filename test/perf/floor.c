@@ -77,7 +77,8 @@ int main(int argc, char **argv)
     result = (char *) memset(own, 0, 2 * (size_t) MOST_BYTES) + MOST_BYTES;
     shared = perf_share(MOST_BYTES);
 
-    timing_begin((timing_method){.single = strcmp(argv[1], "single") == 0, .root = -1});
+    timing_begin((timing_method){
+        .mode = strcmp(argv[1], "single") == 0 ? TIMED_SINGLE : TIMED_STREAM, .root = -1});
     perf_print_median(measure, SHMCOLL_BARRIER, 0);
     for (timed_op op = SHMCOLL_BCAST; op <= SHMCOLL_ALLREDUCE; op++)
         for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++)

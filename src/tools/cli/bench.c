@@ -11,11 +11,6 @@ enum { DEFAULT_ROUNDS = 5, MOST_ROUNDS = 1000, MOST_BYTES = 1 << 30 };
 
 /* ---- What to time ---- */
 
-static const char *operation_name(timed_op op)
-{
-    return timed_is_possible(op) ? timed_name(op) : NULL;
-}
-
 static int64_t parse_bytes(const char *text)
 {
     const int64_t bytes = cli_size("--sizes", text, sizeof(double), MOST_BYTES);
@@ -117,18 +112,19 @@ static bool read_line(void *context, char *line)
 static void launch(bench_run *run)
 {
     cli_words line = cli_job_command(&run->job);
+    cli_words_add(&line, run->alloc_mem ? "alloc_mem" : "malloc");
     for (int i = 0; i < run->point_count; i++) {
         cli_words_add(&line, timed_name(run->points[i].op));
         cli_words_add(&line, cli_format("%" PRId64, run->points[i].bytes));
     }
-    setenv("SHMCOLL_REPORT", "1", 1);
-    unsetenv("SHMCOLL_REPORT_FILE");
+    setenv("SHMCOLL_REPORT_FILE", "-", 1);
+    setenv("SHMCOLL_REPORT_FORMAT", "text", 1);
+    setenv("SHMCOLL_REPORT_TIMES", "0", 1);
     char **command = cli_preload(line.word);
 
     reader state = {.run = run};
     show_progress(run, 0);
     cli_job_run(&run->job, command, read_line, &state);
-    unsetenv("LD_PRELOAD"); /* gnuplot may run next */
     if (state.rounds_done < run->point_count * run->job.rounds)
         cli_die("%s ended without the job's figures; it must pass on the output unchanged",
                 command[0]);
@@ -155,15 +151,17 @@ static int bench(int argc, char **argv)
 {
     static const struct option options[] = {CLI_JOB_OPTIONS,
                                             {"sizes", required_argument, NULL, 's'},
+                                            {"memory", required_argument, NULL, 'm'},
                                             {"csv", required_argument, NULL, 'c'},
                                             {"plot", required_argument, NULL, 'p'},
                                             CLI_LAST_OPTIONS};
     bench_run run = {
         .job = {"bench", DEFAULT_OPS, DEFAULT_ROUNDS, 1, MOST_ROUNDS, CLI_JOB_DEFAULTS}};
-    const char *sizes = DEFAULT_SIZES, *csv = NULL, *plot = NULL;
+    const char *sizes = DEFAULT_SIZES, *csv = NULL, *plot = NULL, *memory = "malloc";
 
     for (int option; (option = cli_job_next_option(&run.job, argc, argv, "n:", options)) != -1;)
-        *(option == 's' ? &sizes : option == 'c' ? &csv : &plot) = optarg;
+        *(option == 's' ? &sizes : option == 'c' ? &csv : option == 'p' ? &plot : &memory) = optarg;
+    run.alloc_mem = cli_choice("--memory", memory, "malloc alloc_mem");
     if (csv && plot && strcmp(csv, plot) == 0)
         cli_misused("--csv and --plot need different files");
     for (timed_op op = 0; op < TIMED_COUNT; op++)
@@ -178,7 +176,7 @@ static int bench(int argc, char **argv)
     if (csv)
         save(&run, bench_write_csv, csv);
     if (plot)
-        save(&run, bench_write_plot, plot);
+        bench_save_plot(&run, plot);
     return EXIT_SUCCESS;
 }
 
@@ -191,12 +189,14 @@ const cli_command cli_bench = {
                "  --sizes LIST   bytes per rank, multiples of 8 (default: " DEFAULT_SIZES ")\n"
                "  --mode MODE    single: the latency of one call that all ranks enter together\n"
                "                 stream: the mean time of back-to-back calls\n"
+               "                 cycle: as stream, with writing the input and reading the output\n"
                "                 auto (default): single if every rank has a CPU\n"
+               "  --memory KIND  malloc (default), or alloc_mem for buffers that shmcoll shares\n"
                "  --rounds N     turns for each side; the median round is shown (default: 5)\n"
                "  --csv FILE     also write the figures as CSV; - is standard output\n"
                "  --plot FILE    also draw them as SVG, with gnuplot; - is standard output\n"
                "  --abi NAME     use another of the back ends that \"shmcoll info\" lists; needs "
                "LAUNCHER\n\n"
                "LAUNCHER replaces the MPI's own mpiexec, as in: shmcoll bench srun -N 1 -n 64\n",
-    .operation_name = operation_name,
+    .takes_operations = true,
     .main = bench};

@@ -1,6 +1,6 @@
 /* The MPI program that `shmcoll bench` launches with the library preloaded.
  *
- * usage: bench-ABI auto|single|stream ROUNDS [OPERATION BYTES]...
+ * usage: bench-ABI auto|single|stream|cycle ROUNDS malloc|alloc_mem [OPERATION BYTES]...
  *
  * Rank 0 prints, with one "round" line for each round of each OPERATION BYTES pair:
  *   job RANKS MODE MPI'S NAME
@@ -28,6 +28,8 @@ static timing_side find_host(void)
 #define OPERATION(NAME, name, Name, ...) FIND(Name) FIND(I##name)
 #include "coll/ops.def"
     FIND(Wait)
+    FIND(Alloc_mem)
+    FIND(Free_mem)
     return host;
 }
 
@@ -47,13 +49,13 @@ static void time_round(const timing_side *host, timed_op op, size_t bytes, long 
 int main(int argc, char **argv)
 {
     timing_job_init("bench", &argc, &argv, &rank, &size);
-    if (argc < 5 || argc % 2 == 0)
+    if (argc < 6 || argc % 2 != 0)
         timing_job_give_up("this program is for shmcoll bench to launch");
 
     const timing_side host = find_host();
     const long rounds = strtol(argv[2], NULL, 10);
-    timing_job_begin(argv[1], &host);
-    for (char **pair = argv + 3; *pair; pair += 2)
+    timing_job_begin(argv[1], strcmp(argv[3], "alloc_mem") == 0, &host);
+    for (char **pair = argv + 4; *pair; pair += 2)
         for (long round = 0; round < rounds; round++)
             time_round(&host, timing_job_operation(pair[0]), strtoull(pair[1], NULL, 10), round);
     timing_end();

@@ -1,12 +1,10 @@
 /* The results of shmcoll bench as a table, as CSV and as a plot. */
-#include <ctype.h>
-#include <errno.h>
 #include <inttypes.h>
 
 #include "config/settings.h"
 #include "tools/cli/cli.h"
 
-enum { PANEL_COLUMNS = 4, MOST_SIZE_LABELS = 7 };
+enum { LEAST_NAME_WIDTH = 15, PANEL_COLUMNS = 4, MOST_SIZE_LABELS = 7 };
 
 /* In pixels. A panel includes the gap to its right, its title and its axis of sizes. */
 enum { HEADING_HEIGHT = 55, TIME_AXIS_WIDTH = 85, LEAST_WIDTH = 600 };
@@ -33,8 +31,11 @@ static const char *size_text(int64_t bytes)
 
 static const char *meaning(const bench_run *run)
 {
-    return strcmp(run->job.mode, "single") == 0 ? "latency of one call"
-                                                : "mean time of back-to-back calls";
+    static const char *const meanings[TIMED_MODES] = {"latency of one call",
+                                                      "mean time of back-to-back calls",
+                                                      "mean time to write, call and read"};
+    return cli_format("%s%s", meanings[timed_mode_find(run->job.mode)],
+                      run->alloc_mem ? ", with MPI_Alloc_mem" : "");
 }
 
 static bool starts_operation(const bench_run *run, const bench_point *point)
@@ -46,10 +47,13 @@ void bench_write_table(const bench_run *run, FILE *out)
 {
     fprintf(out, "%s, %d ranks: %s, median of %d round%s\n\n", run->job.mpi, run->job.ranks,
             meaning(run), run->job.rounds, run->job.rounds == 1 ? "" : "s");
-    fprintf(out, "%-15s %7s %12s %12s %9s\n", "operation", "bytes", "host, ns", "shmcoll, ns",
+    int width = LEAST_NAME_WIDTH;
+    for (const bench_point *point = run->points; point < end_of(run); point++)
+        width = MAX(width, (int) strlen(timed_name(point->op)));
+    fprintf(out, "%-*s %7s %12s %12s %9s\n", width, "operation", "bytes", "host, ns", "shmcoll, ns",
             "speedup");
     for (const bench_point *point = run->points; point < end_of(run); point++) {
-        fprintf(out, "%-15s %7s %12.0f %12.0f %8.2fx%s\n", timed_name(point->op),
+        fprintf(out, "%-*s %7s %12.0f %12.0f %8.2fx%s\n", width, timed_name(point->op),
                 size_text(point->bytes), point->median.host_ns, point->median.shmcoll_ns,
                 speedup(point), run->left_to_host[point->op] ? " *" : "");
     }
@@ -72,16 +76,6 @@ void bench_write_csv(const bench_run *run, FILE *out)
 }
 
 /* ---- The plot ---- */
-
-/* gnuplot runs what stands between backquotes, so foreign text keeps only harmless characters. */
-static const char *harmless(const char *foreign)
-{
-    char *text = cli_format("%s", foreign);
-    for (char *c = text; *c; c++)
-        if (!isalnum((unsigned char) *c) && !strchr(".-+()", *c))
-            *c = ' ';
-    return text;
-}
 
 static void script_size_axis(const bench_point *points, int count, FILE *script)
 {
@@ -128,22 +122,16 @@ static void script_time_axis(const bench_run *run, FILE *script)
     fprintf(script, "set logscale y\nset yrange [%g:%g]\n", least / 1000 / 4, most / 1000 * 2);
 }
 
-static void script_heading(const bench_run *run, double width, double height, FILE *script)
+static void script_heading(const bench_run *run, double height, FILE *script)
 {
-    fprintf(
-        script,
-        "set encoding utf8\n"
-        "set terminal svg size %g,%g font 'sans-serif,12' noenhanced background 'white'\n"
-        "set style line 1 linecolor '#d55e00' linewidth 2 pointtype 5 pointsize 0.5\n"
-        "set style line 2 linecolor '#0072b2' linewidth 2 pointtype 7 pointsize 0.6\n"
-        "set border 1\nset tics nomirror scale 0\nset grid ytics linetype 1 linecolor 'gray90'\n"
-        "unset key\nset multiplot\n"
-        "set label 1 '%d ranks: %s (lower is better)' at screen 0.5,%g center font ',14'\n"
-        "set label 2 '■ %s alone' at screen 0.46,%g right textcolor linestyle 1\n"
-        "set label 3 '● with shmcoll, and its speedup' at screen 0.48,%g "
-        "textcolor linestyle 2\n",
-        width, height, run->job.ranks, meaning(run), 1 - 18 / height, harmless(run->job.mpi),
-        1 - 42 / height, 1 - 42 / height);
+    fprintf(script,
+            "set multiplot\n"
+            "set label 1 '%d ranks: %s (lower is better)' at screen 0.5,%g center font ',14'\n"
+            "set label 2 '■ %s alone' at screen 0.46,%g right textcolor linestyle 1\n"
+            "set label 3 '● with shmcoll, and its speedup' at screen 0.48,%g "
+            "textcolor linestyle 2\n",
+            run->job.ranks, meaning(run), 1 - 18 / height, cli_plot_text(run->job.mpi),
+            1 - 42 / height, 1 - 42 / height);
 }
 
 static int panel_width(const bench_point *first)
@@ -151,7 +139,7 @@ static int panel_width(const bench_point *first)
     return first->bytes == 0 ? BARRIER_WIDTH : PANEL_WIDTH;
 }
 
-static void script_plot(const bench_run *run, FILE *script)
+void bench_save_plot(const bench_run *run, const char *path)
 {
     /* Where each panel's points start, and where the last one's end. */
     const bench_point *first[TIMED_COUNT + 1];
@@ -169,7 +157,8 @@ static void script_plot(const bench_run *run, FILE *script)
     const int rows = (panels + PANEL_COLUMNS - 1) / PANEL_COLUMNS;
     const double width = MAX(needed, (int) LEAST_WIDTH);
     const double height = rows * PANEL_HEIGHT + HEADING_HEIGHT;
-    script_heading(run, width, height, script);
+    FILE *script = cli_plot_begin(width, height);
+    script_heading(run, height, script);
     script_time_axis(run, script);
 
     double left = 0;
@@ -189,23 +178,5 @@ static void script_plot(const bench_run *run, FILE *script)
         left = right;
     }
     fputs("unset multiplot\n", script);
-}
-
-void bench_write_plot(const bench_run *run, FILE *out)
-{
-    FILE *script = tmpfile();
-    if (script)
-        script_plot(run, script);
-    if (!script || fseek(script, 0, SEEK_SET) != 0 || ferror(script))
-        cli_die("cannot write a temporary file for gnuplot: %s", strerror(errno));
-
-    cli_child gnuplot;
-    if (!cli_child_start(&gnuplot, (char *[]){"gnuplot", "--default-settings", NULL}, script,
-                         false))
-        cli_die("no plot, because gnuplot cannot be run: %s (Debian: gnuplot-nox)",
-                strerror(errno));
-    for (int byte; (byte = getc(gnuplot.output)) != EOF;)
-        putc(byte, out);
-    cli_child_finish(&gnuplot);
-    fclose(script);
+    cli_plot_save(script, path);
 }

@@ -51,14 +51,22 @@ char *cli_child_line(cli_child *child)
     return child->line;
 }
 
-void cli_child_finish(cli_child *child)
+const char *cli_child_wait(cli_child *child)
 {
     int status;
     fclose(child->output);
     if (waitpid(child->pid, &status, 0) < 0)
-        cli_die("cannot wait for %s: %s", child->name, strerror(errno));
+        return cli_format("cannot wait for %s: %s", child->name, strerror(errno));
     if (WIFSIGNALED(status))
-        cli_die("%s was ended by a signal: %s", child->name, strsignal(WTERMSIG(status)));
+        return cli_format("%s was ended by a signal: %s", child->name, strsignal(WTERMSIG(status)));
     if (WEXITSTATUS(status) != 0)
-        cli_die("%s failed with status %d", child->name, WEXITSTATUS(status));
+        return cli_format("%s failed with status %d", child->name, WEXITSTATUS(status));
+    return NULL;
+}
+
+void cli_child_finish(cli_child *child)
+{
+    const char *failure = cli_child_wait(child);
+    if (failure)
+        cli_die("%s", failure);
 }

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <sys/types.h>
 
+#include "tools/cli/noise.h"
 #include "tools/cli/trial.h"
 #include "topo/machine.h"
 
@@ -19,13 +20,12 @@ typedef struct {
     const char *arguments; /* for the usage line */
     const char *summary;   /* one line */
     const char *details;   /* the rest of --help */
-    /* If it takes operations: the name of one, or NULL for one that it does not take. */
-    const char *(*operation_name)(timed_op op);
+    bool takes_operations;
     /* argv[0] is the subcommand's name. Returns the exit status. */
     int (*main)(int argc, char **argv);
 } cli_command;
 
-extern const cli_command cli_run, cli_info, cli_tree, cli_bench, cli_tune;
+extern const cli_command cli_run, cli_compare, cli_info, cli_tree, cli_bench, cli_tune;
 
 #define CLI_EXPLAIN_SUMMARY "Name the algorithm for a call, and count what it costs"
 
@@ -54,6 +54,11 @@ timed_op cli_operation(const char *option, const char *text);
 /* Both print a message and exit: with CLI_EXIT_USAGE, and with EXIT_FAILURE. */
 _Noreturn void cli_misused(const char *format, ...) __attribute__((format(printf, 1, 2)));
 _Noreturn void cli_die(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* A terminal shows `status` on a line that is rewritten. Anything else gets `summary`, unless that
+ * is NULL or the same as the last one. */
+void cli_show_progress(const char *status, const char *summary);
+void cli_erase_progress(void);
 
 /* Returns what an allocation gave, or exits if it failed. */
 void *cli_allocated(void *memory) __attribute__((returns_nonnull));
@@ -110,7 +115,8 @@ bool cli_child_start(cli_child *child, char **command, FILE *input, bool errors_
 /* The next line without its line ending, valid until the next call. NULL after the last. */
 char *cli_child_line(cli_child *child);
 
-/* Waits for the child, and exits with a message unless it succeeded. */
+/* Waits for the child. Unless it succeeded, the first says how it failed, and the second exits. */
+const char *cli_child_wait(cli_child *child);
 void cli_child_finish(cli_child *child);
 
 /* ---- The MPI job of bench or tune: job.c ---- */
@@ -148,9 +154,16 @@ cli_words cli_job_command(cli_job *job);
 void cli_job_run(cli_job *job, char **command, bool (*read_line)(void *context, char *line),
                  void *context);
 
-/* A terminal shows `status` on a line that is rewritten. Anything else gets `summary`, unless that
- * is NULL or the same as the last one. */
-void cli_show_progress(const char *status, const char *summary);
+/* ---- Plots: plot.c ---- */
+
+/* A gnuplot script for a picture of so many pixels. Line style 1 is the host's, and 2 ours. */
+FILE *cli_plot_begin(double width, double height);
+
+/* Text from outside, made safe to stand between a script's quotes. */
+const char *cli_plot_text(const char *foreign);
+
+/* Draws and closes the script. Exits if gnuplot is missing or fails. */
+void cli_plot_save(FILE *script, const char *path);
 
 /* ---- Writing a result to a file, or to standard output for "-": save.c ---- */
 
@@ -205,6 +218,7 @@ typedef struct {
 
 typedef struct {
     cli_job job;
+    bool alloc_mem;      /* the buffers come from MPI_Alloc_mem */
     bench_point *points; /* grouped by operation, in order of size */
     int point_count;
     /* NULL for an operation that ran in shared memory; else a few words on why it did not. */
@@ -213,9 +227,26 @@ typedef struct {
 
 void bench_write_table(const bench_run *run, FILE *out);
 void bench_write_csv(const bench_run *run, FILE *out);
+void bench_save_plot(const bench_run *run, const char *path);
 
-/* Exits if gnuplot is missing or fails. */
-void bench_write_plot(const bench_run *run, FILE *out);
+/* ---- The results of compare, which compare_output.c writes ---- */
+
+typedef enum { COMPARE_WITHOUT, COMPARE_WITH, COMPARE_SIDES } compare_side;
+typedef enum { COMPARE_WHOLE, COMPARE_COLLECTIVES, COMPARE_MEASURES } compare_measure;
+
+extern const char *const compare_side_names[COMPARE_SIDES];
+
+typedef struct {
+    char **command;
+    int runs; /* on each side */
+    double seconds[COMPARE_MEASURES][COMPARE_SIDES][NOISE_MOST_RUNS];
+    /* With the library. The counts are those of the last run. */
+    double waiting[NOISE_MOST_RUNS];
+    double shm_calls, host_calls;
+} compare_result;
+
+void compare_write_table(const compare_result *result, FILE *out);
+void compare_save_plot(const compare_result *result, const char *path);
 
 /* ---- The results of tune, which tune_file.c puts in the user's file ---- */
 

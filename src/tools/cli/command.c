@@ -33,17 +33,15 @@ static _Noreturn void point_to_help(void)
     exit(CLI_EXIT_USAGE);
 }
 
-/* The operations that the subcommand takes, on indented lines that each start with a newline. */
+/* On indented lines that each start with a newline. */
 static const char *operation_list(void)
 {
     enum { WRAP_AFTER = 60 };
     const char *list = "\n ";
-    for (timed_op op = 0; op < TIMED_COUNT; op++)
-        if (current->operation_name(op))
-            list =
-                cli_format("%s%s %s", list, strlen(strrchr(list, '\n')) > WRAP_AFTER ? "\n " : "",
-                           current->operation_name(op));
-    return list;
+    for (timed_op op = 0; op < TIMED_NONBLOCKING; op++)
+        list = cli_format("%s%s %s", list, strlen(strrchr(list, '\n')) > WRAP_AFTER ? "\n " : "",
+                          timed_name(op));
+    return cli_format("%s\n  and their nonblocking forms, such as iallreduce", list);
 }
 
 int cli_next_option(int argc, char **argv, const char *letters, const struct option *options)
@@ -55,7 +53,7 @@ int cli_next_option(int argc, char **argv, const char *letters, const struct opt
         printf("usage: shmcoll %s%s%s\n\n%s.\n\n%s", current->name,
                current->arguments[0] ? " " : "", current->arguments, current->summary,
                current->details);
-        if (current->operation_name)
+        if (current->takes_operations)
             printf("\nOperations:%s\n", operation_list());
         exit(EXIT_SUCCESS);
     }
@@ -95,7 +93,7 @@ int cli_choice(const char *option, const char *text, const char *choices)
 timed_op cli_operation(const char *option, const char *text)
 {
     for (timed_op op = 0; op < TIMED_COUNT; op++)
-        if (current->operation_name(op) && strcasecmp(text, current->operation_name(op)) == 0)
+        if (strcasecmp(text, timed_name(op)) == 0)
             return op;
     cli_misused("%s: \"%s\" is not one of%s", option, text, operation_list());
 }
@@ -123,6 +121,22 @@ void cli_die(const char *format, ...)
     complain(format, arguments);
     va_end(arguments);
     exit(EXIT_FAILURE);
+}
+
+void cli_erase_progress(void)
+{
+    if (isatty(STDERR_FILENO))
+        fputs("\r\033[K", stderr);
+}
+
+void cli_show_progress(const char *status, const char *summary)
+{
+    static const char *last = "";
+    cli_erase_progress();
+    if (isatty(STDERR_FILENO))
+        fputs(status, stderr);
+    else if (summary && strcmp(summary, last) != 0)
+        fprintf(stderr, "%s\n", last = summary);
 }
 
 void *cli_allocated(void *memory)

@@ -56,7 +56,7 @@ static void print_ranges(const shmcoll_call *call)
 
 static void print_setting_as_reason(shmcoll_setting setting)
 {
-    char origin[128];
+    char origin[SHMCOLL_ORIGIN_BYTES];
     shmcoll_settings_origin(setting, origin, sizeof origin);
     printf(LABEL "it is chosen by %s\n", "Why:", origin);
 }
@@ -149,11 +149,6 @@ static void report(const cli_machine *machine, shmcoll_operation operation, size
 
 /* ---- The command line ---- */
 
-static const char *operation_name(timed_op op)
-{
-    return op < TIMED_NONBLOCKING ? timed_full_name(op) : NULL;
-}
-
 static size_t bytes_for(shmcoll_operation operation, const char *text, int32_t size)
 {
     const shmcoll_operation_info *shape = &shmcoll_operations[operation];
@@ -204,7 +199,7 @@ int main(int argc, char **argv)
         CLI_MACHINE_OPTIONS_HELP "\n" CLI_MACHINE_HELP
             "The counts come from running the algorithm itself, with all ranks in one "
             "thread.\n",
-        .operation_name = operation_name,
+        .takes_operations = true,
         .main = explain};
     atexit(cli_check_output);
     return cli_enter(&command, argc, argv);

@@ -100,7 +100,7 @@ static void print_settings(void)
     printf("\n%-*s  %-14s  %s\n", width, "Setting", "Value", "From");
     for (shmcoll_setting setting = 0; setting < SHMCOLL_SETTING_COUNT; setting++) {
         const char *name = shmcoll_setting_info_of(setting)->name;
-        char value[PATH_MAX], origin[128];
+        char value[PATH_MAX], origin[SHMCOLL_ORIGIN_BYTES];
         shmcoll_setting_text(name, value, sizeof value);
         shmcoll_settings_origin(setting, origin, sizeof origin);
         printf("%-*s  %-14s  %s\n", width, name, value[0] ? value : "none", origin);
@@ -128,5 +128,6 @@ const cli_command cli_info = {
     .arguments = "",
     .summary = "Show the settings, the back ends, the CPU path and the room in /dev/shm",
     .details = "Each setting has the value that a job started from this shell would get, and the\n"
-               "variable that gave it. \"man 7 shmcoll\" says what the settings mean.\n",
+               "variable or the line of a configuration file that gave it. \"man 7 shmcoll\" says\n"
+               "what the settings mean.\n",
     .main = info};

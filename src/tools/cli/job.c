@@ -8,7 +8,7 @@
 
 enum { MOST_RANKS = 65536 };
 
-static const char *const modes[] = {"auto", "single", "stream"};
+static const char *const modes[] = {"auto", "single", "stream", "cycle"};
 
 /* ---- The options ---- */
 
@@ -19,7 +19,7 @@ int cli_job_next_option(cli_job *job, int argc, char **argv, const char *letters
         if (option == 'n')
             job->ranks = (int) cli_number("--ranks", optarg, 2, MOST_RANKS);
         else if (option == 'M')
-            job->mode = modes[cli_choice("--mode", optarg, "auto single stream")];
+            job->mode = modes[cli_choice("--mode", optarg, "auto single stream cycle")];
         else if (option == 'A')
             job->abi = optarg;
         else if (option == 'O')
@@ -109,32 +109,17 @@ cli_words cli_job_command(cli_job *job)
 
 /* ---- The job's output ---- */
 
-static void erase_progress(void)
-{
-    if (isatty(STDERR_FILENO))
-        fputs("\r\033[K", stderr);
-}
-
-void cli_show_progress(const char *status, const char *summary)
-{
-    static const char *last = "";
-    erase_progress();
-    if (isatty(STDERR_FILENO))
-        fputs(status, stderr);
-    else if (summary && strcmp(summary, last) != 0)
-        fprintf(stderr, "%s\n", last = summary);
-}
-
 /* "job RANKS MODE MPI'S NAME" */
 static bool read_first_line(cli_job *job, char *line)
 {
     if (!cli_take_prefix(&line, "job "))
         return false;
     job->ranks = (int) strtol(line, &line, 10);
-    const bool single = cli_take_prefix(&line, " single ");
-    if (!single && !cli_take_prefix(&line, " stream "))
+    const timed_mode mode =
+        cli_take_prefix(&line, " ") ? timed_mode_find(strsep(&line, " ")) : TIMED_MODES;
+    if (mode == TIMED_MODES || !line)
         return false;
-    job->mode = single ? "single" : "stream";
+    job->mode = timed_mode_name(mode);
     job->mpi = cli_format("%s", line);
     return true;
 }
@@ -145,17 +130,17 @@ void cli_job_run(cli_job *job, char **command, bool (*read_line)(void *context, 
     cli_child child;
     if (!cli_child_start(&child, command, NULL, true)) {
         const int error = errno;
-        erase_progress();
+        cli_erase_progress();
         cli_die("cannot run \"%s\": %s", command[0], strerror(error));
     }
     for (char *line; (line = cli_child_line(&child));) {
         char *copy = cli_format("%s", line);
         if (!(job->mpi ? read_line(context, copy) : read_first_line(job, copy))) {
-            erase_progress();
+            cli_erase_progress();
             fprintf(stderr, "%s\n", line);
         }
         free(copy);
     }
-    erase_progress();
+    cli_erase_progress();
     cli_child_finish(&child);
 }

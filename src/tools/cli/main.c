@@ -46,8 +46,8 @@ static int explain(int argc, char **argv)
 static const cli_command cli_explain = {
     .name = "explain", .summary = CLI_EXPLAIN_SUMMARY, .main = explain};
 
-static const cli_command *const commands[] = {&cli_run,   &cli_info, &cli_tree, &cli_explain,
-                                              &cli_bench, &cli_tune, NULL};
+static const cli_command *const commands[] = {&cli_run,     &cli_compare, &cli_info, &cli_tree,
+                                              &cli_explain, &cli_bench,   &cli_tune, NULL};
 
 static void print_usage(FILE *out)
 {
@@ -56,8 +56,9 @@ static void print_usage(FILE *out)
           "Faster MPI collectives inside a node, through shared memory.\n\n",
           out);
     for (const cli_command *const *command = commands; *command; command++)
-        fprintf(out, "  %-8s%s\n", (*command)->name, (*command)->summary);
+        fprintf(out, "  %-9s%s\n", (*command)->name, (*command)->summary);
     fputs("\nEach command has its own --help. For example:\n"
+          "  shmcoll compare mpiexec -n 8 ./app\n"
           "  shmcoll run --report mpiexec -n 8 ./app\n",
           out);
 }

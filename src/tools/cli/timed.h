@@ -1,5 +1,5 @@
-/* The operations that can be timed: those of coll/ops.def whose blocks are equally long, blocking
- * and nonblocking. This header needs no MPI, so the command can check names with it. */
+/* The names of operations that bench, tune and explain take: those of coll/ops.def, blocking and
+ * nonblocking, and the ways to time them. This header needs no MPI. */
 #ifndef SHMCOLL_TOOLS_CLI_TIMED_H
 #define SHMCOLL_TOOLS_CLI_TIMED_H
 
@@ -16,13 +16,8 @@ static inline shmcoll_operation timed_operation(timed_op op)
     return (shmcoll_operation) (op % TIMED_NONBLOCKING);
 }
 
-static inline bool timed_is_possible(timed_op op)
-{
-    return shmcoll_operations[timed_operation(op)].lengths == SHMCOLL_EVEN;
-}
-
 /* As in the library's report. */
-static inline const char *timed_full_name(timed_op op)
+static inline const char *timed_name(timed_op op)
 {
     static const char *const nonblocking[] = {
 #define OPERATION(NAME, name, ...) "i" #name,
@@ -31,22 +26,36 @@ static inline const char *timed_full_name(timed_op op)
     return op < TIMED_NONBLOCKING ? shmcoll_operations[op].name : nonblocking[timed_operation(op)];
 }
 
-/* As bench and colltime spell it: their "reduce_scatter" is MPI_Reduce_scatter_block. */
-static inline const char *timed_name(timed_op op)
-{
-    if (timed_operation(op) == SHMCOLL_REDUCE_SCATTER_BLOCK)
-        op += SHMCOLL_REDUCE_SCATTER - SHMCOLL_REDUCE_SCATTER_BLOCK;
-    return timed_full_name(op);
-}
-
-/* Takes either name. TIMED_COUNT if there is no such operation. */
+/* TIMED_COUNT if there is no such operation. */
 static inline timed_op timed_find(const char *name)
 {
-    for (timed_op op = 0; op < TIMED_COUNT; op++)
-        if (timed_is_possible(op) &&
-            (strcmp(name, timed_name(op)) == 0 || strcmp(name, timed_full_name(op)) == 0))
-            return op;
-    return TIMED_COUNT;
+    timed_op op = 0;
+    while (op < TIMED_COUNT && strcmp(name, timed_name(op)) != 0)
+        op++;
+    return op;
+}
+
+typedef enum {
+    /* Every rank enters one call at the same instant with freshly written buffers. The figure is
+     * the median time until the last rank returns. Needs one core per rank. */
+    TIMED_SINGLE,
+    TIMED_STREAM, /* back-to-back calls; the figure is the mean time per call */
+    TIMED_CYCLE,  /* the same, and includes writing the input and reading the output */
+    TIMED_MODES
+} timed_mode;
+
+static inline const char *timed_mode_name(timed_mode mode)
+{
+    return (const char *const[]){"single", "stream", "cycle"}[mode];
+}
+
+/* TIMED_MODES if there is no such mode. */
+static inline timed_mode timed_mode_find(const char *name)
+{
+    timed_mode mode = 0;
+    while (mode < TIMED_MODES && strcmp(name, timed_mode_name(mode)) != 0)
+        mode++;
+    return mode;
 }
 
 #endif

@@ -1,6 +1,7 @@
 /* The timed loops, the checks of their results, and the start of a job that runs them. */
 #include "tools/cli/timing.h"
 
+#include <limits.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -20,6 +21,9 @@ typedef struct {
     _Alignas(128) atomic_int hops;             /* ranks 0 and 1 add 1 alternately */
 } shared_state;
 
+enum { NEIGHBORS = 2 };
+
+static MPI_Comm ring;
 static MPI_Win window;
 static shared_state *shared;
 static int rank, size;
@@ -27,26 +31,35 @@ static timing_method chosen;
 
 /* ---- Calling an MPI ---- */
 
-/* One for each value of the table's column `arguments` that an even operation has. */
-#define ARGUMENTS_BARRIER MPI_COMM_WORLD
-#define ARGUMENTS_BCAST call->out, call->count, MPI_DOUBLE, call->root, MPI_COMM_WORLD
-#define SUMMED call->in, call->out, call->count, MPI_DOUBLE, MPI_SUM
-#define ARGUMENTS_REDUCE SUMMED, call->root, MPI_COMM_WORLD
-#define ARGUMENTS_ALLREDUCE SUMMED, MPI_COMM_WORLD
-#define BLOCKS call->in, call->count, MPI_DOUBLE, call->out, call->count, MPI_DOUBLE
-#define ARGUMENTS_GATHER BLOCKS, call->root, MPI_COMM_WORLD
-#define ARGUMENTS_ALLGATHER BLOCKS, MPI_COMM_WORLD
+/* One for each value of the table's column `arguments`, without the communicator. */
+#define SEND call->in, call->count, MPI_DOUBLE
+#define RECEIVE call->out, call->count, MPI_DOUBLE
+#define SEND_V call->in, call->counts, call->displacements, MPI_DOUBLE
+#define RECEIVE_V call->out, call->counts, call->displacements, MPI_DOUBLE
+#define BOTH_W(at) call->in, call->counts, at, call->types, call->out, call->counts, at, call->types
+#define ARGUMENTS_BARRIER
+#define ARGUMENTS_BCAST RECEIVE, call->root,
+#define ARGUMENTS_ALLREDUCE call->in, RECEIVE, MPI_SUM,
+#define ARGUMENTS_REDUCE ARGUMENTS_ALLREDUCE call->root,
+#define ARGUMENTS_REDUCE_SCATTER call->in, call->out, call->counts, MPI_DOUBLE, MPI_SUM,
+#define ARGUMENTS_ALLGATHER SEND, RECEIVE,
+#define ARGUMENTS_ALLGATHERV SEND, RECEIVE_V,
+#define ARGUMENTS_GATHER SEND, RECEIVE, call->root,
+#define ARGUMENTS_GATHERV SEND, RECEIVE_V, call->root,
+#define ARGUMENTS_SCATTERV SEND_V, RECEIVE, call->root,
+#define ARGUMENTS_ALLTOALLV SEND_V, RECEIVE_V,
+#define ARGUMENTS_ALLTOALLW BOTH_W(call->offsets),
+#define ARGUMENTS_NEIGHBOR_ALLGATHERV ARGUMENTS_ALLGATHERV
+#define ARGUMENTS_NEIGHBOR_ALLTOALLV ARGUMENTS_ALLTOALLV
+#define ARGUMENTS_NEIGHBOR_ALLTOALLW BOTH_W(call->addresses),
 
-#define CASES_ALL_KNOW(...)
-#define CASES_OWN_ONLY(...)
-#define CASES_NEIGHBORS(...)
-#define CASES_EVEN(operation, blocking, nonblocking, ...) \
-    case operation:                                       \
-        side->blocking(__VA_ARGS__);                      \
-        break;                                            \
-    case TIMED_NONBLOCKING + (operation):                 \
-        side->nonblocking(__VA_ARGS__, &request);         \
-        side->Wait(&request, MPI_STATUS_IGNORE);          \
+#define CASES(operation, blocking, nonblocking, ...) \
+    case operation:                                  \
+        side->blocking(__VA_ARGS__);                 \
+        break;                                       \
+    case TIMED_NONBLOCKING + (operation):            \
+        side->nonblocking(__VA_ARGS__, &request);    \
+        side->Wait(&request, MPI_STATUS_IGNORE);     \
         break;
 
 static void run_mpi(const timing_side *side, const timing_call *call)
@@ -54,7 +67,8 @@ static void run_mpi(const timing_side *side, const timing_call *call)
     MPI_Request request;
     switch (call->op) {
 #define OPERATION(NAME, name, Name, in, out, lengths, work, arguments, ...) \
-    CASES_##lengths(SHMCOLL_##NAME, Name, I##name, ARGUMENTS_##arguments)
+    CASES(SHMCOLL_##NAME, Name, I##name,                                    \
+          ARGUMENTS_##arguments SHMCOLL_##lengths == SHMCOLL_NEIGHBORS ? ring : MPI_COMM_WORLD)
 #include "coll/ops.def"
     default:
         abort();
@@ -64,6 +78,8 @@ static void run_mpi(const timing_side *side, const timing_call *call)
 const timing_side timing_linked = {
     .run = run_mpi,
     .Wait = MPI_Wait,
+    .Alloc_mem = MPI_Alloc_mem,
+    .Free_mem = MPI_Free_mem,
 #define OPERATION(NAME, name, Name, ...) .Name = MPI_##Name, .I##name = MPI_I##name,
 #include "coll/ops.def" /* NOLINT(readability-duplicate-include) */
 };
@@ -124,16 +140,21 @@ static int root_of(bool rooted, int round)
     return rooted ? (chosen.root >= 0 ? chosen.root : round) % size : 0;
 }
 
-static size_t length_of(shmcoll_side buffer, int count)
+static int blocks_of(timed_op op)
 {
-    return (size_t) count * (buffer.per_rank ? (size_t) size : 1);
+    return info_of(op)->lengths == SHMCOLL_NEIGHBORS ? NEIGHBORS : size;
+}
+
+static size_t length_of(shmcoll_side buffer, const timing_call *call)
+{
+    return (size_t) call->count * (buffer.per_rank ? (size_t) blocks_of(call->op) : 1);
 }
 
 /* 0 if this rank does not have that buffer. */
 static size_t own_length(shmcoll_side buffer, const timing_call *call)
 {
     const shmcoll_who role = rank == call->root ? SHMCOLL_ROOT : SHMCOLL_OTHERS;
-    return buffer.who & role ? length_of(buffer, call->count) : 0;
+    return buffer.who & role ? length_of(buffer, call) : 0;
 }
 
 /* Small whole numbers, so that a sum is exact in any order. */
@@ -142,12 +163,16 @@ static double value(int owner, size_t i, int round)
     return (double) (owner * 1024 + i % 251 + round % 509);
 }
 
-/* Chooses the round's root and writes the input. */
+/* Chooses the round's root and writes the input. Both neighbours get the same, because MPIs differ
+ * on which block is whose in a ring of two. */
 static void prepare(timing_call *call, int round)
 {
     call->root = root_of(info_of(call->op)->rooted, round);
-    for (size_t i = 0, length = own_length(info_of(call->op)->in, call); i < length; i++)
-        call->in[i] = value(rank, i, round);
+    const size_t length = own_length(info_of(call->op)->in, call);
+    const size_t period =
+        info_of(call->op)->lengths == SHMCOLL_NEIGHBORS ? (size_t) call->count : length;
+    for (size_t i = 0; i < length; i++)
+        call->in[i] = value(rank, i < period ? i : i - period, round);
 }
 
 static double expected(const timing_call *call, size_t i, int round)
@@ -155,6 +180,8 @@ static double expected(const timing_call *call, size_t i, int round)
     const shmcoll_operation operation = timed_operation(call->op);
     const shmcoll_operation_info *info = info_of(call->op);
     const size_t count = (size_t) call->count;
+    if (info->lengths == SHMCOLL_NEIGHBORS)
+        return value((rank + (i < count ? size - 1 : 1)) % size, i % count, round);
     const size_t source = (info->in.per_rank ? rank * count : 0) + i % count;
     if (!info->combines)
         return value(info->out.per_rank ? (int) (i / count) : call->root, source, round);
@@ -220,6 +247,21 @@ static double time_single(const timing_side *side, timing_call *call)
     return (double) samples[middle];
 }
 
+/* The least that a program does around a call: one pass over each buffer. */
+static void run_cycle(const timing_side *side, const timing_call *call, int round)
+{
+    static volatile uint64_t result;
+    memset(call->in, round % 2 ? 0x3f : 0,
+           own_length(info_of(call->op)->in, call) * sizeof(double));
+    side->run(side, call);
+    uint64_t bits = 0, word;
+    for (size_t i = 0, length = own_length(info_of(call->op)->out, call); i < length; i++) {
+        memcpy(&word, &call->out[i], sizeof word);
+        bits ^= word;
+    }
+    result += bits;
+}
+
 static double time_stream(const timing_side *side, timing_call *call)
 {
     const bool rooted = info_of(call->op)->rooted;
@@ -228,7 +270,10 @@ static double time_stream(const timing_side *side, timing_call *call)
         int64_t start = spin_barrier();
         for (int i = 0; i < calls; i++) {
             call->root = root_of(rooted, i);
-            side->run(side, call);
+            if (chosen.mode == TIMED_CYCLE)
+                run_cycle(side, call, i);
+            else
+                side->run(side, call);
         }
         int64_t elapsed = spin_barrier() - start;
         prepare(call, calls);
@@ -239,10 +284,8 @@ static double time_stream(const timing_side *side, timing_call *call)
     }
 }
 
-static double *allocate(shmcoll_side buffer, int count)
+static void *allocated(void *memory, size_t bytes)
 {
-    const size_t bytes = length_of(buffer, count) * sizeof(double) + chosen.offset;
-    char *memory = aligned_alloc(4096, (bytes + 8191) / 4096 * 4096);
     if (!memory) {
         fprintf(stderr, "no memory for a buffer of %zu bytes\n", bytes);
         exit(2);
@@ -250,18 +293,63 @@ static double *allocate(shmcoll_side buffer, int count)
     return memset(memory, 0, bytes);
 }
 
+static double *allocate(const timing_side *side, size_t length)
+{
+    const size_t bytes = (length * sizeof(double) + chosen.offset + 8191) / 4096 * 4096;
+    void *memory = chosen.alloc_mem ? NULL : aligned_alloc(4096, bytes);
+    if (chosen.alloc_mem)
+        side->Alloc_mem((MPI_Aint) bytes, MPI_INFO_NULL, &memory);
+    return allocated(memory, bytes);
+}
+
+static void release(const timing_side *side, double *memory)
+{
+    if (chosen.alloc_mem)
+        side->Free_mem(memory);
+    else
+        free(memory);
+}
+
+/* One block of memory, which starts at `addresses`. */
+static void list_blocks(timing_call *call)
+{
+    const size_t blocks = (size_t) blocks_of(call->op);
+    const size_t bytes = blocks * (sizeof(MPI_Aint) + sizeof(MPI_Datatype) + 3 * sizeof(int));
+    const size_t unit = timed_operation(call->op) == SHMCOLL_ALLTOALLW ? sizeof(double) : 1;
+    if (info_of(call->op)->lengths != SHMCOLL_EVEN && (blocks - 1) * call->count * unit > INT_MAX) {
+        fprintf(stderr, "%s: the blocks are too long for MPI's displacements\n",
+                timed_name(call->op));
+        MPI_Abort(MPI_COMM_WORLD, 2);
+    }
+    call->addresses = allocated(malloc(bytes), bytes);
+    call->types = (MPI_Datatype *) (call->addresses + blocks);
+    call->counts = (int *) (call->types + blocks);
+    call->displacements = call->counts + blocks;
+    call->offsets = call->displacements + blocks;
+    for (size_t i = 0; i < blocks; i++) {
+        call->types[i] = MPI_DOUBLE;
+        call->counts[i] = call->count;
+        call->displacements[i] = (int) (i * call->count);
+        call->addresses[i] = (MPI_Aint) (i * call->count * sizeof(double));
+        call->offsets[i] = (int) call->addresses[i];
+    }
+}
+
 timing_result timing_measure(const timing_side *side, timed_op op, size_t bytes)
 {
-    const int count = (int) (bytes / sizeof(double));
     const size_t offset = chosen.offset / sizeof(double);
-    double *in = allocate(info_of(op)->in, count), *out = allocate(info_of(op)->out, count);
-    timing_call call = {op, (timed_operation(op) == SHMCOLL_BCAST ? out : in) + offset,
-                        out + offset, .count = count};
+    timing_call call = {op, .count = (int) (bytes / sizeof(double))};
+    double *in = allocate(side, length_of(info_of(op)->in, &call));
+    double *out = allocate(side, length_of(info_of(op)->out, &call));
+    call.in = (timed_operation(op) == SHMCOLL_BCAST ? out : in) + offset;
+    call.out = out + offset;
+    list_blocks(&call);
 
     timing_result result = {.hop_ns = time_hop()};
-    result.call_ns = (chosen.single ? time_single : time_stream)(side, &call);
-    free(in);
-    free(out);
+    result.call_ns = (chosen.mode == TIMED_SINGLE ? time_single : time_stream)(side, &call);
+    free(call.addresses);
+    release(side, in);
+    release(side, out);
     return result;
 }
 
@@ -274,6 +362,7 @@ void timing_begin(timing_method method)
     chosen = method;
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
+    MPI_Cart_create(MPI_COMM_WORLD, 1, &size, (const int[]){true}, false, &ring);
     MPI_Win_allocate_shared(rank ? 0 : 4096, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &window);
     MPI_Win_shared_query(window, 0, &window_bytes, &unit, &base);
     shared = (shared_state *) (base + (-(uintptr_t) base & 127));
@@ -285,6 +374,7 @@ void timing_begin(timing_method method)
 void timing_end(void)
 {
     MPI_Win_free(&window);
+    MPI_Comm_free(&ring);
 }
 
 /* ---- The programs that the command launches ---- */
@@ -333,20 +423,22 @@ static bool enough_cpus(const timing_side *host)
     return CPU_COUNT(&all) >= size;
 }
 
-void timing_job_begin(const char *mode, const timing_side *host)
+void timing_job_begin(const char *mode_name, bool alloc_mem, const timing_side *host)
 {
-    const bool single = strcmp(mode, "auto") == 0 ? enough_cpus(host) : strcmp(mode, "single") == 0;
+    timed_mode mode = timed_mode_find(mode_name);
+    if (mode == TIMED_MODES)
+        mode = enough_cpus(host) ? TIMED_SINGLE : TIMED_STREAM;
     if (rank == 0) {
         char name[MPI_MAX_LIBRARY_VERSION_STRING];
         int length;
         MPI_Get_library_version(name, &length);
         name[strcspn(name, ",\n")] = '\0';
-        printf("job %d %s", size, single ? "single" : "stream");
+        printf("job %d %s", size, timed_mode_name(mode));
         for (const char *word = strtok(name, " \t"); word; word = strtok(NULL, " \t"))
             if (strcmp(word, "Version:") != 0)
                 printf(" %s", word);
         putchar('\n');
         fflush(stdout);
     }
-    timing_begin((timing_method){.single = single, .root = -1});
+    timing_begin((timing_method){mode, alloc_mem, .root = -1});
 }

@@ -1,4 +1,5 @@
-/* Times collectives on MPI_COMM_WORLD, which must lie on one node. bench, tune and maint/compare
+/* Times collectives on MPI_COMM_WORLD, which must lie on one node; the neighbourhood
+ * collectives on a ring of its ranks. bench, tune and maint/compare
  * all measure with this. It links nothing of the library, and the synchronisation around a timed
  * call uses no MPI collective. Every function is collective. */
 #ifndef SHMCOLL_TOOLS_CLI_TIMING_H
@@ -14,6 +15,10 @@ typedef struct {
     double *in, *out; /* the same buffer in a bcast */
     int count;        /* in one block */
     int root;         /* 0 for an operation without one */
+    /* For the v and w forms, whose blocks are equally long too. By rank or by neighbour. */
+    int *counts, *displacements, *offsets;
+    MPI_Aint *addresses;
+    MPI_Datatype *types;
 } timing_call;
 
 /* Whose collectives are timed. */
@@ -21,6 +26,8 @@ typedef struct timing_side {
     void (*run)(const struct timing_side *side, const timing_call *call);
     /* What the `run` of timing_linked calls. */
     __typeof__(MPI_Wait) *Wait;
+    __typeof__(MPI_Alloc_mem) *Alloc_mem;
+    __typeof__(MPI_Free_mem) *Free_mem;
 #define OPERATION(NAME, name, Name, ...) \
     __typeof__(MPI_##Name) *(Name);      \
     __typeof__(MPI_I##name) *I##name;
@@ -31,12 +38,10 @@ typedef struct timing_side {
 extern const timing_side timing_linked;
 
 typedef struct {
-    /* true:  every rank enters one call at the same instant with freshly written buffers; the
-     *        figure is the median time until the last rank returns. Needs one core per rank.
-     * false: back-to-back calls; the figure is the mean time per call. */
-    bool single;
-    int root;      /* -1 for one that rotates */
-    size_t offset; /* bytes by which the buffers are moved off their page boundary */
+    timed_mode mode;
+    bool alloc_mem; /* buffers come from the side's MPI_Alloc_mem */
+    int root;       /* -1 for one that rotates */
+    size_t offset;  /* bytes by which the buffers are moved off their page boundary */
 } timing_method;
 
 typedef struct {
@@ -61,7 +66,7 @@ void timing_job_init(const char *program, int *argc, char ***argv, int *own_rank
 
 /* Settles `mode` if it is "auto", prints "job RANKS MODE MPI'S NAME" and calls timing_begin. Its
  * one collective goes to `host`, so that it does not show in the library's report. */
-void timing_job_begin(const char *mode, const timing_side *host);
+void timing_job_begin(const char *mode, bool alloc_mem, const timing_side *host);
 
 /* Like timed_find, but gives up if there is no such operation. */
 timed_op timing_job_operation(const char *name);

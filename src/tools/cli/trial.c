@@ -5,12 +5,6 @@
 
 enum { LINES = SHMCOLL_ALG_LINES, LEAST_BYTES = sizeof(double) };
 
-const char *trial_name(timed_op op)
-{
-    const bool is_scan = op == SHMCOLL_SCAN || op == SHMCOLL_EXSCAN;
-    return op < TIMED_NONBLOCKING && timed_is_possible(op) && !is_scan ? timed_full_name(op) : NULL;
-}
-
 /* ---- Before the first round ---- */
 
 /* The range of `bytes` ends half-way to the next length, or where the built-in choice changes

@@ -12,12 +12,8 @@ enum {
     TRIAL_MOST_ROUNDS = 64,
     TRIAL_MOST_BYTES = 256 << 20,
     TRIAL_MOST_POINTS = 26, /* 8 bytes, doubled up to the most */
-    TRIAL_MOST_RULES = 10   /* so that those of all tuned operations fit in one team */
+    TRIAL_MOST_RULES = 10   /* so that those of the operations tuned by default fit in one team */
 };
-
-/* The operation's name, or NULL if it is not tuned. The blocking operations that can be timed are,
- * except the scans. */
-const char *trial_name(timed_op op);
 
 /* One length that is timed. The arrays are by algorithm. */
 typedef struct {

@@ -3,6 +3,8 @@
 
 #include "tools/cli/cli.h"
 
+#define DEFAULT_OPS \
+    "barrier,bcast,reduce,allreduce,allgather,gather,scatter,alltoall,reduce_scatter_block"
 #define DEFAULT_FILE "shmcoll.tuning"
 
 enum { DEFAULT_ROUNDS = 8, LEAST_ROUNDS = 4, DEFAULT_MOST_BYTES = 4 << 20 };
@@ -25,7 +27,7 @@ static bool read_progress(const tune_run *run, char *line)
 static bool read_rule(tune_run *run, char *line)
 {
     const timed_op op = timed_find(strsep(&line, " "));
-    if (!line || !trial_name(op) || run->win_count == SHMCOLL_TEAM_MOST_RULES)
+    if (!line || op >= TIMED_NONBLOCKING || run->win_count == SHMCOLL_TEAM_MOST_RULES)
         return false;
     trial_win win = {.rule = {.from = (uint32_t) strtoul(line, &line, 10), .operation = op}};
     win.rule.below = (uint32_t) strtoul(line, &line, 10);
@@ -56,9 +58,9 @@ static void launch(tune_run *run, int most_bytes)
 {
     cli_words command = cli_job_command(&run->job);
     cli_words_add(&command, cli_format("%d", most_bytes));
-    for (timed_op op = 0; op < TIMED_COUNT; op++)
+    for (timed_op op = 0; op < TIMED_NONBLOCKING; op++)
         if (run->job.chosen[op])
-            cli_words_add(&command, trial_name(op));
+            cli_words_add(&command, timed_name(op));
     cli_job_run(&run->job, command.word, read_line, run);
     if (!run->complete)
         cli_die("%s ended without the job's results; it must pass on the output unchanged",
@@ -85,8 +87,8 @@ static int tune(int argc, char **argv)
                                             {"output", required_argument, NULL, 'o'},
                                             {"longest", required_argument, NULL, 'l'},
                                             CLI_LAST_OPTIONS};
-    tune_run run = {
-        .job = {"tune", NULL, DEFAULT_ROUNDS, LEAST_ROUNDS, TRIAL_MOST_ROUNDS, CLI_JOB_DEFAULTS}};
+    tune_run run = {.job = {"tune", DEFAULT_OPS, DEFAULT_ROUNDS, LEAST_ROUNDS, TRIAL_MOST_ROUNDS,
+                            CLI_JOB_DEFAULTS}};
     const char *path = DEFAULT_FILE;
     int most_bytes = DEFAULT_MOST_BYTES;
 
@@ -96,8 +98,9 @@ static int tune(int argc, char **argv)
         else
             most_bytes = (int) cli_size("--longest", optarg, sizeof(double), TRIAL_MOST_BYTES);
     }
-    for (timed_op op = 0; !run.job.ops && op < TIMED_COUNT; op++)
-        run.job.chosen[op] = trial_name(op) != NULL;
+    /* A rule holds for both forms of its operation. */
+    for (timed_op op = TIMED_NONBLOCKING; op < TIMED_COUNT; op++)
+        run.job.chosen[timed_operation(op)] |= run.job.chosen[op];
     tune_check_file(path);
 
     launch(&run, most_bytes);
@@ -114,12 +117,13 @@ const cli_command cli_tune = {
         "  -n, --ranks N      ranks on this node (default: one per core)\n"
         "  -o, --output FILE  default: " DEFAULT_FILE "; - is standard output. Its rules for\n"
         "                     other operations and other numbers of ranks are kept\n"
-        "  --ops LIST         any of the operations below (default: all)\n"
+        "  --ops LIST         any of the operations below (default: those with equal blocks,\n"
+        "                     except the scans and the neighbourhood collectives)\n"
         "  --longest SIZE     the longest message to time (default: 4M)\n"
         "  --rounds N         an algorithm gets a rule if it is 10% faster than the built-in\n"
         "                     choice in seven rounds of every eight (default: 8)\n"
-        "  --mode MODE        single, stream or auto (default), as for bench\n"
+        "  --mode MODE        single, stream, cycle or auto (default), as for bench\n"
         "  --abi NAME         as for bench\n\n"
         "LAUNCHER replaces the MPI's own mpiexec, as in: shmcoll tune srun -N 1 -n 64\n",
-    .operation_name = trial_name,
+    .takes_operations = true,
     .main = tune};

@@ -1,7 +1,7 @@
 /* The MPI program that `shmcoll tune` launches. MPI only starts the ranks and sets up the team; the
  * calls that are timed go to the engine that is linked in.
  *
- * usage: tune-ABI auto|single|stream ROUNDS MOST_BYTES OPERATION...
+ * usage: tune-ABI auto|single|stream|cycle ROUNDS MOST_BYTES OPERATION...
  *
  * Rank 0 prints:
  *   job RANKS MODE MPI'S NAME
@@ -79,6 +79,9 @@ static void make_team(void)
     if (status > 0)
         timing_job_give_up(shmcoll_status_text(status));
     require(status);
+    const shmcoll_neighbor below = {(rank + size - 1) % size, 0}, above = {(rank + 1) % size, 1};
+    require(shmcoll_team_set_neighbors(team, (shmcoll_neighbor[]){below, above}, 2,
+                                       (shmcoll_neighbor[]){{below.rank, 1}, {above.rank, 0}}, 2));
     for (int op = 0; op < SHMCOLL_OPERATION_COUNT; op++)
         team->config.settings.value[op] = SHMCOLL_CHOICE_AUTO;
     set_rules(&(shmcoll_rules){0});
@@ -113,7 +116,7 @@ static void time_round(const tuning_trial *trial, trial_point *point, int round)
 {
     double times[SHMCOLL_ALGORITHM_COUNT] = {0};
     if (rank == 0)
-        printf("timing %d %s %u\n", round + 1, trial_name(trial->operation), point->bytes);
+        printf("timing %d %s %u\n", round + 1, timed_name(trial->operation), point->bytes);
     fflush(stdout);
     for (int i = 0; i < SHMCOLL_ALGORITHM_COUNT; i++) {
         const int algorithm = round % 2 ? SHMCOLL_ALGORITHM_COUNT - 1 - i : i;
@@ -130,17 +133,22 @@ static uint32_t longest_block(shmcoll_operation operation, uint32_t most_bytes)
 {
     enum { MOST_BLOCKS = 4 };
     const shmcoll_operation_info *shape = &shmcoll_operations[operation];
-    if (size <= MOST_BLOCKS || !(shape->in.per_rank || shape->out.per_rank))
+    if (size <= MOST_BLOCKS || shape->lengths == SHMCOLL_NEIGHBORS ||
+        !(shape->in.per_rank || shape->out.per_rank))
         return most_bytes;
     return MAX(most_bytes * MOST_BLOCKS / (uint32_t) size, (uint32_t) sizeof(double));
 }
 
-static int print_wins(const tuning_trial *trial)
+/* Prints as many as a team has `room` for, and returns their number. */
+static int print_wins(const tuning_trial *trial, int room)
 {
     trial_win wins[TRIAL_MOST_RULES];
-    const int count = trial_wins(trial, wins);
+    const int found = trial_wins(trial, wins), count = MIN(found, room);
+    if (count < found)
+        fprintf(stderr, "tune: a team has room for %d rules, so %d for %s are left out\n",
+                SHMCOLL_TEAM_MOST_RULES, found - count, timed_name(trial->operation));
     for (const trial_win *win = wins; win < wins + count; win++)
-        printf("rule %s %u %u %.2f %s\n", trial_name(trial->operation), win->rule.from,
+        printf("rule %s %u %u %.2f %s\n", timed_name(trial->operation), win->rule.from,
                win->rule.below, win->speedup, shmcoll_algorithms[win->rule.algorithm].name);
     return count;
 }
@@ -167,7 +175,7 @@ int main(int argc, char **argv)
 
     /* Each round visits all open points, so that a point's rounds lie apart in time and one spell
      * of noise does not decide them all. */
-    timing_job_begin(argv[MODE], &timing_linked);
+    timing_job_begin(argv[MODE], false, &timing_linked);
     for (int round = 0; round < rounds; round++)
         for (tuning_trial *trial = trials; trial < trials + count; trial++)
             for (int i = 0; i < trial->point_count; i++)
@@ -178,7 +186,7 @@ int main(int argc, char **argv)
 
     int rules = 0;
     for (int i = 0; i < count && rank == 0; i++)
-        rules += print_wins(&trials[i]);
+        rules += print_wins(&trials[i], SHMCOLL_TEAM_MOST_RULES - rules);
     if (rank == 0)
         printf("done %d\n", rules);
     return MPI_Finalize();
