@@ -33,6 +33,7 @@ include test/hosts/Makefile.mk
 include examples/Makefile.mk
 include doc/Makefile.mk
 include doc/man3/Makefile.mk
+include packaging/Makefile.mk
 
 # The engine with its internal names visible, for the tools.
 libengine_la_SOURCES = $(engine_sources)
@@ -57,12 +58,10 @@ EXTRA_libshmcoll_la_DEPENDENCIES = src/libshmcoll.map
 
 include_HEADERS = include/shmcoll.h
 
-pkgconfigdir = $(libdir)/pkgconfig
-pkgconfig_DATA = shmcoll.pc
-
 # Another MPI's back end may still be in these folders.
 uninstall-hook:
-	for folder in '$(libdir)/shmcoll' '$(pkglibexecdir)' '$(docdir)'; do \
+	for folder in '$(libdir)/shmcoll' '$(pkglibexecdir)' '$(docdir)' '$(cmakedir)' \
+	    '$(moduledir)' '$(preload_moduledir)'; do \
 	    rmdir '$(DESTDIR)'"$$folder" 2>/dev/null || true; \
 	done
 

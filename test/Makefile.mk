@@ -12,7 +12,7 @@ EXTRA_DIST += test/exports.sh test/mpi/cases.py test/mpi/catalog.py test/mpi/dri
 	test/mpi/soak.py \
 	test/mpi/cases_algorithms.py test/mpi/cases_checking.py test/mpi/cases_extensions.py \
 	test/mpi/cases_jobs.py test/mpi/cases_meaning.py \
-	test/mpi/cases_buffers.py test/mpi/cases_lifetimes.py \
+	test/mpi/cases_buffers.py test/mpi/cases_lifetimes.py test/mpi/cases_report.py \
 	test/mpi/cases_memory.py test/mpi/cases_nodes.py test/mpi/cases_requests.py \
 	test/mpi/cases_settings.py test/mpi/cases_survival.py test/mpi/cases_tuning.py
 
@@ -31,7 +31,7 @@ mpi_programs = test/mpi/arithmetic test/mpi/communicators test/mpi/datatypes tes
 	test/mpi/large test/mpi/lifetimes test/mpi/buffers test/mpi/typemaps \
 	test/mpi/memory test/mpi/nodes test/mpi/sequence test/mpi/sessions \
 	test/mpi/blocks test/mpi/checking test/mpi/requests test/mpi/survival test/mpi/waiting \
-	test/mpi/extensions test/mpi/neighbors
+	test/mpi/extensions test/mpi/neighbors test/mpi/times
 gpu_stand_ins = test/mpi/libze_loader.la test/mpi/gpu_aware.la
 
 if HAVE_MPI
@@ -98,5 +98,7 @@ test_mpi_sequence_LDADD = $(mpi_program_ldadd)
 test_mpi_survival_CPPFLAGS = $(mpi_program_cppflags)
 test_mpi_survival_LDFLAGS = -Wl,--export-dynamic-symbol=shm_open
 test_mpi_survival_LDADD = $(mpi_program_ldadd)
+test_mpi_times_CPPFLAGS = $(mpi_program_cppflags)
+test_mpi_times_LDADD = $(mpi_program_ldadd)
 test_mpi_waiting_CPPFLAGS = $(mpi_program_cppflags)
 test_mpi_waiting_LDADD = $(mpi_program_ldadd)

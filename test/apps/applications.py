@@ -5,10 +5,8 @@ import dataclasses
 import os
 import pathlib
 import re
-import statistics
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 
 HERE = pathlib.Path(__file__).resolve().parent
@@ -54,6 +52,9 @@ def applications(peers: pathlib.Path) -> dict[str, Application]:
         "pipecg": Application(
             mpich5, lambda work, _: [python, HERE / "poisson.py", "pipecg", work], 500, 1,
             operation="iallreduce"),
+        "fft": Application(
+            mpich5, lambda work, _: [python, HERE / "spectral.py", work], 3000, 30,
+            operation="alltoallw"),
         "h5py": Application(
             mpich5, lambda work, _: [python, HERE / "snapshots.py", work], 1000, 30),
         "lammps": Application(
@@ -75,20 +76,26 @@ def applications(peers: pathlib.Path) -> dict[str, Application]:
     }
 
 
-def run(application: Application, ranks: int, work: int, shmcoll: pathlib.Path | None) -> Job:
+def launch(application: Application, ranks: int, work: int, *before: object) -> Job:
+    """Runs it in an empty folder, with the words `before` its launcher."""
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         report = pathlib.Path(folder, "report")
         words = ["env", "OMP_NUM_THREADS=1", "OPENBLAS_NUM_THREADS=1",
-                 *([f"SHMCOLL_REPORT_FILE={report}", shmcoll, "run"] if shmcoll else []),
+                 f"SHMCOLL_REPORT_FILE={report}", *before,
                  *application.launcher, "--bind-to", "core" if ranks <= CPUS else "none",
                  "-n", ranks, *application.command(work, ranks)]
         job = execute([str(word) for word in words], report)
         os.chdir(HERE)
     job.require(job.status == 0, f"the job ended with status {job.status}")
-    job.require(re.search(application.answer, job.stdout, re.M), "the job gave no answer")
-    job.require("FAILED" not in job.stdout, "the program's own check failed")
     return job
+
+
+def answer(application: Application, job: Job) -> list[object]:
+    lines = re.findall(application.answer, job.stdout, re.M)
+    job.require(lines, "the job gave no answer")
+    job.require("FAILED" not in job.stdout, "the program's own check failed")
+    return lines
 
 
 def shared_calls(application: Application, job: Job) -> str:
@@ -102,26 +109,16 @@ def shared_calls(application: Application, job: Job) -> str:
 def check(application: Application, shmcoll: pathlib.Path) -> str:
     """On two ranks a sum has one order, so even floating-point answers must be equal."""
     work = application.work // 10 if CPUS > 1 else application.crowded_work
-    alone, preloaded = (run(application, 2, work, command) for command in (None, shmcoll))
-    wanted, got = (re.findall(application.answer, job.stdout, re.M) for job in (alone, preloaded))
+    wanted = answer(application, launch(application, 2, work))
+    preloaded = launch(application, 2, work, shmcoll, "run")
+    got = answer(application, preloaded)
     preloaded.require(got == wanted, f"the answer without the library ends with {wanted[-3:]}")
     return f"the same {len(got)} lines of answer; {shared_calls(application, preloaded)}"
 
 
 def measure(application: Application, shmcoll: pathlib.Path, ranks: int, rounds: int) -> str:
     work = application.work if ranks <= CPUS else application.crowded_work
-    seconds: dict[pathlib.Path | None, list[float]] = {None: [], shmcoll: []}
-    jobs = {}
-    for turn in range(rounds):
-        for command in (shmcoll, None) if turn % 2 else (None, shmcoll):
-            started = time.monotonic()
-            jobs[command] = run(application, ranks, work, command)
-            seconds[command].append(time.monotonic() - started)
-    alone, preloaded = (f"{statistics.median(times):.2f} s ({min(times):.2f} to {max(times):.2f})"
-                        for times in seconds.values())
-    speedup = statistics.median(seconds[None]) / statistics.median(seconds[shmcoll])
-    return (f"alone {alone}, with shmcoll {preloaded}, speedup {speedup:.2f}; "
-            f"{shared_calls(application, jobs[shmcoll])}")
+    return "\n" + launch(application, ranks, work, shmcoll, "compare", "--runs", rounds).stdout
 
 
 def main() -> int:

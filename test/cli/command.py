@@ -22,8 +22,8 @@ SHMCOLL = BUILD / "shmcoll"
 LIBRARY = BUILD / ".libs" / "libshmcoll-mpi.so"
 SETTINGS = {f"SHMCOLL_{name}" for name in
             re.findall(r"^[A-Z]+\((\w+),", (TOP / "src/config/settings.def").read_text(), re.M)}
-SETTINGS |= {f"SHMCOLL_{name}_ALGORITHM" for name in
-             re.findall(r"^OPERATION\((\w+),", (TOP / "src/coll/ops.def").read_text(), re.M)}
+OPERATIONS = re.findall(r"^OPERATION\(\w+, +(\w+),", (TOP / "src/coll/ops.def").read_text(), re.M)
+SETTINGS |= {f"SHMCOLL_{name.upper()}_ALGORITHM" for name in OPERATIONS}
 BRIEF = ["--ops=allreduce", "--sizes=8", "--rounds=1"]
 HOSTILE = ["two words", "", "$HOME", "`id`", "; false", "%s%n", "*", "--help", "'\"\\"]
 
@@ -84,7 +84,8 @@ def mistakes_are_named(_: pathlib.Path) -> None:
                        "bench -n 1": "from 2 to", "bench -n 2x": '"2x"', "bench --rounds=": '""',
                        "bench --rounds 99999999999999999999": "--rounds", "bench --csv": "--csv",
                        "bench --sizes 12": "multiple of 8", "bench --sizes 8,,16": "--sizes",
-                       "bench --sizes 2G": "1GiB", "bench --ops bcast,gatherv": '"gatherv"',
+                       "bench --sizes 2G": "1GiB", "bench --ops bcast,gatherw": '"gatherw"',
+                       "bench --memory heap": '"heap"',
                        "bench --mode fast": '"fast"', "bench --csv - --plot -": "different",
                        "bench -n 2 mpiexec": "launcher"}.items():
         require_output(shmcoll(*line.split(), status=2, says=says), [])
@@ -228,6 +229,61 @@ def info_shows_each_setting_and_its_origin(_: pathlib.Path) -> None:
         job.require(re.search(f"^{line}", job.stdout, re.M), f"no line matches {line}")
 
 
+def site_rows(folder: pathlib.Path, text: bytes, **variables: object) -> tuple[Job, dict[str, str]]:
+    """The settings that are not the default, each as its value and the last part of its origin."""
+    (folder / "site").write_bytes(text)
+    job = shmcoll("info", SHMCOLL_CONFIG=folder / "site", status=0, says="", **variables)
+    rows = re.findall(r"^SHMCOLL_(\w+) +(.*?) +(?:/\S*/)?(\S+)$", job.stdout, re.M)
+    return job, {name: f"{value} {origin}" for name, value, origin in rows
+                 if origin != "default" and name != "CONFIG"}
+
+
+@case
+def a_site_file_ranks_below_the_environment(folder: pathlib.Path) -> None:
+    job, rows = site_rows(folder, b"SHMCOLL_WAIT=spin\nSHMCOLL_LIMIT=1M\nSHMCOLL_WARM_UP=3\n"
+                                  b"SHMCOLL_WARM_UP=4\nSHMCOLL_CPU=baseline\n",
+                          SHMCOLL_WAIT="yield", MPIR_CVAR_COLL_SHM_LIMIT_PER_NODE=2048,
+                          SHMCOLL_CPU="fast")
+    job.require(rows == {"WAIT": "yield SHMCOLL_WAIT", "WARM_UP": "4 site:4", "CPU": "baseline site:5",
+                         "LIMIT": "2MiB MPIR_CVAR_COLL_SHM_LIMIT_PER_NODE"}, f"they are {rows}")
+
+
+@case
+def a_site_file_as_people_type_it(folder: pathlib.Path) -> None:
+    job, rows = site_rows(folder, b"\xef\xbb\xbf# caf\xe9\r\n\r\n export SHMCOLL_WAIT = 'Spin' # a\r\n"
+                                  b"\tlimit=8 MiB#b\rshmcoll_report_file=\"/a b#$HOME\"")
+    job.require(rows == {"WAIT": "spin site:3", "LIMIT": "8MiB site:4",
+                         "REPORT_FILE": "/a b#$HOME site:5"} and not job.stderr, f"they are {rows}")
+
+
+@case
+def bad_lines_of_a_site_file_are_named(folder: pathlib.Path) -> None:
+    bad = {"SHMCOLL_LIMT=1": "SHMCOLL_LIMT", "SHMCOLL_WAIT=%s%n": "%s%n", "SHMCOLL_WAIT spin": "NAME=",
+           "=1": "NAME=", 'SHMCOLL_WAIT="spin': "quote", "SHMCOLL_CONFIG=/x": "environment"}
+    job, rows = site_rows(folder, "\n".join([*bad, "SHMCOLL_WARM_UP=2"]).encode())
+    job.require(rows == {"WARM_UP": "2 site:7"} and len(job.messages()) == len(bad), f"they are {rows}")
+    for number, (message, word) in enumerate(zip(job.messages(), bad.values()), 1):
+        job.require(f"line {number}: " in message and word in message, f"line {number} lacks {word}")
+
+
+@case
+def what_is_no_site_file_is_refused(folder: pathlib.Path) -> None:
+    for text, says in {"SHMCOLL_WAIT=spin".encode("utf-16"): "UTF-16", b"x\n" * 99: "89 more",
+                       b"SHMCOLL_WAIT=spin\n" * 4000: "longer than 64KiB"}.items():
+        job, rows = site_rows(folder, text)
+        job.require(not rows and says in job.stderr, f"it should say {says}")
+    os.mkfifo(folder / "pipe")
+    for name, says in {"absent": "No such file", "pipe": "not a regular", "": "not a regular"}.items():
+        shmcoll("info", SHMCOLL_CONFIG=folder / name, says=says)
+
+
+@case
+def a_module_s_variables_draw_no_warning(_: pathlib.Path) -> None:
+    job = shmcoll("info", SHMCOLL_ROOT="/a", SHMCOLL_HOME="/a", SHMCOLL_DIR="/a", SHMCOLL_VERSION=1,
+                  SHMCOLL_CONFIG="/dev/null")
+    job.require(not job.stderr, "it should be silent")
+
+
 # ---- bench ----
 
 def bench(*arguments: object, **variables: object) -> list[dict[str, str]]:
@@ -260,20 +316,37 @@ def bench_times_both_sides(_: pathlib.Path) -> None:
 @case
 def bench_times_every_operation_that_it_lists(_: pathlib.Path) -> None:
     """The job checks each result. With three ranks a scan differs from an exscan and a sum."""
-    names = shmcoll("bench", "--help").stdout.partition("Operations:")[2].split()
+    names = shmcoll("bench", "--help").stdout.partition("Operations:")[2].split(" and ")[0].split()
+    names += [f"i{name}" for name in names]
     if not {"alltoall", "reduce_scatter", "ibcast", "iallreduce"} <= set(names):
         raise Failure(f"a documented operation is not among {names}")
     rows = bench("-n3", f"--ops={','.join(names)}", "--sizes=24", "--rounds=1", "--mode=stream")
     require_rows(rows, "operation", names)
-    # The library's report has another name for this one.
-    require_rows([row for row in rows if row["operation"] == "reduce_scatter"], "path", ["shm"])
+    blocking = [row for row in rows if not row["operation"].startswith("i")]
+    require_rows(blocking, "path", len(OPERATIONS) * ["shm"])
+
+
+@case
+def bench_times_cycles_in_shared_buffers(_: pathlib.Path) -> None:
+    rows = bench("-n2", "--ops=bcast,alltoallv", "--sizes=256K", "--rounds=1", "--mode=cycle",
+                 "--memory=alloc_mem")
+    require_rows(rows, "operation mode path", ["bcast cycle shm", "alltoallv cycle shm"])
+
+
+@case
+def the_tools_take_the_same_names(_: pathlib.Path) -> None:
+    for name in OPERATIONS + [f"i{name}" for name in OPERATIONS]:
+        shmcoll("explain", "--ranks=2", name, 8)
+        for tool in "bench", "tune":
+            shmcoll(tool, f"--ops={name}", "false", status=1, says="false failed")
 
 
 @case
 def bench_keeps_the_library_out_of_the_hosts_side(_: pathlib.Path) -> None:
     # One measurement in this mode makes at most 2020 calls and at least 31.
     program = next((BUILD / "src" / "tools" / "cli").glob("bench-*"))
-    job = shmcoll("run", "--report", *launcher(), "-n", 2, program, "single", 1, "reduce", 8)
+    job = shmcoll("run", "--report", *launcher(), "-n", 2, program, "single", 1, "malloc",
+                  "reduce", 8)
     calls = re.findall(r"^shmcoll: reduce shm=(\d+) host=(\d+)", job.stderr, re.M)
     job.require(calls and 31 <= sum(map(int, calls[0])) <= 2020, "it saw both sides' calls")
 

@@ -34,7 +34,7 @@ def tuning_line(path: object) -> str:
 
 @case
 def mistakes_are_named(_: pathlib.Path) -> None:
-    for line, says in {"--ops bcast,scan": '"scan"', "--ops=": '""', "--rounds 1": "from 4 to",
+    for line, says in {"--ops bcast,scam": '"scam"', "--ops=": '""', "--rounds 1": "from 4 to",
                        "--longest 1G": "256MiB", "-o": "'o'", "-n 2 mpiexec": "launcher"}.items():
         shmcoll("tune", *line.split(), status=2, says=says)
 

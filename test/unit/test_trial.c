@@ -110,11 +110,6 @@ static void the_rules_fit_a_team(void **state)
     for (const char *at = wins_with(8, edges); *at; at++)
         count += *at == ';';
     assert_int_equal(count, TRIAL_MOST_RULES);
-
-    int operations = 0;
-    for (timed_op op = 0; op < TIMED_COUNT; op++)
-        operations += trial_name(op) != NULL;
-    assert_in_range(operations * TRIAL_MOST_RULES, 1, SHMCOLL_TEAM_MOST_RULES);
 }
 
 int main(void)

@@ -1,0 +1,3 @@
+repo:
+  namespace: shmcoll
+  api: v2.0

@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.13)
+project(engine_user C)
+find_package(shmcoll ${WANTED} REQUIRED)
+add_executable(engine_user engine_user.c)
+target_link_libraries(engine_user shmcoll::shmcoll)
