@@ -2,7 +2,8 @@ man_MANS = shmcoll.1 shmcoll.7
 CLEANFILES += $(man_MANS) settings.man
 
 # Nothing that was compiled is run here, so that a cross build works.
-fill_in = sed -e 's|@VERSION[@]|$(VERSION)|; s|@libdir[@]|$(libdir)|; s|@docdir[@]|$(docdir)|'
+fill_in = sed -e 's|@VERSION[@]|$(VERSION)|; s|@libdir[@]|$(libdir)|; s|@docdir[@]|$(docdir)|' \
+	-e 's|@sysconfdir[@]|$(sysconfdir)|'
 
 shmcoll.1: doc/shmcoll.1.in config.status
 	$(AM_V_GEN)$(fill_in) $(srcdir)/doc/shmcoll.1.in >$@

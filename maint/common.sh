@@ -94,7 +94,8 @@ configure_in() {
     shift
     require_plain_path "$top"
     local arguments=("$top/configure" --prefix="$build/prefix" "$@")
-    [[ -f $top/configure && -f $top/Makefile.in ]] || quietly autoreconf --install "$top"
+    [[ $top/configure -nt $top/configure.ac && -f $top/Makefile.in ]] ||
+        quietly autoreconf --install "$top"
     if [[ -f $folder/Makefile && -f $folder/arguments &&
         $(<"$folder/arguments") == "${arguments[*]}" ]]; then
         return
