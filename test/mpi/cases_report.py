@@ -19,10 +19,10 @@ def json_report(program: str, ranks: int, settings: Settings) -> tuple[Job, Any]
     return job, json.loads(job.report)
 
 
-def require_delay(job: Job, reported: float) -> None:
-    waited = float(re.findall(r"^waited (\S+)$", job.stdout, re.M)[0])
-    job.require(waited > 0.1 and abs(reported / waited - 1) <= 0.1,
-                f"rank 0 waited {waited} s, and the report says {reported}")
+def require_delay(job: Job, reported: float, figure: str = "waited") -> None:
+    measured = float(re.findall(f"^{figure} (\\S+)$", job.stdout, re.M)[0])
+    job.require(measured > 0.1 and abs(reported / measured - 1) <= 0.1,
+                f"rank 0 {figure} {measured} s, and the report says {reported}")
 
 
 def waiting_is_the_delay(count: int, settings: Settings) -> None:
@@ -80,7 +80,7 @@ def turned_off_it_only_times_the_host() -> None:
     job.require(report["operations"]["allreduce"]["reasons"] == {"disabled": 10}, "wrong reason")
     job.require((report["enabled"], report["shm_calls"], report["memory"]["peak"]) == (False, 0, 0),
                 "shared memory was used")
-    require_delay(job, report["host_seconds"]["max"])
+    require_delay(job, report["host_seconds"]["max"], "took")
 
 
 @case

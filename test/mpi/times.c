@@ -3,8 +3,16 @@
 
 #include <stdio.h>
 
-/* The last rank comes late to each call. Rank 0 prints for how long it had to wait in all, by the
- * clock that the ranks share, since a sleep may last longer than it was asked to. */
+/* By the clock that the ranks share, which MPI_Wtime need not be. */
+static double seconds_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double) now.tv_sec + (double) now.tv_nsec / 1e9;
+}
+
+/* The last rank comes late to each call. Rank 0 prints for how long it had to wait in all, since a
+ * sleep may last longer than it was asked to, and how long its calls took. */
 static void late_rank(void)
 {
     enum { ROUNDS = 10, LATE_MICROSECONDS = 30000 };
@@ -13,15 +21,14 @@ static void late_rank(void)
     const char *path = shmcoll_test_text("path");
     int *values =
         memset(untouched_memory(sizeof(int) * (size_t) count), 0, sizeof(int) * (size_t) count);
-    double entered[ROUNDS], theirs[ROUNDS], waited = 0;
+    double entered[ROUNDS], theirs[ROUNDS], waited = 0, took = 0;
     for (int round = 0; round < ROUNDS; round++) {
         meet();
         if (rank_in(world) == last)
             sleep_microseconds(LATE_MICROSECONDS);
-        struct timespec now;
-        clock_gettime(CLOCK_MONOTONIC, &now);
-        entered[round] = (double) now.tv_sec + (double) now.tv_nsec / 1e9;
+        entered[round] = seconds_now();
         ON_PATH(path, MPI_Allreduce(MPI_IN_PLACE, values, count, MPI_INT, MPI_SUM, world));
+        took += seconds_now() - entered[round];
     }
     free(values);
 
@@ -32,7 +39,7 @@ static void late_rank(void)
     MPI_Recv(theirs, ROUNDS, MPI_DOUBLE, last, 0, world, MPI_STATUS_IGNORE);
     for (int round = 0; round < ROUNDS; round++)
         waited += theirs[round] - entered[round];
-    printf("waited %f\n", waited);
+    printf("waited %f\ntook %f\n", waited, took);
 }
 
 /* Sizes at the edges of their classes, a call that only the odd ranks make, and one never served.

@@ -180,9 +180,9 @@ static void agree_on_like_environments(test_rank *self)
     setenv(odd ? "SHMCOLL_ONE" : "SHMCOLL_TWO", "1", 1);
     setenv(odd ? "SHMCOLL_TWO" : "SHMCOLL_ONE", "1", 1);
     setenv("SHMCOLL_WAIT", odd ? "spin" : "SPIN", 1);
-    setenv("SHMCOLL_REPORT_FILE", odd ? "odd" : "", 1);
+    setenv("SHMCOLL_REPORT_FILE", odd ? "odd" : "even", 1);
     CHECK(shmcoll_job_agree(&self->host) == SHMCOLL_OK && self->exchanges == 1);
-    CHECK(reads("SHMCOLL_REPORT_FILE", odd ? "odd" : ""));
+    CHECK(reads("SHMCOLL_REPORT_FILE", odd ? "odd" : "even"));
     CHECK(comes_from(SHMCOLL_SETTING_WAIT, "SHMCOLL_WAIT"));
 }
 
