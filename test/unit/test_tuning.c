@@ -69,6 +69,8 @@ static void every_name_of_version_1_is_known(void **state)
         {"allgather allgatherv gather gatherv scatter scatterv alltoall alltoallv alltoallw "
          "reduce_scatter reduce_scatter_block",
          "lines release_gather batched"},
+        {"reduce allreduce reduce_scatter reduce_scatter_block", "fold"},
+        {"allgather allgatherv", "relayed"},
         {"scan exscan", "lines release_gather doubling"}};
     for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
         for (shmcoll_strview ops = shmcoll_strview_trim(names[i][0]); ops.length > 0;) {
@@ -83,6 +85,24 @@ static void every_name_of_version_1_is_known(void **state)
             }
         }
     }
+}
+
+/* As the tuner of 0.1.0 wrote it. */
+static void a_file_of_the_first_release_loads_whole(void **state)
+{
+    (void) state;
+    assert_true(parse(
+        "# A file for SHMCOLL_TUNING_FILE, from shmcoll tune. A rule names the algorithm for\n"
+        "# calls of at least `from` bytes and fewer than `below`. Other calls keep the\n"
+        "# built-in choice.\n"
+        "version 1\n"
+        "\n"
+        "# operation           ranks   from     below    algorithm       # speedup when timed\n"
+        "bcast                 2       449      768      lines           # 1.14 in single mode\n"
+        "gather                2       449      768      lines           # 1.20 in single mode\n"
+        "scatter               2       449      768      lines           # 1.17 in single mode\n"));
+    assert_string_equal(describe(shmcoll_tuning_table_rules_for(&table, 2)),
+                        "BCAST 449 768 lines;GATHE 449 768 lines;SCATT 449 768 lines;");
 }
 
 static void a_bad_line_is_named(void **state)
@@ -251,6 +271,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(spelling_does_not_matter),
         cmocka_unit_test(every_name_of_version_1_is_known),
+        cmocka_unit_test(a_file_of_the_first_release_loads_whole),
         cmocka_unit_test(a_bad_line_is_named),
         cmocka_unit_test(the_limits_are_as_stated),
         cmocka_unit_test(only_a_regular_file_is_read),
