@@ -4,13 +4,21 @@ import re
 import sys
 
 from catalog import GIB, KIB, SMALL_CELLS, add, case
-from driver import Skip, verify
+from driver import PRELOAD, Skip, launch, verify
+
+
+def fortran_kinds() -> None:
+    program = "arithmetic fortran-kinds"
+    if not PRELOAD and launch(program, 1, {"SHMCOLL_ENABLE": 0}).status != 0:
+        raise Skip("this MPICH's bindings refuse these types before they offer the call")
+    verify(program, 3)
+
 
 add("predefined operations on 2 ranks", verify, "arithmetic predefined", 2)
 add("predefined operations on 3 ranks", verify, "arithmetic predefined", 3)
 add("predefined operations without vectors", verify, "arithmetic predefined", 2,
     {"SHMCOLL_CPU": "baseline"})
-add("Fortran's kinds", verify, "arithmetic fortran-kinds", 3)
+add("Fortran's kinds", fortran_kinds)
 add("16-bit floats", verify, "arithmetic halves", 3)
 add("same bits on all ranks", verify, "arithmetic same-bits", 5)
 add("bcast between different datatypes", verify, "datatypes bcast", 3)
@@ -42,6 +50,8 @@ add("overlapping communicators", verify, "communicators subsets", 5)
 add("intercommunicator", verify, "communicators intercommunicator", 3)
 add("a collective in one rank's callback", verify, "communicators callback-on-one-rank", 2)
 add("collectives while finalizing", verify, "communicators finalize-callback", 2)
+add("a collective that one rank makes while finalizing", verify,
+    "communicators finalize-callback-on-one-rank", 2)
 add("collectives while freeing a communicator", verify, "communicators free-callback", 2)
 
 

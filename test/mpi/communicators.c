@@ -230,6 +230,16 @@ static void finalize_callback(void)
     shmcoll_test_each_collective(old, SMALL, "shm");
 }
 
+/* Rank 0 comes to the barrier inside MPI_Finalize, and the others before it. */
+static void finalize_callback_on_one_rank(void)
+{
+    IN_SHM(MPI_Barrier(MPI_COMM_WORLD));
+    if (rank_in(MPI_COMM_WORLD) == 0)
+        call_on_delete(MPI_COMM_SELF, end_in_a_barrier, NULL);
+    else
+        IN_SHM(MPI_Barrier(MPI_COMM_WORLD));
+}
+
 /* A freed handle is used again at once, and must not bring its old ranks with it. */
 static void free_callback(void)
 {
@@ -256,6 +266,7 @@ int main(int argc, char **argv)
         {"callback-on-one-rank", callback_on_one_rank, MPI_THREAD_SINGLE},
         {"gpu", gpu, MPI_THREAD_SINGLE},
         {"finalize-callback", finalize_callback, MPI_THREAD_SINGLE},
+        {"finalize-callback-on-one-rank", finalize_callback_on_one_rank, MPI_THREAD_SINGLE},
         {"free-callback", free_callback, MPI_THREAD_SINGLE},
     };
     return shmcoll_test_main(argc, argv, scenarios, LENGTH(scenarios));

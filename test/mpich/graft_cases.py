@@ -92,7 +92,8 @@ def cvar_tests_cover_us() -> None:
         pathlib.Path(folder, "coll").mkdir()
         job = execute(["env", f"--chdir={folder}", "python3", "-B",
                        str(SOURCE / "test/mpi/maint/gen_coll_cvar.py")])
-        listed = pathlib.Path(folder, "coll/testlist.cvar").read_text()
+        (written,) = pathlib.Path(folder, "coll").iterdir()  # its name differs between versions
+        listed = written.read_text()
         job.require("BCAST_POSIX_INTRA_ALGORITHM=shmcoll env=MPIR_CVAR_SHMCOLL_WARM_UP=0" in listed,
                     "MPICH's list of CVAR tests lacks shmcoll")
 

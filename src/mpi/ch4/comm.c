@@ -196,7 +196,9 @@ shmcoll_mpi_comm *MPIDI_SHMCOLL_comm_adopt(MPIR_Comm *comm, int *result)
     /* MPICH makes collective calls before its datatypes and its communicators are complete. */
     bool ready = MPL_atomic_load_int(&MPIR_Process.mpich_state) == MPICH_MPI_STATE__INITIALIZED &&
                  MPIDI_POSIX_COMM(comm, shmcoll).committed;
-    bool alone = comm->comm_kind == MPIR_COMM_KIND__INTRACOMM && comm->local_size == 1;
+    /* On a periodic grid, a rank that is alone is still its own neighbour. */
+    bool alone = comm->comm_kind == MPIR_COMM_KIND__INTRACOMM && comm->local_size == 1 &&
+                 !MPIR_Topology_get(comm);
     shmcoll_mpi_comm *state = NULL;
     *result = !ready || alone || has_streams_or_threads(comm)
                   ? SHMCOLL_MPI_USE_HOST
@@ -219,19 +221,6 @@ static void discard(MPIDI_SHMCOLL_state_t *state)
 void MPIDI_SHMCOLL_comm_create(MPIR_Comm *comm)
 {
     MPIDI_POSIX_COMM(comm, shmcoll) = (MPIDI_SHMCOLL_comm_t){0};
-}
-
-static int reduce_times(const double *in, double *out, int count, MPI_Op op)
-{
-    return MPIR_Reduce_intra_binomial(in, out, count, internal_type(MPI_DOUBLE), op, 0,
-                                      MPIR_Process.comm_world, NO_ATTRIBUTES);
-}
-
-static int merge_times(void *unused)
-{
-    (void) unused;
-    shmcoll_mpi_profile_merge(reduce_times, MPIR_Process.size);
-    return MPI_SUCCESS;
 }
 
 int MPIDI_SHMCOLL_comm_commit(MPIR_Comm *comm)
@@ -258,9 +247,6 @@ int MPIDI_SHMCOLL_comm_commit(MPIR_Comm *comm)
     if (comm->node_comm)
         MPIDI_POSIX_COMM(comm->node_comm, shmcoll).after_world = true;
     shmcoll_mpi_profile_start();
-    /* Before the communicators go. After a death, the others would wait for that rank's times. */
-    if (shmcoll_mpi_timing && !MPIR_CVAR_ENABLE_FT)
-        MPIR_Add_finalize(merge_times, NULL, MPIR_FINALIZE_CALLBACK_PRIO + 1);
     return MPIDI_SHMCOLL_PASS;
 }
 
@@ -284,15 +270,32 @@ static void begin_ending(void)
 {
     if (job.ending)
         return;
+    for (const MPIDI_SHMCOLL_state_t *state = job.states; state; state = state->next)
+        shmcoll_team_leave(state->shared.team);
     leave_pool();
     job.node = shmcoll_node_query();
     job.ending = true;
 }
 
+static int reduce_times(const double *in, double *out, int count, MPI_Op op)
+{
+    return MPIR_Reduce_intra_binomial(in, out, count, internal_type(MPI_DOUBLE), op, 0,
+                                      MPIR_Process.comm_world, NO_ATTRIBUTES);
+}
+
+void MPIDI_SHMCOLL_comm_finalize(const MPIR_Comm *comm)
+{
+    if (comm != MPIR_Process.comm_world)
+        return;
+    /* First, so that a rank that still waits for this one in a collective learns of its end. */
+    begin_ending();
+    /* After a death, the others would wait for that rank's times. */
+    if (job.agreed && !MPIR_CVAR_ENABLE_FT)
+        shmcoll_mpi_profile_merge(reduce_times, MPIR_Process.size);
+}
+
 void MPIDI_SHMCOLL_comm_free(MPIR_Comm *comm)
 {
-    if (comm->handle == MPI_COMM_WORLD)
-        begin_ending();
     if (MPIDI_POSIX_COMM(comm, shmcoll).state)
         discard(MPIDI_POSIX_COMM(comm, shmcoll).state);
 }
@@ -302,10 +305,8 @@ void MPIDI_SHMCOLL_finalize(void)
     begin_ending();
     shmcoll_mpi_profile_merge(NULL, 1);
     shmcoll_mpi_progress_thread_stop();
-    while (job.states) {
-        shmcoll_team_leave(job.states->shared.team);
+    while (job.states)
         discard(job.states);
-    }
     leave_pool(); /* again, for the memory of the teams that were just freed */
     MPIDI_SHMCOLL_progress_stop();
     MPIDI_SHMCOLL_cvars_warn();

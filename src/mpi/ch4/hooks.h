@@ -32,6 +32,9 @@ void MPIDI_SHMCOLL_comm_create(struct MPIR_Comm *comm);
 /* Collective for MPI_COMM_WORLD. Passes unless it fails. */
 int MPIDI_SHMCOLL_comm_commit(struct MPIR_Comm *comm);
 void MPIDI_SHMCOLL_comm_free(struct MPIR_Comm *comm);
+/* For a predefined communicator in MPI_Finalize, after its attributes' callbacks, which may call
+ * collectives. Collective for MPI_COMM_WORLD. */
+void MPIDI_SHMCOLL_comm_finalize(const struct MPIR_Comm *comm);
 void MPIDI_SHMCOLL_finalize(void);
 
 void MPIDI_SHMCOLL_type_commit(struct MPIR_Datatype *type);
