@@ -134,6 +134,8 @@ build_mpich_tests() {
     step "Building MPICH's tests in ${*:4}"
     quietly make_in "$folder/dtpools"
     for list in "${@:4}"; do
+        # Some entries read these from the working directory.
+        find "$1/test/mpi/$list" -maxdepth 1 -name '*.txt' -exec cp {} "$folder/$list" \;
         make_in "$folder/$list" --keep-going >"$folder/$list/make.log" 2>&1 ||
             step "Some did not compile; see $folder/$list/make.log"
     done

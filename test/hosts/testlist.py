@@ -17,22 +17,27 @@ class Entry:
     ranks: int
     arguments: list[str]
     expected_to_fail: bool
+    gigabytes: float
 
     def __str__(self) -> str:
         return " ".join([self.program, str(self.ranks), *self.arguments])
 
 
-def list_path(folder: pathlib.Path) -> pathlib.Path:
-    """The list for a folder that configure made. One that needs no edits stays in the source."""
-    if (folder / "testlist").exists():
-        return folder / "testlist"
+def source_of(folder: pathlib.Path) -> pathlib.Path:
+    """For a folder that configure made."""
     source: str = re.findall(r"^srcdir = (.*)", (folder / "Makefile").read_text(), re.M)[0]
-    return folder / source / "testlist"
+    return folder / source
+
+
+def list_path(folder: pathlib.Path) -> pathlib.Path:
+    """A list that needs no edits by configure stays in the source."""
+    return (folder if (folder / "testlist").exists() else source_of(folder)) / "testlist"
 
 
 def entries(folder: pathlib.Path) -> list[Entry]:
     lines = re.findall(r"^ *(\w+)[ \t]+(\d+)(.*)", list_path(folder).read_text(), re.M)
-    return [Entry(program, int(ranks), re.findall(r"\barg=(\S+)", options), "xfail=" in options)
+    return [Entry(program, int(ranks), re.findall(r"\barg=(\S+)", options), "xfail=" in options,
+                  sum(map(float, re.findall(r"\bmem=(\S+)", options))))
             for program, ranks, options in lines]
 
 

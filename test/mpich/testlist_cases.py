@@ -11,15 +11,20 @@ import subprocess
 
 from catalog import CHOICES, both_rings
 from driver import Counts, Failure, Settings, job_environment, run_cases
-from testlist import count_calls, entries, list_path
+from testlist import count_calls, entries, list_path, source_of
 
 TESTS = pathlib.Path(os.environ["TEST_MPICH_TESTS"])
 LEAST_SHARE = 0.9
+MOST_GIGABYTES = 4
+# Older versions' configure makes it.
+RUNTESTS = next(folder / "runtests" for folder in (TESTS, source_of(TESTS))
+                if (folder / "runtests").exists())
 
 
 def require_all_passed(folder: pathlib.Path, tap: str) -> None:
-    """runtests skips the entries that MPICH itself is known to fail."""
-    wanted = sum(not entry.expected_to_fail for entry in entries(folder))
+    """runtests skips the entries that MPICH itself is known to fail, and the very large ones."""
+    wanted = sum(not entry.expected_to_fail and entry.gigabytes <= MOST_GIGABYTES
+                 for entry in entries(folder))
     passed = re.findall(r"^ok \d* - (?!.*# SKIP)", tap, re.M)
     if len(passed) != wanted:
         others = [line for line in tap.splitlines() if not re.match(r"ok (?!.*# SKIP)", line)]
@@ -33,9 +38,12 @@ def run_folder(folder: pathlib.Path, label: str, settings: Settings) -> Counts:
     report.write_text("")
     environment = job_environment() | {name: str(value) for name, value in settings.items()}
     environment |= {"MPIR_CVAR_POSIX_NUM_COLLS_THRESHOLD": "0", "SHMCOLL_REPORT_FILE": str(report)}
+    environment |= {"MPITEST_RUN_INDIVIDUAL": "1", "MPITEST_CLEANUP": "0",
+                    "MPITEST_MEMORY_TOTAL": str(MOST_GIGABYTES)}
     # Its exit status says nothing, and it limits the time of each entry.
-    subprocess.run([TESTS / "runtests", f"-tests={list_path(folder)}", f"-tapfile={tap}",
-                    f"-mpiexec={os.environ['MPIEXEC']}"], cwd=folder, env=environment, check=False,
+    subprocess.run([RUNTESTS, "-tests=testlist", f"-srcdir={list_path(folder).parent}",
+                    f"-tapfile={tap}", f"-mpiexec={os.environ['MPIEXEC']}"],
+                   cwd=folder, env=environment, check=False,
                    stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     require_all_passed(folder, tap.read_text(errors="replace"))
     return count_calls(report.read_text())

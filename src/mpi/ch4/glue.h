@@ -32,7 +32,8 @@ static inline bool is_subcomm(const MPIR_Comm *comm)
 /* For one that is not a subcommunicator. */
 static inline bool lies_on_one_node(const MPIR_Comm *comm)
 {
-    return comm->node_comm && comm->node_comm->local_size == comm->local_size;
+    return comm->local_size == 1 ||
+           (comm->node_comm && comm->node_comm->local_size == comm->local_size);
 }
 
 /* SHMCOLL_ENABLE, as the job has agreed on it. Written only while MPICH starts. */
