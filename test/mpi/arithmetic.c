@@ -256,6 +256,19 @@ static void handle_errors_by(MPI_Errhandler handler)
     MPI_Comm_set_errhandler(MPI_COMM_SELF, handler);
 }
 
+/* Built in, a call that MPICH's bindings refuse is never offered. Those of 4.3 refuse
+ * MPI_COMPLEX32. */
+static bool is_offered(const type_row *type, const op_row *op)
+{
+    _Alignas(max_align_t) char in[64] = {0}, inout[64] = {0};
+    if (!shmcoll_test_built_in() || strcmp(type->name, "MPI_COMPLEX32") != 0)
+        return true;
+    handle_errors_by(MPI_ERRORS_RETURN);
+    const int error = MPI_Reduce_local(in, inout, 0, type->handle, op->handle);
+    handle_errors_by(MPI_ERRORS_ARE_FATAL);
+    return error == MPI_SUCCESS;
+}
+
 static void reduce_with_each_op(const type_row *type)
 {
     const op_row ops[] = {OP(SUM),  OP(PROD), OP(MIN), OP(MAX),  OP(LAND),   OP(LOR),
@@ -270,8 +283,9 @@ static void reduce_with_each_op(const type_row *type)
     if (lacking)
         return;
     for (size_t i = 0; i < LENGTH(ops); i++)
-        for (size_t j = 0; j < LENGTH(counts) && type->operations & 1U << ops[i].model; j++)
-            reduce_both_ways(type, &ops[i], counts[j]);
+        if (type->operations & 1U << ops[i].model && is_offered(type, &ops[i]))
+            for (size_t j = 0; j < LENGTH(counts); j++)
+                reduce_both_ways(type, &ops[i], counts[j]);
 }
 
 static void predefined(void)

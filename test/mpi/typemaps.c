@@ -34,10 +34,9 @@ static bool host_can_pack_darrays(void)
     const int data[2][2] = {{0, 1}, {2, 3}};
     int packed[2];
     MPI_Datatype column;
-    MPI_Type_create_darray(2, 1, 2, (int[]){2, 2},
-                           (int[]){MPI_DISTRIBUTE_CYCLIC, MPI_DISTRIBUTE_BLOCK},
-                           (int[]){2, MPI_DISTRIBUTE_DFLT_DARG}, (int[]){1, 2}, MPI_ORDER_C, MPI_INT,
-                           &column);
+    MPI_Type_create_darray(
+        2, 1, 2, (int[]){2, 2}, (int[]){MPI_DISTRIBUTE_CYCLIC, MPI_DISTRIBUTE_BLOCK},
+        (int[]){2, MPI_DISTRIBUTE_DFLT_DARG}, (int[]){1, 2}, MPI_ORDER_C, MPI_INT, &column);
     MPI_Type_commit(&column);
     MPI_Pack(data, 1, column, packed, sizeof packed, &(int){0}, MPI_COMM_WORLD);
     MPI_Type_free(&column);
