@@ -63,7 +63,8 @@ def applications(peers: pathlib.Path) -> dict[str, Application]:
                              "-in", HERE / "fluid.lammps"], 2500, 2500),
         # It makes hundreds of communicators, and uses most of them briefly.
         "cp2k": Application(
-            [peers / "cp2k/bin/mpiexec"],
+            [peers / "cp2k/bin/mpiexec", "--allow-run-as-root", "--oversubscribe",
+             "--mca", "btl", "self,vader"],
             lambda work, _: ["env", f"CP2K_DATA_DIR={peers / 'cp2k/share/cp2k/data'}",
                              peers / "cp2k/bin/cp2k.psmp", "-E", f"STEPS={work}",
                              "-i", HERE / "water.cp2k"], 3, 1,
