@@ -65,7 +65,9 @@ def applications(peers: pathlib.Path) -> dict[str, Application]:
         "cp2k": Application(
             [peers / "cp2k/bin/mpiexec", "--allow-run-as-root", "--oversubscribe",
              "--mca", "btl", "self,vader"],
-            lambda work, _: ["env", f"CP2K_DATA_DIR={peers / 'cp2k/share/cp2k/data'}",
+            # Its Open MPI 4.1 says that it accepts GPU buffers, even where there is no GPU.
+            lambda work, _: ["env", "SHMCOLL_HOST_BUFFERS=1",
+                             f"CP2K_DATA_DIR={peers / 'cp2k/share/cp2k/data'}",
                              peers / "cp2k/bin/cp2k.psmp", "-E", f"STEPS={work}",
                              "-i", HERE / "water.cp2k"], 3, 1,
             answer=r"^ ENERGY\| Total FORCE_EVAL.* (-\d+\.\d{9})"),
