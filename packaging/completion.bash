@@ -29,7 +29,7 @@ _shmcoll() {
     case $command:$before:$word in
     *:--mode:*) words='auto single stream cycle' ;;
     *:--memory:*) words='malloc alloc_mem' ;;
-    *:-*) words="$(grep -oE -- '--[a-z][a-z-]*' <<<"$help") --help" ;;
+    *:*:-*) words="$(grep -oE -- '--[a-z][a-z-]*' <<<"$help") --help" ;;
     *:--ops:* | explain:explain:*)
         words=$(sed -n '/^Operations:/,$ { /^  and /d; s/^  //p }' <<<"$help")
         listed=${word%"${word##*,}"}
