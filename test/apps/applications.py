@@ -48,9 +48,9 @@ def applications(peers: pathlib.Path) -> dict[str, Application]:
     mpich5: list[object] = [peers / "python-apps/bin/mpiexec"]
     return {
         "cg": Application(
-            mpich5, lambda work, _: [python, HERE / "poisson.py", "cg", work], 500, 1),
+            mpich5, lambda work, _: [python, HERE / "poisson.py", "cg", work], 3000, 1),
         "pipecg": Application(
-            mpich5, lambda work, _: [python, HERE / "poisson.py", "pipecg", work], 500, 1,
+            mpich5, lambda work, _: [python, HERE / "poisson.py", "pipecg", work], 3000, 1,
             operation="iallreduce"),
         "fft": Application(
             mpich5, lambda work, _: [python, HERE / "spectral.py", work], 3000, 30,

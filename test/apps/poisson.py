@@ -5,7 +5,7 @@ import sys
 
 from petsc4py import PETSc  # type: ignore
 
-SIDE = 64
+SIDE = 32
 
 matrix = PETSc.Mat().createAIJ(SIDE * SIDE, nnz=(5, 2))
 for row in range(*matrix.getOwnershipRange()):
