@@ -5,6 +5,6 @@ test_unit_test_trial_SOURCES = test/unit/test_trial.c src/tools/cli/trial.c
 
 TESTS += test/cli/counts.py
 if HAVE_MPI
-TESTS += test/cli/command.py test/cli/compare.py test/cli/tune.py
+TESTS += test/cli/command.py test/cli/compare_command.py test/cli/tune.py
 endif
-EXTRA_DIST += test/cli/command.py test/cli/compare.py test/cli/counts.py test/cli/tune.py
+EXTRA_DIST += test/cli/command.py test/cli/compare_command.py test/cli/counts.py test/cli/tune.py

@@ -69,7 +69,7 @@ def times_by_size_and_over_all_ranks() -> None:
               ("comm_split", 0, None): (1, 1, 1)}
     if not PRELOAD:  # inside MPICH a split shows as the collectives that it makes
         del wanted["comm_split", 0, None]
-        calls = {key: calls.get(key) for key in wanted}
+        calls = {key: calls.get(key, ()) for key in wanted}
     job.require(calls == wanted, f"the calls are {calls}")
     job.require(report["ranks"] == 4 and report["operations"]["bcast"]["shm"] == 5, "wrong counts")
 

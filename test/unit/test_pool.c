@@ -247,6 +247,14 @@ static bool forbid_system_calls(void)
            prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0;
 }
 
+/* Only a sanitizer's runtime defines it. NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl*) */
+__attribute__((weak)) void __sanitizer_print_stack_trace(void);
+
+static bool is_sanitized(void)
+{
+    return __sanitizer_print_stack_trace != NULL;
+}
+
 static void reuse_makes_no_system_call_and_touches_no_page(member *self)
 {
     enum { ROUNDS = 200, BYTES = 64 * KIB, SKIPPED = 77 };
@@ -254,9 +262,8 @@ static void reuse_makes_no_system_call_and_touches_no_page(member *self)
     struct rusage before, after;
     if (self->rank != 0)
         return;
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-    _exit(SKIPPED); /* a sanitizer takes pages of its own */
-#endif
+    if (is_sanitized())
+        _exit(SKIPPED); /* a sanitizer takes pages of its own */
     for (uint64_t round = 0; round < ROUNDS; round++)
         use_a_team_of_two(round, values, round % 2 ? BYTES : 8);
     if (!forbid_system_calls())
@@ -312,7 +319,8 @@ static void locked_pages_are_given_back(member *self)
 {
     member part;
     REQUIRE(open_team(self, everyone(self), 1, &part) == SHMCOLL_OK);
-    syscall(SYS_mlock, part.team->region.common, part.team->region.segment.segment_id.bytes);
+    if (!is_sanitized()) /* a sanitizer turns munlock into nothing */
+        syscall(SYS_mlock, part.team->region.common, part.team->region.segment.segment_id.bytes);
     meet_all(self);
     shmcoll_team_free(part.team);
 }

@@ -79,7 +79,8 @@ def a_report_from_another_node_is_read_from_the_output(folder: pathlib.Path) -> 
 def each_run_gets_the_arguments_and_the_input(folder: pathlib.Path) -> None:
     (folder / "input").write_text("data\n")
     body = f'{{ printf "%s\\n" "$LD_PRELOAD" "$@"; cat; }} >>{folder}/seen'
-    for options, preload in ([], str(LIBRARY)), (["--built-in"], ""):
+    ways: list[tuple[list[str], str]] = [([], str(LIBRARY)), (["--built-in"], "")]
+    for options, preload in ways:
         (folder / "seen").write_text("")
         job = execute(["sh", "-c", 'exec "$@" <"$0"', str(folder / "input"), str(SHMCOLL), "compare",
                        "--runs=1", *options, str(stand_in(folder, 1, 1, body)), *HOSTILE])
