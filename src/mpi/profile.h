@@ -27,7 +27,7 @@ static inline uint64_t shmcoll_mpi_ticks(void)
 void shmcoll_mpi_profile_start(void);
 
 /* Ends the timing, and gives this process's sums in seconds, and the run's length. */
-double shmcoll_mpi_profile_stop(double (*sums)[SHMCOLL_MPI_MEASURE_COUNT]);
+double shmcoll_mpi_profile_stop(double (*totals)[SHMCOLL_MPI_MEASURE_COUNT]);
 
 /* ---- One call: profile.c ---- */
 

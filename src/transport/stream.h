@@ -50,7 +50,7 @@ SHMCOLL_INLINE void shmcoll_stream_locate(shmcoll_stream *stream, const shmcoll_
                                           int32_t count)
 {
     shmcoll_stream_head *heads = shmcoll_ring_at(cells, sender, window->offset);
-    SHMCOLL_ASSERT(index < count && (size_t) count * sizeof *heads <= window->bytes / 2);
+    SHMCOLL_ASSERT(index < count && (char *) &heads[count] <= (char *) heads + window->bytes / 2);
     stream->head = &heads[index];
     stream->buffer = (char *) &heads[count];
     stream->done = stream->seen = 0;

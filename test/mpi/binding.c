@@ -14,14 +14,14 @@ long sysconf(int name)
     return ((__typeof__(sysconf) *) dlsym(RTLD_NEXT, __func__))(name);
 }
 
-int sched_getaffinity(pid_t pid, size_t bytes, cpu_set_t *set)
+int sched_getaffinity(pid_t pid, size_t cpusetsize, cpu_set_t *cpuset)
 {
     const int result =
-        ((__typeof__(sched_getaffinity) *) dlsym(RTLD_NEXT, __func__))(pid, bytes, set);
+        ((__typeof__(sched_getaffinity) *) dlsym(RTLD_NEXT, __func__))(pid, cpusetsize, cpuset);
     const char *cpu = getenv("TEST_CPU");
     if (result == 0 && cpu) {
-        CPU_ZERO_S(bytes, set);
-        CPU_SET_S(strtoul(cpu, NULL, 10), bytes, set);
+        CPU_ZERO_S(cpusetsize, cpuset);
+        CPU_SET_S(strtoul(cpu, NULL, 10), cpusetsize, cpuset);
     }
     return result;
 }

@@ -288,7 +288,8 @@ static uint64_t most_polls(const shmcoll_team *team, shmcoll_operation operation
     case SHMCOLL_ALLTOALLW:
         return team->bulk.region.slab_bytes >= 512 * KIB ? size + size / 4 : 2 * size;
     case SHMCOLL_ALLTOALL:
-        return (uint64_t) (team->peers.slice_trees->clique_count + 2 * SHMCOLL_CLIQUE_WIDTH);
+        return (uint64_t) team->peers.slice_trees->clique_count +
+               UINT64_C(2) * SHMCOLL_CLIQUE_WIDTH;
     default:
         return shmcoll_operations[operation].lengths == SHMCOLL_NEIGHBORS ? 2 : 32;
     }

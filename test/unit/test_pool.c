@@ -303,10 +303,10 @@ static void a_busy_team_gets_the_cells_of_idle_ones(member *self)
 static void kept_teams_make_way_for_cells(member *self)
 {
     member parts[18];
-    for (uint64_t i = 0; i < COUNT_OF(parts) && shmcoll_page_bytes() == 4 * KIB; i++)
-        REQUIRE(open_team(self, everyone(self), i, &parts[i]) == SHMCOLL_OK);
     if (shmcoll_page_bytes() != 4 * KIB)
         return;
+    for (uint64_t i = 0; i < COUNT_OF(parts); i++)
+        REQUIRE(open_team(self, everyone(self), i, &parts[i]) == SHMCOLL_OK);
     for (size_t i = 1; i < COUNT_OF(parts); i++)
         shmcoll_team_free(parts[i].team);
     meet_all(self);

@@ -198,7 +198,7 @@ static bool take_step(shmcoll_call *call)
 
     step->bytes = 2 * now.finished_at - now.partial_at;
     step->count = now.own.bytes / call->combiner.element_bytes;
-    shmcoll_step_begin(step, NULL);
+    shmcoll_step_begin(step, now.partial);
     if (!step->posted && !write_span(call, &now))
         return false;
     for (; step->peers_read < members; step->peers_read++)

@@ -34,7 +34,7 @@ static const char *meaning(const bench_run *run)
     static const char *const meanings[TIMED_MODES] = {"latency of one call",
                                                       "mean time of back-to-back calls",
                                                       "mean time to write, call and read"};
-    return cli_format("%s%s", meanings[timed_mode_find(run->job.mode)],
+    return cli_format("%s%s", meanings[MIN(timed_mode_find(run->job.mode), TIMED_MODES - 1)],
                       run->alloc_mem ? ", with MPI_Alloc_mem" : "");
 }
 
