@@ -31,10 +31,11 @@ static const char *size_text(int64_t bytes)
 
 static const char *meaning(const bench_run *run)
 {
-    static const char *const meanings[TIMED_MODES] = {"latency of one call",
-                                                      "mean time of back-to-back calls",
-                                                      "mean time to write, call and read"};
-    return cli_format("%s%s", meanings[MIN(timed_mode_find(run->job.mode), TIMED_MODES - 1)],
+    const timed_mode mode = timed_mode_find(run->job.mode);
+    return cli_format("%s%s",
+                      mode == TIMED_SINGLE   ? "latency of one call"
+                      : mode == TIMED_STREAM ? "mean time of back-to-back calls"
+                                             : "mean time to write, call and read",
                       run->alloc_mem ? ", with MPI_Alloc_mem" : "");
 }
 
