@@ -56,7 +56,8 @@ def run_short_list(name: str, settings: Settings) -> None:
 
 
 def run_list(label: str, settings: Settings, in_shared_memory: bool = True) -> None:
-    total = run_folder(TESTS / "coll", label, settings)
+    # On two cores, nonblocking3 with ten ranks needs more than the usual three minutes.
+    total = run_folder(TESTS / "coll", label, {"MPITEST_TIMEOUT": 600, **settings})
     if in_shared_memory and total["shm"] <= LEAST_SHARE * total.total():
         raise Failure(f"too few calls ran in shared memory: {dict(total)}")
     if not in_shared_memory and (total["shm"] or not total["limit"]):
