@@ -32,17 +32,15 @@ enum {
 
 /* ---- Before the first chunk ---- */
 
-/* In an allgatherv or a reduce_scatter, a rank whose blocks are empty waits for nobody. It could
- * get 2^31 lines ahead, and then misread its peers' 32-bit counters. A rare barrier bounds the
- * lead. */
+/* In an allgatherv or a reduce_scatter, a rank whose blocks are empty waits for nobody. A rare
+ * barrier bounds its lead. */
 static int next_chunk(shmcoll_call *call)
 {
-    enum { LINES_BETWEEN_BARRIERS = 1 << 24 };
     shmcoll_team *team = call->team;
     const uint64_t position = team->channel.lines.position + team->channel.cells.position;
 
     if (call->info->lengths == SHMCOLL_EVEN ||
-        position - team->synchronised_at < LINES_BETWEEN_BARRIERS)
+        position - team->synchronised_at < SHMCOLL_MOST_LEAD_LINES)
         return OPEN_CHUNK;
     team->synchronised_at = position;
     return RESYNCHRONISE;

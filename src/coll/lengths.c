@@ -212,8 +212,10 @@ static bool receive_from_senders(shmcoll_call *call)
 {
     shmcoll_team *team = call->team;
     shmcoll_channel *channel = &team->channel;
-    /* A root without room has nothing to wait for. */
-    for (; call->own_bytes && call->round < team->size; call->round++) {
+    /* A root without room waits only to bound its lead. */
+    const bool waits =
+        call->own_bytes || channel->lines.position - team->gathered_at >= SHMCOLL_MOST_LEAD_LINES;
+    for (; waits && call->round < team->size; call->round++) {
         if (call->round == team->rank)
             continue;
         const shmcoll_line *first =
@@ -226,6 +228,8 @@ static bool receive_from_senders(shmcoll_call *call)
         shmcoll_lengths_take(call, call->round, bytes,
                              team->selection[SHMCOLL_GATHER].one_span_below);
     }
+    if (waits)
+        team->gathered_at = channel->lines.position;
     if (!goes_in_lines(call))
         shmcoll_step_end(begin_announcement(call));
     shmcoll_lengths_settle_own(call);

@@ -165,7 +165,8 @@ struct shmcoll_team {
     bool accepts_shorter_bcasts, declines_long_calls, trusts_layouts;
     bool times_transfers, kernel_refuses; /* the same on all ranks */
     shmcoll_peer_buffers *peer_buffers;   /* by rank; NULL until a call is offered directly */
-    uint64_t synchronised_at;    /* the rings' position when all ranks last waited for each other */
+    uint64_t synchronised_at; /* the rings' position when all ranks last waited for each other */
+    uint64_t gathered_at;     /* the lines' position when this rank last waited for all senders */
     struct shmcoll_check *check; /* NULL without SHMCOLL_CHECK */
     struct shmcoll_sparse *sparse;
     struct shmcoll_graph *graph; /* NULL until it is given neighbours; one block for free() */

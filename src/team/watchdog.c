@@ -143,7 +143,9 @@ static bool stalls_in_another_call(const shmcoll_team *team, int32_t peer)
 {
     shmcoll_rank_status *own = &team->watchdog.statuses[team->rank];
     const shmcoll_rank_status *other = &team->watchdog.statuses[peer];
-    const uint32_t mine[SHMCOLL_STALL_WORDS] = {drained_by(team, team->rank),
+    const uint64_t position = team->channel.lines.position + team->channel.cells.position;
+    const uint64_t drained = position - ((uint32_t) position - drained_by(team, team->rank));
+    const uint32_t mine[SHMCOLL_STALL_WORDS] = {(uint32_t) drained, (uint32_t) (drained >> 32),
                                                 team->channel.signature.expected | 1};
     uint32_t theirs[SHMCOLL_STALL_WORDS];
 
@@ -151,7 +153,8 @@ static bool stalls_in_another_call(const shmcoll_team *team, int32_t peer)
     /* The lowest bit tells a signature from memory that was never written. */
     return shmcoll_seqlock_read(&other->seqlock, other->stall, theirs, SHMCOLL_STALL_WORDS) &&
            theirs[SHMCOLL_STALL_SIGNATURE] &&
-           theirs[SHMCOLL_STALL_DRAINED] == mine[SHMCOLL_STALL_DRAINED] &&
+           theirs[SHMCOLL_STALL_LOW] == mine[SHMCOLL_STALL_LOW] &&
+           theirs[SHMCOLL_STALL_HIGH] == mine[SHMCOLL_STALL_HIGH] &&
            theirs[SHMCOLL_STALL_SIGNATURE] != mine[SHMCOLL_STALL_SIGNATURE];
 }
 

@@ -14,8 +14,9 @@
 /* The words that say which call a rank began last. */
 enum { SHMCOLL_CALL_NUMBER, SHMCOLL_CALL_OPERATION, SHMCOLL_CALL_ROOT, SHMCOLL_CALL_WORDS };
 
-/* The words that say where a rank last waited for long: its drained counters, and its signature. */
-enum { SHMCOLL_STALL_DRAINED, SHMCOLL_STALL_SIGNATURE, SHMCOLL_STALL_WORDS };
+/* The words that say where a rank last waited for long: the lines that it had drained, and its
+ * signature. They may be of any age, so the count has all 64 bits. */
+enum { SHMCOLL_STALL_LOW, SHMCOLL_STALL_HIGH, SHMCOLL_STALL_SIGNATURE, SHMCOLL_STALL_WORDS };
 
 /* A rank's entry in the common area of the team's region. Only that rank writes it. */
 typedef struct {

@@ -25,6 +25,9 @@
  * every CPU stores atomically. A reader restores the high bits from its own count, so the two
  * counts must stay within 2^31 of each other. */
 
+/* A rank that neither reads nor writes could get further ahead, so it waits after this many. */
+enum { SHMCOLL_MOST_LEAD_LINES = 1 << 24 };
+
 /* Padded to two cache lines against false sharing, since some CPUs fetch lines in pairs. */
 typedef struct {
     _Alignas(128) shmcoll_word low_bits;

@@ -194,6 +194,44 @@ static void cross_the_wrap(member *self)
     }
 }
 
+/* Rank 1 enters each gather only after the root has seen whether its own part ends at once. */
+static void empty_gathers_bound_the_roots_lead(member *self)
+{
+    const shmcoll_collective gather = {SHMCOLL_GATHER, .root = 0};
+    for (int round = 0; round < 3; round++) {
+        const bool far_ahead = round == 1;
+        shmcoll_request *request;
+        if (far_ahead)
+            leap(self, UINT64_C(1) << 30);
+        if (self->rank == 1)
+            meet_all(self);
+        REQUIRE(shmcoll_start(self->team, &gather, NULL, &request) == SHMCOLL_OK);
+        if (self->rank == 0) {
+            REQUIRE(shmcoll_request_test(request) == (far_ahead ? SHMCOLL_PENDING : SHMCOLL_OK));
+            meet_all(self);
+        }
+        REQUIRE(shmcoll_request_wait(request) == SHMCOLL_OK);
+        shmcoll_request_free(request);
+    }
+    play_sequence(self, &(sequence){20, 8 * KIB, .seed = 0});
+}
+
+/* Each rank in turn is late, at positions whose low 32 bits are the same. */
+static void a_long_wait_is_not_mistaken_for_one_a_wrap_ago(member *self)
+{
+    const shmcoll_channel *channel = &self->team->channel;
+    for (int late = 0; late < self->size; late++) {
+        const uint64_t began = channel->lines.position;
+        if (self->rank == late)
+            usleep(100000);
+        REQUIRE(shmcoll_barrier(self->team) == SHMCOLL_OK);
+        const uint64_t moved = channel->lines.position - began;
+        REQUIRE(shmcoll_barrier(self->team) == SHMCOLL_OK);
+        /* A leap moves both rings, so this completes 2^32 lines. */
+        leap(self, (UINT64_C(1) << 31) - moved);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -213,6 +251,8 @@ int main(void)
                   SHORT_RINGS " BCAST_ALGORITHM=release_gather GATHER_ALGORITHM=batched"),
         TEAM_TEST(3, cross_the_wrap, NULL),
         TEAM_TEST(10, cross_the_wrap, NULL),
+        TEAM_TEST(2, empty_gathers_bound_the_roots_lead, NULL),
+        TEAM_TEST(2, a_long_wait_is_not_mistaken_for_one_a_wrap_ago, NULL),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
