@@ -174,9 +174,10 @@ SHMCOLL_INLINE bool shmcoll_step_release(shmcoll_step *step, const shmcoll_links
 }
 
 /* Up a tree: each rank combines its `source` with its children's results, in `work`, which may be
- * the same memory. Lower ranks stay on the left. The root's `work` ends up with the result. */
-SHMCOLL_INLINE bool shmcoll_step_gather(shmcoll_step *step, const shmcoll_links *links,
-                                        const void *source, void *work)
+ * the same memory. Children below `left_below` go on the left. The root's `work` ends up with the
+ * result. */
+SHMCOLL_INLINE bool shmcoll_step_gather_with(shmcoll_step *step, const shmcoll_links *links,
+                                             const void *source, void *work, int32_t left_below)
 {
     shmcoll_step_begin(step, source);
     for (; step->peers_read < links->children.count; step->peers_read++) {
@@ -184,7 +185,7 @@ SHMCOLL_INLINE bool shmcoll_step_gather(shmcoll_step *step, const shmcoll_links 
         const void *theirs = shmcoll_step_read(step, child);
         if (!theirs)
             return false;
-        if (child < shmcoll_step_ring(step)->rank)
+        if (child < left_below)
             shmcoll_step_combine(step, work, theirs, step->value);
         else
             shmcoll_step_combine(step, work, step->value, theirs);
@@ -192,6 +193,13 @@ SHMCOLL_INLINE bool shmcoll_step_gather(shmcoll_step *step, const shmcoll_links 
     if (links->parent.count == 0)
         shmcoll_step_deliver(step, work, step->value);
     return shmcoll_step_post(step, step->value, &links->parent) && shmcoll_step_end(step);
+}
+
+/* Lower ranks stay on the left. */
+SHMCOLL_INLINE bool shmcoll_step_gather(shmcoll_step *step, const shmcoll_links *links,
+                                        const void *source, void *work)
+{
+    return shmcoll_step_gather_with(step, links, source, work, shmcoll_step_ring(step)->rank);
 }
 
 /* Within a clique: every member combines all members' `source` into `sink`, in the clique's order,

@@ -126,6 +126,56 @@ static void hierarchical_algorithms_are_right(void **state)
     }
 }
 
+/* The operands repeat along the message, so the results must too. Those of a sum round differently
+ * in each order, and those of a maximum are zeros, whose sign shows which was on the left. */
+static void check_results_repeat(member *self, shmcoll_operation operation, shmcoll_op op,
+                                 bool in_place)
+{
+    enum { PERIOD = 31, ELEMENTS = 48 << 10 };
+    const bool scatters = operation == SHMCOLL_REDUCE_SCATTER_BLOCK;
+    const size_t count = scatters ? ELEMENTS / (size_t) self->size : ELEMENTS;
+    float *in = malloc(2 * sizeof *in * ELEMENTS);
+    REQUIRE(in);
+    float *out = in_place ? in : in + ELEMENTS;
+    for (uint32_t i = 0; i < ELEMENTS; i++) {
+        const int32_t bits = (int32_t) scramble((uint32_t) self->rank * PERIOD + i % PERIOD + 1);
+        in[i] = (float) bits * (op == SHMCOLL_SUM ? 0.1F : 0.0F);
+    }
+    const shmcoll_collective call = {
+        operation, .in = {in, count * sizeof *in}, .out = {out, count * sizeof *in},
+        .reduction = &(shmcoll_reduction){.op = op, .type = SHMCOLL_FLOAT}};
+    REQUIRE(shmcoll_run(self->team, &call) == SHMCOLL_OK);
+    if (operation != SHMCOLL_REDUCE || self->rank == 0)
+        REQUIRE(memcmp(out, out + PERIOD, (count - PERIOD) * sizeof *out) == 0);
+    free(in);
+}
+
+static void check_all_results_repeat(member *self)
+{
+    static const shmcoll_operation operations[] = {SHMCOLL_ALLREDUCE, SHMCOLL_REDUCE,
+                                                   SHMCOLL_REDUCE_SCATTER_BLOCK};
+    for (size_t i = 0; i < 4 * LENGTH(operations); i++)
+        check_results_repeat(self, operations[i / 4], i % 2 ? SHMCOLL_MAX : SHMCOLL_SUM, i & 2);
+    REQUIRE(calls_of(self->team, "allreduce", self->plan->argument) == 4);
+}
+
+/* Where chunks and slices end depends on the memory that the node could spare. */
+static void bits_do_not_depend_on_the_place_in_a_message(void **state)
+{
+    (void) state;
+    static const char *const algorithms[] = {"sliced", "direct"};
+    for (size_t i = 0; i <= LENGTH(machines); i++) {
+        const machine on = i < LENGTH(machines) ? machines[i] : (machine){"core:6 pu:1", 6, {0}};
+        for (size_t j = 0; j < LENGTH(algorithms); j++) {
+            char settings[64];
+            snprintf(settings, sizeof settings, "ALLREDUCE_ALGORITHM=%s", algorithms[j]);
+            run_team(&(team_plan){capped_ranks(MIN(on.ranks, 40)), check_all_results_repeat,
+                                  algorithms[j], settings, on.description, .shuffle = test_seed(),
+                                  .roomy = true});
+        }
+    }
+}
+
 static void has_these_parents(member *self)
 {
     const int *parents = self->plan->argument;
@@ -141,6 +191,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_boundary_is_crossed_once),
         cmocka_unit_test(hierarchical_algorithms_are_right),
+        cmocka_unit_test(bits_do_not_depend_on_the_place_in_a_message),
         TEAM_TEST(8, has_these_parents, nested, "BCAST_RADIX=8", two_packages),
         TEAM_TEST(8, has_these_parents, plain, "BCAST_RADIX=8 TOPOLOGY=0", two_packages),
     };

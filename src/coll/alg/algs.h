@@ -69,6 +69,18 @@ static inline int32_t shmcoll_other_index(const shmcoll_slice_trees *trees, int3
     return (trees->index + 1 + n) % trees->clique.count;
 }
 
+/* A slice's operands are combined in the clique's order, whoever owns it. Slices end where the
+ * ring's size puts them, and a result's bits must not depend on that. This gives the index of the
+ * n-th other member in that order. */
+static inline int32_t shmcoll_operand_index(const shmcoll_slice_trees *trees, int32_t n)
+{
+    return n + (n >= trees->index);
+}
+
+/* Combines the operand of the other member number `peers_read`, and this rank's own if it is next.
+ * The step's value begins as `own`, which only the first two members may have in `out`. */
+void shmcoll_slice_combine(shmcoll_call *call, char *out, const char *own, const char *theirs);
+
 /* The steps that combine this rank's slice, in the call's sink, with those of the other cliques.
  * They start in phase 0. */
 bool shmcoll_sliced_across_cliques(shmcoll_call *call);

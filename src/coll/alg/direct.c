@@ -125,9 +125,7 @@ static int32_t operand(const shmcoll_call *call, int32_t n)
     const shmcoll_slice_trees *trees = team->peers.slice_trees;
     const shmcoll_schedule *schedule = team->peers.schedule;
     if (is_sliced(call))
-        return n < trees->clique.count
-                   ? trees->clique.rank[(trees->index + n) % trees->clique.count]
-                   : -1;
+        return n < trees->clique.count ? trees->clique.rank[n] : -1;
     if (n >= team->size)
         return -1;
     if (call->args.operation == SHMCOLL_REDUCE)

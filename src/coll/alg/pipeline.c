@@ -157,7 +157,7 @@ static bool write_span(shmcoll_call *call, const work *now)
     shmcoll_batch_write(step, (uint32_t) now->finished_at, now->finished, finished.bytes);
     shmcoll_step_publish(step, now->trees->nearby);
     write_output(call, finished, now->finished);
-    step->value = read_input(call, now->own, call->team->scratch.source);
+    step->value = call->source = read_input(call, now->own, call->team->scratch.source);
     return true;
 }
 
@@ -170,8 +170,9 @@ static bool read_member(shmcoll_call *call, const work *now, int32_t index)
     const char *theirs = shmcoll_step_read(step, now->trees->clique.rank[index]);
     if (!theirs)
         return false;
-    shmcoll_step_combine(step, now->partial, step->value,
-                         theirs + (now->own.offset - now->staged.offset));
+    if (now->own.bytes)
+        shmcoll_slice_combine(call, now->partial, call->source,
+                              theirs + (now->own.offset - now->staged.offset));
     write_output(call, finished, theirs + now->finished_at);
     return true;
 }
@@ -182,10 +183,7 @@ static bool read_child(shmcoll_call *call, const work *now, int32_t child)
     const char *theirs = shmcoll_step_read(step, child);
     if (!theirs)
         return false;
-    if (child < call->team->rank)
-        shmcoll_step_combine(step, now->partial, theirs + now->partial_at, step->value);
-    else
-        shmcoll_step_combine(step, now->partial, step->value, theirs + now->partial_at);
+    shmcoll_step_combine(step, now->partial, step->value, theirs + now->partial_at);
     return true;
 }
 
@@ -202,7 +200,7 @@ static bool take_step(shmcoll_call *call)
     if (!step->posted && !write_span(call, &now))
         return false;
     for (; step->peers_read < members; step->peers_read++)
-        if (!read_member(call, &now, shmcoll_other_index(now.trees, step->peers_read)))
+        if (!read_member(call, &now, shmcoll_operand_index(now.trees, step->peers_read)))
             return false;
     for (; now.own.bytes && step->peers_read < members + tree->children.count; step->peers_read++)
         if (!read_child(call, &now, tree->children.rank[step->peers_read - members]))

@@ -30,14 +30,28 @@ static shmcoll_slice slice_of(const shmcoll_call *call, int32_t index)
     return shmcoll_slice_of(call, call->chunk_bytes, index);
 }
 
-static bool stage_others(shmcoll_call *call, shmcoll_slice own)
+void shmcoll_slice_combine(shmcoll_call *call, char *out, const char *own, const char *theirs)
 {
     shmcoll_step *step = &call->step;
-    const size_t rest = own.offset + own.bytes;
+    const int32_t index = call->team->peers.slice_trees->index;
+    if (step->peers_read > 0 || index == 0)
+        shmcoll_step_combine(step, out, step->value, theirs);
+    else if (index == 1)
+        shmcoll_step_combine(step, out, theirs, own);
+    else
+        step->value = theirs;
+    if (index > 1 && step->peers_read + 1 == index)
+        shmcoll_step_combine(step, out, step->value, own);
+}
+
+static bool stage_all_but(shmcoll_call *call, shmcoll_slice kept)
+{
+    shmcoll_step *step = &call->step;
+    const size_t rest = kept.offset + kept.bytes;
     if (!shmcoll_step_claim(step))
         return false;
     char *cell = shmcoll_step_cell(step);
-    shmcoll_cells_write(step->channel->streams, cell, call->source, own.offset);
+    shmcoll_cells_write(step->channel->streams, cell, call->source, kept.offset);
     shmcoll_cells_write(step->channel->streams, cell + rest, call->source + rest,
                         call->chunk_bytes - rest);
     shmcoll_step_publish(step, call->team->peers.slice_trees->clique);
@@ -54,14 +68,18 @@ static bool reduce_own_slice(shmcoll_call *call, shmcoll_slice own)
     shmcoll_call_size_step(call, own.bytes);
     step->slack = call->chunk_bytes - own.bytes;
     shmcoll_step_begin(step, call->source + own.offset);
-    if (!step->posted && !stage_others(call, own))
+    /* In place, earlier operands would overwrite this rank's own, so that is staged too. */
+    const bool stages_own = call->source == call->sink && trees->index > 1;
+    if (!step->posted && !stage_all_but(call, stages_own ? (shmcoll_slice){0} : own))
         return false;
+    const char *mine = stages_own ? shmcoll_step_cell(step) : call->source;
     for (; step->count && step->peers_read < trees->clique.count - 1; step->peers_read++) {
-        const int32_t peer = trees->clique.rank[shmcoll_other_index(trees, step->peers_read)];
+        const int32_t peer = trees->clique.rank[shmcoll_operand_index(trees, step->peers_read)];
         const char *theirs = shmcoll_step_read(step, peer);
         if (!theirs)
             return false;
-        shmcoll_step_combine(step, call->sink + own.offset, step->value, theirs + own.offset);
+        shmcoll_slice_combine(call, call->sink + own.offset, mine + own.offset,
+                              theirs + own.offset);
     }
     shmcoll_step_deliver(step, call->sink + own.offset, step->value);
     step->slack = slice_of(call, 0).bytes - own.bytes;
@@ -105,7 +123,8 @@ bool shmcoll_sliced_across_cliques(shmcoll_call *call)
         call->phase = UP;
         shmcoll_call_size_step(call, slice.bytes);
         step->slack = slice_of(call, 0).bytes - slice.bytes;
-        if (!shmcoll_step_gather(step, tree, own, own))
+        /* Children go on the right, since the order of their ranks may differ between slices. */
+        if (!shmcoll_step_gather_with(step, tree, own, own, 0))
             return false;
         call->phase = call->info->rooted ? COLLECT : DOWN;
     }
