@@ -150,8 +150,8 @@ static void create(void)
 /* Hosts that register memory with a network watch madvise, and so learn that the pages are gone. */
 static void drop(block *gone)
 {
-    madvise(arena.segment.base + gone->offset, gone->bytes,
-            arena.inherited ? MADV_DONTNEED : MADV_REMOVE);
+    shmcoll_pages_discard(arena.segment.base + gone->offset, gone->bytes,
+                          arena.inherited ? MADV_DONTNEED : MADV_REMOVE);
     arena.kept_bytes -= gone->kept ? gone->bytes : 0;
     memmove(gone, gone + 1, (size_t) (blocks + --arena.count - gone) * sizeof *gone);
 }

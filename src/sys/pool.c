@@ -62,10 +62,8 @@ void shmcoll_pool_return(const shmcoll_pool *pool, shmcoll_extent *extent)
 {
     const size_t bytes = extent->count * pool->page_bytes;
     char *const pages = shmcoll_pool_at(pool, extent->first);
-    /* Under mlockall they must be unlocked first. Any that still cannot be removed are not zero,
-     * and stay taken and charged. */
-    if (bytes && (madvise(pages, bytes, MADV_REMOVE) == 0 ||
-                  (munlock(pages, bytes) == 0 && madvise(pages, bytes, MADV_REMOVE) == 0))) {
+    /* Any that cannot be removed are not zero, and stay taken and charged. */
+    if (bytes && shmcoll_pages_discard(pages, bytes, MADV_REMOVE)) {
         for (uint32_t page = extent->first; page < extent->first + extent->count; page++) {
             SHMCOLL_ASSERT(isset(pool->taken, page));
             clrbit(pool->taken, page);

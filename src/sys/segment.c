@@ -274,6 +274,12 @@ shmcoll_status shmcoll_pages_reserve(void *address, size_t bytes)
     return reserved ? SHMCOLL_OK : SHMCOLL_DECLINED_FULL;
 }
 
+bool shmcoll_pages_discard(void *address, size_t bytes, int advice)
+{
+    return madvise(address, bytes, advice) == 0 ||
+           (munlock(address, bytes) == 0 && madvise(address, bytes, advice) == 0);
+}
+
 void shmcoll_segment_drop_descriptor(shmcoll_segment *segment)
 {
     if (segment->open)

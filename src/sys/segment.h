@@ -59,6 +59,9 @@ void shmcoll_pages_map_ahead(void *address, size_t bytes);
 /* Reserves unused pages of a sparse segment, and needs no descriptor. Declines with FULL. */
 shmcoll_status shmcoll_pages_reserve(void *address, size_t bytes);
 
+/* madvise with an advice that discards pages, even if the program has locked them. */
+bool shmcoll_pages_discard(void *address, size_t bytes, int advice);
+
 /* What /dev/shm can give now, and could if it were empty, with room left for the host. */
 uint64_t shmcoll_shm_room(void);
 uint64_t shmcoll_shm_capacity(void);

@@ -49,4 +49,12 @@ uint32_t test_seed(void);
 /* `usual` times TEST_EFFORT percent, and at least 1. */
 int with_effort(int usual);
 
+/* Only a sanitizer's runtime defines it. NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl*) */
+__attribute__((weak)) void __sanitizer_print_stack_trace(void);
+
+static inline bool is_sanitized(void)
+{
+    return __sanitizer_print_stack_trace != NULL;
+}
+
 #endif

@@ -5,6 +5,7 @@
 #include <sys/uio.h>
 
 #include "coll/call.h"
+#include "member.h"
 #include "private_shm.h"
 
 enum { KIB = 1024, MIB = 1024 * KIB, COUNT = 100000 };
@@ -46,6 +47,17 @@ static void blocks_never_overlap_and_are_given_back(test_rank *self)
     shmcoll_free(shmcoll_alloc(100 * MIB));
     CHECK(shmcoll_shared_size(blocks[0]) == 0 && shmcoll_shared_peak() >= 100 * MIB);
     CHECK(shm_in_use() <= 64 * MIB && shmcoll_node_query().peak_bytes == 0);
+}
+
+static void locked_blocks_are_given_back(test_rank *self)
+{
+    (void) self;
+    mount_private_shm("size=2g");
+    char *memory = shmcoll_alloc_shared(100 * MIB);
+    /* A sanitizer turns munlock into nothing. */
+    CHECK(memory && (is_sanitized() || mlock(memory, 1) == 0));
+    shmcoll_free(memory);
+    CHECK(shm_in_use() < MIB);
 }
 
 static void require_ordinary(size_t bytes)
@@ -250,6 +262,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         PROCESS_TEST(1, blocks_never_overlap_and_are_given_back),
+        PROCESS_TEST(1, locked_blocks_are_given_back),
         PROCESS_TEST(1, memory_is_ordinary_when_dev_shm_is_short),
         PROCESS_TEST(1, or_when_address_space_is_limited),
         PROCESS_TEST(1, a_forked_child_has_a_copy),

@@ -247,14 +247,6 @@ static bool forbid_system_calls(void)
            prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0;
 }
 
-/* Only a sanitizer's runtime defines it. NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl*) */
-__attribute__((weak)) void __sanitizer_print_stack_trace(void);
-
-static bool is_sanitized(void)
-{
-    return __sanitizer_print_stack_trace != NULL;
-}
-
 static void reuse_makes_no_system_call_and_touches_no_page(member *self)
 {
     enum { ROUNDS = 200, BYTES = 64 * KIB, SKIPPED = 77 };
