@@ -25,8 +25,8 @@ def require_delay(job: Job, reported: float, figure: str = "waited") -> None:
                 f"rank 0 {figure} {measured} s, and the report says {reported}")
 
 
-def waiting_is_the_delay(count: int, settings: Settings) -> None:
-    job, report = json_report(f"times late count={count} path=shm", 2, settings)
+def waiting_is_the_delay(count: int, settings: Settings, scenario: str = "late") -> None:
+    job, report = json_report(f"times {scenario} count={count} path=shm", 2, settings)
     job.require(report["operations"]["allreduce"]["shm"] == 10, "the calls went to the host")
     (row,) = (row for row in report["times"] if row["operation"] == "allreduce")
     require_delay(job, row["waiting_seconds"]["max"])
@@ -42,6 +42,7 @@ def waiting_is_the_delay(count: int, settings: Settings) -> None:
 add("waiting is a short call's delay", waiting_is_the_delay, 1, {})
 add("waiting is a long call's delay", waiting_is_the_delay, 100000, {})
 add("waiting is the delay of a rank that spins", waiting_is_the_delay, 1, {"SHMCOLL_WAIT": "spin"})
+add("waiting is the delay after an empty bcast", waiting_is_the_delay, 1, {}, "late-after-empty")
 
 
 @case

@@ -42,6 +42,18 @@ static void late_rank(void)
     printf("waited %f\ntook %f\n", waited, took);
 }
 
+/* MPICH's binding returns at once on rank 0, and passes the call on in the others. */
+static void late_after_empty_bcast(void)
+{
+    MPI_Datatype nothing;
+    MPI_Type_contiguous(0, MPI_INT, &nothing);
+    MPI_Type_commit(&nothing);
+    IN_SHM(MPI_Barrier(MPI_COMM_WORLD));
+    MPI_Bcast(&(int){0}, rank_in(MPI_COMM_WORLD), nothing, 0, MPI_COMM_WORLD);
+    MPI_Type_free(&nothing);
+    late_rank();
+}
+
 /* Sizes at the edges of their classes, a call that only the odd ranks make, and one never served.
  */
 static void classes(void)
@@ -65,7 +77,9 @@ static void classes(void)
 
 int main(int argc, char **argv)
 {
-    static const scenario scenarios[] = {{"late", late_rank, MPI_THREAD_SINGLE},
-                                         {"classes", classes, MPI_THREAD_SINGLE}};
+    static const scenario scenarios[] = {
+        {"late", late_rank, MPI_THREAD_SINGLE},
+        {"late-after-empty", late_after_empty_bcast, MPI_THREAD_SINGLE},
+        {"classes", classes, MPI_THREAD_SINGLE}};
     return shmcoll_test_main(argc, argv, scenarios, LENGTH(scenarios));
 }

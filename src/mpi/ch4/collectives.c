@@ -205,9 +205,12 @@ static bool start_timer(shmcoll_mpi_timer *timer, shmcoll_mpi_form form,
     if (shmcoll_mpi_timer_is_running() || is_subcomm(comm))
         return false;
     int ignored; /* the call itself meets the same failure */
+    shmcoll_mpi_comm *state = admit(comm, chosen, &ignored);
+    /* A team's ranks number their timed calls, so all must time the same ones. */
+    if (form != SHMCOLL_MPI_PERSISTENT && state && !state->bypassed && peers_may_skip(args, comm))
+        return false;
     const shmcoll_mpi_args copy = with_public_types(args);
-    return shmcoll_mpi_timer_start(timer, form + args->operation, &copy,
-                                   admit(comm, chosen, &ignored));
+    return shmcoll_mpi_timer_start(timer, form + args->operation, &copy, state);
 }
 
 /* MPICH's own algorithm runs after an offer has returned. So to time a call whoever takes it, this
