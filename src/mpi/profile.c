@@ -18,7 +18,7 @@ typedef struct shmcoll_mpi_profile {
 
 bool shmcoll_mpi_timing;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards `profiles` */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards `profiles` and the key */
 static profile *profiles;
 static _Thread_local profile *own;
 
@@ -54,10 +54,10 @@ double shmcoll_mpi_profile_stop(double (*totals)[SHMCOLL_MPI_MEASURE_COUNT])
 {
     const double run = (double) (shmcoll_now_ns() - start_ns) / 1e9;
     const double tick = run / (double) (shmcoll_mpi_ticks() - start_ticks + 1);
+    pthread_mutex_lock(&lock);
     shmcoll_mpi_timing = false;
     /* The library may be unloaded before a thread exits. */
     pthread_key_delete(owner_key);
-    pthread_mutex_lock(&lock);
     for (profile *table = profiles; table; table = table->next) {
         for (int row = 0; row < SHMCOLL_MPI_ROW_COUNT; row++) {
             sums *from =
@@ -88,8 +88,10 @@ __attribute__((cold)) static profile *take_profile(void)
     }
     if (table)
         table->taken = true;
+    /* A session's thread may get here after MPI_Finalize has deleted the key. */
+    if (shmcoll_mpi_timing)
+        pthread_setspecific(owner_key, table);
     pthread_mutex_unlock(&lock);
-    pthread_setspecific(owner_key, table);
     return own = table;
 }
 
