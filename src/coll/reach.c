@@ -258,8 +258,8 @@ bool shmcoll_reach_end(shmcoll_call *call)
 /* ---- A call that is given up ----
  *
  * It has no second vote. So the rank withdraws all offers, and waits for those who are copying.
- * Each side announces itself by an atomic addition before it reads the other's word, so one sees
- * the other. */
+ * Both sides update `copying` with an atomic addition. If the copier's comes first it is waited
+ * for, and if not it sees the withdrawal. */
 
 static shmcoll_word *withdrawn_in(const shmcoll_team *team)
 {
@@ -280,16 +280,16 @@ void shmcoll_reach_enter(shmcoll_call *call)
 
 void shmcoll_reach_leave(const shmcoll_call *call)
 {
-    /* Pairs with the load in shmcoll_reach_withdraw. */
+    /* Pairs with the addition in shmcoll_reach_withdraw. */
     shmcoll_store_release(&call->team->watchdog.statuses[call->team->rank].copying, 0);
 }
 
 void shmcoll_reach_withdraw(const shmcoll_team *team)
 {
-    const shmcoll_rank_status *statuses = team->watchdog.statuses;
+    shmcoll_rank_status *statuses = team->watchdog.statuses;
     shmcoll_fetch_add(withdrawn_in(team), 1);
     for (int32_t rank = 0; rank < team->size; rank++)
-        while (shmcoll_load_acquire(&statuses[rank].copying) &&
+        while (shmcoll_fetch_add(&statuses[rank].copying, 0) &&
                !shmcoll_process_ended(&statuses[rank].process, &statuses[team->rank].process))
             sched_yield();
 }

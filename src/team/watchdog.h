@@ -18,7 +18,7 @@ enum { SHMCOLL_CALL_NUMBER, SHMCOLL_CALL_OPERATION, SHMCOLL_CALL_ROOT, SHMCOLL_C
  * signature. They may be of any age, so the count has all 64 bits. */
 enum { SHMCOLL_STALL_LOW, SHMCOLL_STALL_HIGH, SHMCOLL_STALL_SIGNATURE, SHMCOLL_STALL_WORDS };
 
-/* A rank's entry in the common area of the team's region. Only that rank writes it. */
+/* A rank's entry in the common area of the team's region. Only that rank changes it. */
 typedef struct {
     /* Written before set-up ends; in the pool, by the rank that makes the region. */
     _Alignas(64) shmcoll_process process;
