@@ -269,7 +269,7 @@ static int offer_buffers(shmcoll_call *call)
         return OVER;
     if (shmcoll_transfer_accepts(call, reach)) {
         call->algorithm = SHMCOLL_ALG_DIRECT;
-        /* Slices must be those that the ring would have had. */
+        /* Slices may still pass between cliques through the ring. */
         if (call->ring_algorithm != SHMCOLL_ALG_SLICED)
             call->chunking.chunk_bytes = call->bytes;
     }

@@ -66,7 +66,7 @@ static bool may_try(const shmcoll_call *call, int way)
 {
     if (way == SHMCOLL_DIRECTLY)
         return shmcoll_select_leaves_open(call) && shmcoll_direct_may_win(call);
-    /* A reduction's chunks decide its bits, so they cannot be cut to fit a short lap. */
+    /* A reduction's elements may be long, so its chunks are not cut to fit a short lap. */
     if (way == SHMCOLL_BY_SHORT_LAPS)
         return (!call->info->combines || call->bytes <= SHMCOLL_SHORT_LAP_BYTES) &&
                call->team->bulk.region.slab_bytes > (size_t) 2 * SHMCOLL_SHORT_LAP_BYTES;
