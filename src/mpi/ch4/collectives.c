@@ -52,8 +52,11 @@ SHMCOLL_INLINE shmcoll_mpi_comm *admit(MPIR_Comm *comm, choice chosen, int *resu
     shmcoll_mpi_comm *state = known ? &known->shared : NULL;
     if (SHMCOLL_RARELY(!state || has_streams_or_threads(comm)))
         state = MPIDI_SHMCOLL_comm_adopt(comm, result);
-    if (state)
-        state->demanded_by = chosen.demanded_by;
+    if (!state)
+        return NULL;
+    state->demanded_by = chosen.demanded_by;
+    MPIDI_POSIX_COMM(comm, shmcoll).state->usual =
+        state->team && !chosen.demanded_by && !is_subcomm(comm) && !has_selection_file(DEVICE);
     return state;
 }
 
@@ -96,6 +99,17 @@ SHMCOLL_INLINE shmcoll_mpi_args with_public_types(const shmcoll_mpi_args *args)
 }
 
 /* ---- Blocking ---- */
+
+/* Whether a call can skip all of the above, which reads a dozen cache lines. Most can: they are on
+ * a communicator that has had a call run in shared memory, and have elements of a named type. */
+SHMCOLL_INLINE bool is_usual(choice chosen, const shmcoll_mpi_args *args, const MPIR_Comm *comm)
+{
+    const MPIDI_SHMCOLL_state_t *state = MPIDI_POSIX_COMM(comm, shmcoll).state;
+    return shmcoll_operations[args->operation].basic && state && state->usual && chosen.automatic &&
+           !shmcoll_mpi_timing && !has_global_lock() && !has_streams_or_threads(comm) &&
+           (args->operation == SHMCOLL_BARRIER ||
+            (args->out.count > 0 && is_named_type(args->out.type)));
+}
 
 /* Returns false if the call is to go to MPICH's point-to-point algorithms instead. */
 SHMCOLL_INLINE bool run(level at, choice chosen, const shmcoll_mpi_args *args, MPIR_Comm *comm,
@@ -236,16 +250,27 @@ static bool start_timer(shmcoll_mpi_timer *timer, shmcoll_mpi_form form,
 #define LAST_OWN_ONLY LAST_EVEN
 #define LAST_NEIGHBORS(...)
 
-#define BLOCKING(function, at, NAME, Name, LAST, LIST)                          \
-    int function(PARAMETERS(LIST) LAST(MPIDI_SHMCOLL_attr_t attr))              \
-    {                                                                           \
-        if ((at) == DEVICE)                                                     \
-            TIME(BLOCKING, NAME, LIST, CHOICE(NAME),                            \
-                 MPIR_##Name(SHMCOLL_MPI_ARGUMENTS(LIST) comm LAST(attr)))      \
-        int result;                                                             \
-        if (run(at, CHOICE(NAME), ARGS(NAME, LIST), comm, &result))             \
-            return result;                                                      \
-        return MPIR_##Name##_impl(SHMCOLL_MPI_ARGUMENTS(LIST) comm LAST(attr)); \
+#define BLOCKING(function, at, NAME, Name, LAST, LIST)                                           \
+    static __attribute__((noinline)) int function##_unusual(PARAMETERS(LIST)                     \
+                                                                LAST(MPIDI_SHMCOLL_attr_t attr)) \
+    {                                                                                            \
+        if ((at) == DEVICE)                                                                      \
+            TIME(BLOCKING, NAME, LIST, CHOICE(NAME),                                             \
+                 MPIR_##Name(SHMCOLL_MPI_ARGUMENTS(LIST) comm LAST(attr)))                       \
+        int result;                                                                              \
+        if (run(at, CHOICE(NAME), ARGS(NAME, LIST), comm, &result))                              \
+            return result;                                                                       \
+        return MPIR_##Name##_impl(SHMCOLL_MPI_ARGUMENTS(LIST) comm LAST(attr));                  \
+    }                                                                                            \
+    int function(PARAMETERS(LIST) LAST(MPIDI_SHMCOLL_attr_t attr))                               \
+    {                                                                                            \
+        if ((at) != DEVICE || !is_usual(CHOICE(NAME), ARGS(NAME, LIST), comm))                   \
+            return function##_unusual(SHMCOLL_MPI_ARGUMENTS(LIST) comm LAST(attr));              \
+        const shmcoll_mpi_args copy = with_public_types(ARGS(NAME, LIST));                       \
+        const int result = shmcoll_mpi_blocking(&copy, comm->handle);                            \
+        return result != SHMCOLL_MPI_USE_HOST                                                    \
+                   ? result                                                                      \
+                   : MPIR_##Name##_impl(SHMCOLL_MPI_ARGUMENTS(LIST) comm LAST(attr));            \
     }
 
 #define NONBLOCKING(NAME, name, LIST)                                   \

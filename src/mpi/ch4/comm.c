@@ -169,6 +169,7 @@ int shmcoll_front_comm_add(MPI_Comm handle, shmcoll_mpi_comm **comm, shmcoll_mpi
     const bool agreed = local && find_members(own, state->members);
     const shmcoll_mpi_identity identity = {identity_of(own),
                                            agreed && job.on_node.has_pool ? state->members : NULL};
+    state->usual = false;
     state->comm = own;
     shmcoll_mpi_comm_init(&state->shared, handle, own->rank, own->local_size,
                           agreed ? shmcoll_mpi_common_settings()->warm_up : SHMCOLL_DEFAULT_WARM_UP,

@@ -10,6 +10,7 @@
 /* ---- Communicators: comm.c ---- */
 
 typedef struct MPIDI_SHMCOLL_state {
+    bool usual; /* see is_usual(); first, so that it shares a line with the team's address */
     shmcoll_mpi_comm shared;
     MPIR_Comm *comm;
     struct MPIDI_SHMCOLL_state *prev, *next; /* all that exist, for MPI_Finalize */

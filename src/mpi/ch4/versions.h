@@ -54,6 +54,16 @@ static inline MPI_Datatype internal_type(MPI_Datatype type)
     return type;
 }
 
+/* Whether it is a built-in type that the program named, and not an empty one such as MPI_LB. */
+static inline bool is_named_type(MPI_Datatype type)
+{
+#if MPICH_SINCE(5, 0)
+    if (!(type & MPIR_TYPE_INDEX_MASK))
+        return false;
+#endif
+    return HANDLE_IS_BUILTIN(type) && MPIR_Datatype_get_basic_size(type) > 0;
+}
+
 static inline MPI_Datatype public_type(MPI_Datatype type)
 {
 #if MPICH_SINCE(5, 0)
