@@ -32,6 +32,14 @@ enum {
     CONSTRUCTORS
 };
 
+/* MVAPICH 4.1 hangs in it, with or without the library. */
+static bool host_has_dist_graph_create(void)
+{
+    char version[MPI_MAX_LIBRARY_VERSION_STRING];
+    MPI_Get_library_version(version, &(int){0});
+    return !strstr(version, "MVAPICH");
+}
+
 /* Some leave the last rank out, and some turn the order round. */
 static MPI_Comm construct(int how, MPI_Comm parent)
 {
@@ -69,7 +77,7 @@ static MPI_Comm construct(int how, MPI_Comm parent)
     }
     if (how == GRAPH)
         MPI_Graph_create(parent, most, none, none, false, &made);
-    if (how == DIST_GRAPH)
+    if (how == DIST_GRAPH && host_has_dist_graph_create())
         MPI_Dist_graph_create(parent, 1, &rank, &one, &next, &one, MPI_INFO_NULL, false, &made);
     if (how == ADJACENT)
         MPI_Dist_graph_create_adjacent(parent, 1, &previous, &one, 1, &next, &one, MPI_INFO_NULL,
