@@ -269,18 +269,22 @@ static bool is_offered(const type_row *type, const op_row *op)
     return error == MPI_SUCCESS;
 }
 
+/* An MPI that was built without Fortran or C++ lacks their types, or leaves them empty. */
+static int size_or_zero(MPI_Datatype type)
+{
+    int bytes = 0;
+    handle_errors_by(MPI_ERRORS_RETURN);
+    const bool known = type != MPI_DATATYPE_NULL && MPI_Type_size(type, &bytes) == MPI_SUCCESS;
+    handle_errors_by(MPI_ERRORS_ARE_FATAL);
+    return known ? bytes : 0;
+}
+
 static void reduce_with_each_op(const type_row *type)
 {
     const op_row ops[] = {OP(SUM),  OP(PROD), OP(MIN), OP(MAX),  OP(LAND),   OP(LOR),
                           OP(LXOR), OP(BAND), OP(BOR), OP(BXOR), OP(MINLOC), OP(MAXLOC)};
     static const int counts[] = {1, 6, 131, 9001};
-    /* An MPI that was built without Fortran or C++ lacks their types, or leaves them empty. */
-    int bytes = 0;
-    handle_errors_by(MPI_ERRORS_RETURN);
-    const bool lacking = type->handle == MPI_DATATYPE_NULL ||
-                         MPI_Type_size(type->handle, &bytes) != MPI_SUCCESS || bytes == 0;
-    handle_errors_by(MPI_ERRORS_ARE_FATAL);
-    if (lacking)
+    if (size_or_zero(type->handle) == 0)
         return;
     for (size_t i = 0; i < LENGTH(ops); i++)
         if (type->operations & 1U << ops[i].model && is_offered(type, &ops[i]))
@@ -367,9 +371,7 @@ static void halves(void)
         {"none", MPI_DATATYPE_NULL, 0, 0}};
     bool any = false;
     for (size_t i = 0; i < LENGTH(types); i++) {
-        int bytes = 0;
-        if (types[i].handle != MPI_DATATYPE_NULL)
-            MPI_Type_size(types[i].handle, &bytes);
+        const int bytes = size_or_zero(types[i].handle);
         for (int count = 3; bytes == 2 && count < 100000; count *= 29)
             reduce_halves(&types[i], count);
         any |= bytes == 2;
