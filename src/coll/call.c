@@ -37,7 +37,7 @@ enum {
 static int next_chunk(shmcoll_call *call)
 {
     shmcoll_team *team = call->team;
-    const uint64_t position = team->channel.lines.position + team->channel.cells.position;
+    const uint64_t position = shmcoll_channel_position(&team->channel);
 
     if (call->info->lengths == SHMCOLL_EVEN ||
         position - team->synchronised_at < SHMCOLL_MOST_LEAD_LINES)

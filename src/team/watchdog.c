@@ -143,7 +143,7 @@ static bool stalls_in_another_call(const shmcoll_team *team, int32_t peer)
 {
     shmcoll_rank_status *own = &team->watchdog.statuses[team->rank];
     const shmcoll_rank_status *other = &team->watchdog.statuses[peer];
-    const uint64_t position = team->channel.lines.position + team->channel.cells.position;
+    const uint64_t position = shmcoll_channel_position(&team->channel);
     const uint64_t drained = position - ((uint32_t) position - drained_by(team, team->rank));
     const uint32_t mine[SHMCOLL_STALL_WORDS] = {(uint32_t) drained, (uint32_t) (drained >> 32),
                                                 team->channel.signature.expected | 1};
@@ -206,7 +206,7 @@ bool shmcoll_watchdog_check(shmcoll_team *team)
     const uint64_t now = coarse_now_ns();
     /* It changes whenever a step begins or ends. */
     const uint64_t wait_id =
-        team->channel.lines.position + team->channel.cells.position + drained_by(team, team->rank);
+        shmcoll_channel_position(&team->channel) + drained_by(team, team->rank);
 
     if (wait_id != watchdog->wait_id) {
         watchdog->wait_id = wait_id;

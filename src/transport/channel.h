@@ -77,6 +77,12 @@ bool shmcoll_channel_init(shmcoll_channel *channel, int32_t rank, int32_t size,
 /* Also accepts a zeroed channel. */
 void shmcoll_channel_destroy(shmcoll_channel *channel);
 
+/* The lines that both rings have passed. Equal on all ranks at the same step. */
+static inline uint64_t shmcoll_channel_position(const shmcoll_channel *channel)
+{
+    return channel->lines.position + channel->cells.position;
+}
+
 /* The longest span. */
 static inline size_t shmcoll_channel_most_bytes(const shmcoll_channel *channel,
                                                 shmcoll_carrier carrier)
