@@ -46,7 +46,7 @@ typedef struct {
 
     /* The current chunk, for the algorithm. */
     size_t offset, chunk_bytes;
-    const char *source; /* if the input is one block */
+    const char *source; /* if the input is one block; in pipeline.c, this rank's slice of it */
     char *sink;         /* if the output is one block; private memory on a rank that has none */
     shmcoll_step step;
     /* Where the algorithm resumes. `phase` and `round` are 0 at the start of a chunk. */
