@@ -70,9 +70,12 @@ SHMCOLL_INLINE bool is_empty(const shmcoll_mpi_side *side)
 
 /* MPICH's bindings return at once from some operations on a rank whose count is 0, without offering
  * the call. Another rank may describe the same empty message with a datatype of size 0, and must
- * then return at once too. */
-SHMCOLL_INLINE bool peers_may_skip(const shmcoll_mpi_args *args, const MPIR_Comm *comm)
+ * then return at once too, unless the communicator is left to MPICH. */
+SHMCOLL_INLINE bool must_skip(const shmcoll_mpi_comm *state, const shmcoll_mpi_args *args,
+                              const MPIR_Comm *comm)
 {
+    if (state->bypassed)
+        return false;
     switch (args->operation) {
     case SHMCOLL_BCAST:
         return MPICH_SINCE(4, 1) && is_empty(&args->out);
@@ -121,7 +124,7 @@ SHMCOLL_INLINE bool run(level at, choice chosen, const shmcoll_mpi_args *args, M
     }
     *result = MPI_SUCCESS;
     const shmcoll_mpi_comm *state = admit(comm, chosen, result);
-    if (state && (state->bypassed || !peers_may_skip(args, comm))) {
+    if (state && !must_skip(state, args, comm)) {
         leave_mpich();
         const shmcoll_mpi_args copy = with_public_types(args);
         *result = shmcoll_mpi_blocking(&copy, comm->handle);
@@ -147,7 +150,7 @@ SHMCOLL_INLINE int start(choice chosen, const shmcoll_mpi_args *args, MPIR_Comm 
         is_ours(DEVICE, comm, chosen, false) ? admit(comm, chosen, &result) : NULL;
     if (!state)
         return result;
-    if (!state->bypassed && peers_may_skip(args, comm)) {
+    if (must_skip(state, args, comm)) {
         *request = MPIR_Request_create_complete(MPIR_REQUEST_KIND__COLL);
         return MPI_SUCCESS;
     }
@@ -221,7 +224,7 @@ static bool start_timer(shmcoll_mpi_timer *timer, shmcoll_mpi_form form,
     int ignored; /* the call itself meets the same failure */
     shmcoll_mpi_comm *state = admit(comm, chosen, &ignored);
     /* A team's ranks number their timed calls, so all must time the same ones. */
-    if (form != SHMCOLL_MPI_PERSISTENT && state && !state->bypassed && peers_may_skip(args, comm))
+    if (form != SHMCOLL_MPI_PERSISTENT && state && must_skip(state, args, comm))
         return false;
     const shmcoll_mpi_args copy = with_public_types(args);
     return shmcoll_mpi_timer_start(timer, form + args->operation, &copy, state);
